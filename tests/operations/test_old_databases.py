@@ -24,7 +24,7 @@ from tests.support import commit, git
 from tests.world import FIXED_CART, SHOP, SPEC
 
 SCHEMAS = Path(__file__).with_name("schemas")
-VERSIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+VERSIONS = sorted(path.stem for path in SCHEMAS.glob("*.sql"))
 GITHUB = "github.invalid"
 
 
