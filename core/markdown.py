@@ -88,6 +88,18 @@ def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
 
 
+def clip_middle(text: str, limit: int) -> str:
+    """Keep the start and the end of a text within `limit` characters, and say between them how much is left out."""
+    if len(text) <= limit:
+        return text
+    gap = "\n[… {:,} characters left out …]\n"
+    kept = limit - len(gap.format(len(text)))
+    if kept < 2:
+        return clip(text, limit)
+    tail = kept // 2
+    return text[: kept - tail] + gap.format(len(text) - kept) + text[-tail:]
+
+
 def code_blocks(text: str) -> list[CodeBlock]:
     return [CodeBlock(token.info.strip(), token.content) for token in parser().parse(text) if token.type == "fence"]
 

@@ -21,6 +21,9 @@ class Outcome(StrEnum):
     SUCCESS = "success"
     NOT_VERIFIED = "not verified"
     NO_NEW_FAILURES = "no new failures"
+    STILL_RED = "checks still red"
+    FLAKY = "flaky"
+    BLOCKED = "blocked"
     NO_TESTS = "no tests ran"
     OLD_BUILD = "old build checked"
     CHECKS_FAILED = "checks failed"
@@ -46,7 +49,7 @@ class Outcome(StrEnum):
     @property
     def is_complete(self) -> bool:
         """Nothing was found wrong with the change itself."""
-        return self.is_as_asked or self is Outcome.NO_NEW_FAILURES
+        return self.is_as_asked or self in (Outcome.NO_NEW_FAILURES, Outcome.STILL_RED)
 
 
 class Ending(Stored):
@@ -135,11 +138,16 @@ class CheckResult(Stored):
     output: str
     """An excerpt, if it did not pass."""
     timed_out: bool = False
+    failures: int = 0
+    """The runner's own count, which `failed` may fall short of."""
+    output_digest: str = ""
+    """A digest of the whole output without its durations, if the check did not pass."""
+    exited_zero: bool = False
 
     @property
     def found_no_tests(self) -> bool:
         """Most runners then exit with an error, which is not a red test."""
-        return self.ran == 0 and not self.failed
+        return self.ran == 0 and not self.failed and not self.failures
 
     @property
     def is_red(self) -> bool:
@@ -163,7 +171,11 @@ class CheckResult(Stored):
         tests = f"{self.ran} test{'s' * (self.ran != 1)}" if self.ran else ""
         if self.passed:
             return f"passed ({tests})" if tests else "passed"
-        return f"failed ({len(self.failed)} of {tests})" if self.failed and tests else "failed"
+        count = self.failures or len(self.failed)
+        verdict = f"failed ({count} of {tests})" if count and tests else "failed"
+        if self.exited_zero:
+            return f"{verdict} by the runner's own report, although it exited with 0"
+        return verdict
 
 
 class Verification(Stored):
@@ -239,6 +251,10 @@ class RunState(Stored):
     remarks: list[str] = []
     """Those that came once there was a pull request, in short."""
     remarks_delivered: int = 0
+    remarks_settled: int = 0
+    """How many of them finished work has answered. The reviewer judges the change against the others."""
+    unread: list[str] = []
+    """What of the ticket, its comments and its attachments no model was shown, in sentences for people."""
     is_public: bool = False
     """Whether the repository is, so that people's own words stay out of it."""
     pending: list[str] = []
@@ -261,6 +277,10 @@ class RunState(Stored):
     """A digest of the manifests and lock files, from when those were last regenerated."""
     attempts: int = 0
     verification: Verification | None = None
+    red_runs: dict[str, list[CheckResult]] = {}
+    """The checks that newly failed, under a digest of the files and the settings that they ran with."""
+    flaky: str = ""
+    """What was seen when a check last gave different results on the same files."""
     red_on_old_code: dict[str, bool] = {}
     """For each set of new tests that has been run there, whether it failed."""
     left_out: dict[str, str] = {}
@@ -286,6 +306,20 @@ class RunState(Stored):
     delivered_as: Outcome | None = None
     seconds: dict[str, float] = {}
     """By step, without the waits for people."""
+
+    @property
+    def requests(self) -> list[str]:
+        """The follow-ups that the work in hand has to answer."""
+        return self.remarks[self.remarks_settled :]
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the run has ended with its work as asked, which a follow-up that changed nothing leaves so."""
+        if self.ending is None:
+            return False
+        if self.ending.outcome is Outcome.NO_CHANGE and self.delivered_as:
+            return self.delivered_as.is_as_asked
+        return self.ending.outcome.is_as_asked
 
     @property
     def is_approved(self) -> bool:
