@@ -70,12 +70,24 @@ class Reading:
     @tool()
     async def search_code(self, pattern: str, path: str = "", ignore_case: bool = False) -> str:
         """Find the lines that match a Perl-style regular expression. `path` is a folder, a file or a glob like *.go."""
-        found = [
-            (hit[1], int(hit[2]), hit[3])
-            for repo, inside in self._scopes(path)
-            for line in await self.sources[repo].grep(pattern, inside, ignore_case=ignore_case)
-            if (hit := _HIT.match(self.prefix(repo) + line)) and not _NOT_TEXT.search(hit[3])
-        ]
+        scopes = self._scopes(path)
+        lines: list[str] = []
+        counts: list[str] = []
+        for repo in dict(scopes):
+            under = [inside for name, inside in scopes if name == repo]
+            matches = await self.sources[repo].grep(pattern, *under, ignore_case=ignore_case)
+            lines += [self.prefix(repo) + line for line in matches.lines]
+            counts += [self.prefix(repo) + line for line in matches.counts]
+        shown = await asyncio.to_thread(self._hits, lines, path)
+        if not counts:
+            return shown
+        files = clip("\n".join(counts), MAX_RESULT_CHARACTERS // 2)
+        advice = "[Too many lines match, so the search stopped. Narrow `pattern` or `path`. Matching lines by file:]"
+        return f"{clip(shown, MAX_RESULT_CHARACTERS // 3)}\n{advice}\n{files}"
+
+    def _hits(self, lines: list[str], path: str) -> str:
+        parsed = filter(None, map(_HIT.match, lines))
+        found = [(hit[1], int(hit[2]), hit[3]) for hit in parsed if not _NOT_TEXT.search(hit[3])]
         if not found:
             return "No line matches." if self._files(path) else f"No file is at {path}, so nothing was searched."
         if len(found) <= _HITS_IN_CONTEXT:
@@ -91,7 +103,7 @@ class Reading:
     @tool()
     async def list_files(self, path: str = "") -> str:
         """List the files under a folder, or those that match a glob."""
-        found = self._files(path)
+        found = await asyncio.to_thread(self._files, path)
         if len(found) <= MAX_LISTED or "*" in path:
             return "\n".join(found) or "No file is there."
         depth = len(f"{normal_path(path)}/".lstrip("/"))

@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -33,9 +34,14 @@ class Login:
 
 
 async def git(
-    *args: str, cwd: Path, login: Login | None = None, timeout: float = _SECONDS, ok: tuple[int, ...] = (0,)
+    *args: str,
+    cwd: Path,
+    login: Login | None = None,
+    timeout: float = _SECONDS,
+    ok: tuple[int, ...] = (0,),
+    limit: int = sys.maxsize,
 ) -> bytes:
-    """Run git and return its output. Exit codes outside `ok` raise `GitError`."""
+    """Run git and return its output, stopping it after `limit` bytes. Exit codes outside `ok` raise `GitError`."""
     process = await asyncio.create_subprocess_exec(
         "git",
         *args,
@@ -46,18 +52,34 @@ async def git(
         stderr=asyncio.subprocess.PIPE,
         start_new_session=True,
     )
+    assert process.stdout and process.stderr
+    complaining = asyncio.create_task(process.stderr.read())
     try:
-        output, complaint = await asyncio.wait_for(process.communicate(), timeout)
+        async with asyncio.timeout(timeout):
+            output = await _read_up_to(process.stdout, limit)
+            if len(output) == limit:
+                return output
+            complaint = await complaining
+            await process.wait()
     except TimeoutError:
         raise GitError(f"git {args[0]} did not finish within {timeout:g} s") from None
     finally:
         if process.returncode is None:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+            await process.stdout.read()  # a process counts as ended only once its pipes are drained
             await process.wait()
+        complaining.cancel()
     if process.returncode not in ok:
         raise _failure(args[0], complaint)
     return output
+
+
+async def _read_up_to(stream: asyncio.StreamReader, limit: int) -> bytes:
+    try:
+        return await stream.readexactly(limit)
+    except asyncio.IncompleteReadError as ended:
+        return ended.partial
 
 
 def plumbing(cwd: Path, *args: str, env: Mapping[str, str] | None = None, stdin: bytes = b"") -> bytes:

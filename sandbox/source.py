@@ -19,6 +19,7 @@ RUN_RECORDS = ".agentsmith/runs/"
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _MAX_LINK_HOPS = 8
 _QUERY_SECONDS = 30
+_QUERY_BYTES = 2**20
 _LISTINGS_KEPT = 6
 """Turn after turn reads the same commit, and listing a large one takes longer than all else in a turn."""
 
@@ -30,6 +31,16 @@ class Entry:
     path: str
     blob: str
     mode: int
+
+
+@dataclass(frozen=True)
+class Matches:
+    """What a search found."""
+
+    lines: list[str]
+    """`path:line:text` for each matching line."""
+    counts: list[str]
+    """If there were too many lines to give them all, `path:count` for each file that has any."""
 
 
 def normal_path(path: str) -> str:
@@ -80,6 +91,9 @@ class Source:
 
     def read(self, path: str) -> bytes:
         """A file's bytes. Links are followed while they stay inside the repository."""
+        return self._blob(path).data
+
+    def _blob(self, path: str) -> pygit2.Blob:
         at = normal_path(path)
         for _ in range(_MAX_LINK_HOPS):
             found, reached = self._nearest(at)
@@ -91,7 +105,7 @@ class Source:
             if not isinstance(found, pygit2.Blob):
                 raise Refused(f"{path or '.'} is a folder.")
             if found.filemode != FileMode.LINK:
-                return found.data
+                return found
             target = found.data.decode(errors="replace")
             try:
                 at = normal_path(posixpath.join(posixpath.dirname(reached), target) + at.removeprefix(reached))
@@ -101,13 +115,14 @@ class Source:
 
     def text(self, path: str) -> str:
         """A file's text with plain newlines. What is not text is refused, saying what it is."""
-        content = self.read(path)
+        blob = self._blob(path)
+        if self.repository.odb.read_header(blob.id)[1] > MAX_TEXT_BYTES:
+            raise Refused(f"{path} is larger than {MAX_TEXT_BYTES // 2**20} MiB.")
+        content = blob.data
         if b"\0" in content[:8000]:
             raise Refused(f"{path} is a binary file of {len(content):,} bytes.")
         if content.startswith(_LFS_POINTER):
             raise Refused(f"{path} is a Git LFS pointer; its content is not in the repository.")
-        if len(content) > MAX_TEXT_BYTES:
-            raise Refused(f"{path} is larger than {MAX_TEXT_BYTES // 2**20} MiB.")
         return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
     def text_or_empty(self, path: str) -> str:
@@ -115,12 +130,24 @@ class Source:
             return self.text(path)
         return ""
 
-    async def grep(self, pattern: str, under: str = "", *, ignore_case: bool = False) -> list[str]:
-        """`path:line:text` for each line that matches a Perl-style pattern. `under` is a folder or a glob."""
-        flags = ("-nIPi" if ignore_case else "-nIP", "--no-color", "--no-column", "--no-recurse-submodules")
-        paths = _only(under or f":!{RUN_RECORDS}")
-        found = await self._git("grep", *flags, "-e", pattern, self.commit, *paths, ok=(0, 1))
-        return [line.removeprefix(f"{self.commit}:") for line in found]
+    async def grep(self, pattern: str, *under: str, ignore_case: bool = False) -> Matches:
+        """Find the lines that match a Perl-style pattern, in these folders or globs, or else everywhere."""
+        flags = ["-IP", "--no-color", "--no-column", "--no-recurse-submodules"]
+        if ignore_case:
+            flags.append("-i")
+        paths = [normal_path(path) for path in under]
+        if not paths or "" in paths:
+            paths = [f":!{RUN_RECORDS}"]
+
+        async def search(mode: str) -> bytes:
+            return await self._query("grep", mode, *flags, "-e", pattern, self.commit, "--", *paths, ok=(0, 1))
+
+        def without_commit(output: bytes) -> list[str]:
+            return [line.removeprefix(f"{self.commit}:") for line in _lines(output)]
+
+        found = await search("--line-number")
+        counts = await search("--count") if len(found) == _QUERY_BYTES else b""
+        return Matches(without_commit(found), without_commit(counts))
 
     async def log(self, path: str = "") -> list[str]:
         """One line for each of the latest 20 commits, of one path or of all."""
@@ -133,9 +160,11 @@ class Source:
     async def subjects(self, commits: list[str]) -> list[str]:
         return await self._git("log", "--no-walk", "--format=%h %s", *commits, "--") if commits else []
 
-    async def _git(self, *args: str, ok: tuple[int, ...] = (0,)) -> list[str]:
-        output = await git(*args, cwd=self.git_dir, timeout=_QUERY_SECONDS, ok=ok)
-        return [line.rstrip("\r") for line in output.decode(errors="replace").split("\n") if line]
+    async def _git(self, *args: str) -> list[str]:
+        return _lines(await self._query(*args))
+
+    async def _query(self, *args: str, ok: tuple[int, ...] = (0,)) -> bytes:
+        return await git(*args, cwd=self.git_dir, timeout=_QUERY_SECONDS, ok=ok, limit=_QUERY_BYTES)
 
     def _nearest(self, path: str) -> tuple[pygit2.Object, str]:
         """The last thing that exists on the way to a path, and where it is."""
@@ -148,6 +177,10 @@ class Source:
             return self.tree[path] if path else self.tree
         except (KeyError, ValueError):
             return None
+
+
+def _lines(output: bytes) -> list[str]:
+    return [line.rstrip("\r") for line in output.decode(errors="replace").split("\n") if line]
 
 
 def _only(path: str) -> list[str]:

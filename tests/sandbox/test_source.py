@@ -60,10 +60,10 @@ def test_what_is_not_text_is_said_plainly(source, path, what):
 
 
 async def test_a_search_gives_text_lines_or_nothing(source):
-    assert await source.grep("first") == ["src/app.py:1:first"]
-    assert await source.grep("--SECOND", "src/*.py", ignore_case=True) == ["src/app.py:2:--second"]
-    assert await source.grep("needle") == ["windows é.txt:3:needle"]
-    assert await source.grep("absent") == await source.grep("first", "module") == []
+    assert (await source.grep("first")).lines == ["src/app.py:1:first"]
+    assert (await source.grep("--SECOND", "src/*.py", ignore_case=True)).lines == ["src/app.py:2:--second"]
+    assert (await source.grep("needle")).lines == ["windows é.txt:3:needle"]
+    assert (await source.grep("absent")).lines == (await source.grep("first", "module")).lines == []
     with pytest.raises(GitError, match="parenthesis"):
         await source.grep("(")
 
@@ -71,7 +71,7 @@ async def test_a_search_gives_text_lines_or_nothing(source):
 async def test_the_users_git_settings_do_not_change_a_result(source, tmp_path, monkeypatch):
     (tmp_path / "config").write_text("[grep]\ncolumn = true\n[color]\nui = always\n[submodule]\nrecurse = true\n")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
-    assert await source.grep("first") == ["src/app.py:1:first"]
+    assert (await source.grep("first")).lines == ["src/app.py:1:first"]
 
 
 async def test_history_is_of_the_pinned_commit(source):
