@@ -68,6 +68,13 @@ class Inputs:
         return digest(*seen)
 
 
+def inventory(entry: Path) -> str:
+    """Return a digest of the names and sizes of a cache entry's files, which changes if any is lost or cut short."""
+    files = (file for part in entry.iterdir() if part.is_dir() for file in _files(part))
+    start = len(str(entry))
+    return digest(*sorted(f"{str(file)[start:]} {file.stat().st_size}" for file in files))
+
+
 class ReadWatch:
     """Learns what is read in a checkout. A file system that keeps no access times counts as all of it."""
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
+from uuid import uuid4
 
 from filelock import AsyncFileLock
 
@@ -18,6 +19,7 @@ from core.home import digest
 from core.redaction import holds_secret, keep_secret
 from core.services import patiently
 from sandbox.git import GitError, Login, git
+from sandbox.mirror_integrity import file_sizes, find_damage
 from sandbox.source import Source
 
 FRESH_SECONDS = 60
@@ -84,10 +86,12 @@ class Mirror:
         self._transferring = asyncio.Lock()
         self._refreshed = -float("inf")
         self._refreshing: asyncio.Task[None] | None = None
+        self._verified: dict[str, int] = {}
 
     async def latest(self) -> Source:
         """The base branch as last seen. Only the first call waits for the network; later ones refresh behind."""
-        if not self.path.exists() or self._is_behind_local_origin():
+        await self._discard_if_damaged()
+        if not self.path.exists() or self.tip(self.base_branch) is None or self._is_behind_local_origin():
             await self.refresh()
         elif time.monotonic() - self._refreshed > FRESH_SECONDS and not self._refreshing:
             self._refreshing = asyncio.create_task(self._refresh_quietly())
@@ -100,8 +104,10 @@ class Mirror:
 
     async def having(self, commit: str) -> Source:
         """The source at a commit that another machine may have been the one to fetch."""
-        with suppress(NotFound, ConfigError):
-            return self.at(commit)
+        await self._discard_if_damaged()
+        if self.path.exists():
+            with suppress(NotFound):
+                return self.at(commit)
         await self.refresh()
         return self.at(commit)
 
@@ -124,9 +130,10 @@ class Mirror:
     async def refresh(self) -> None:
         """Bring every branch up to date now."""
         asked = time.monotonic()
+        await self._discard_if_damaged()
         self.path.parent.mkdir(parents=True, exist_ok=True)
         async with self._transferring, AsyncFileLock(self.path.with_suffix(".lock")):
-            if self._refreshed > asked:
+            if self._refreshed > asked and self.path.exists():
                 return
             started = time.monotonic()
             try:
@@ -154,11 +161,30 @@ class Mirror:
             refreshing.cancel()
             await asyncio.wait([refreshing])
 
+    async def _discard_if_damaged(self) -> None:
+        """Check the mirror at its first use, and whenever its packs have changed. The next refresh clones it anew."""
+        if not self.path.exists() or (self._verified and file_sizes(self.path) == self._verified):
+            return
+        async with self._transferring, AsyncFileLock(self.path.with_suffix(".lock")):
+            sizes = file_sizes(self.path)
+            if not self.path.exists() or (self._verified and sizes == self._verified):
+                return
+            if damage := await asyncio.to_thread(find_damage, self.path, self._verified):
+                log.warning("The cached copy of %s is damaged (%s), so it is fetched again.", self.url, damage)
+                await asyncio.to_thread(shutil.rmtree, self.path)
+                sizes = {}
+            self._verified = sizes
+
     async def _clone(self) -> None:
         new = self.path.with_suffix(".partial")
         shutil.rmtree(new, ignore_errors=True)
         await self._transfer("clone", "--bare", "--quiet", "--template=", "--dissociate", "--", self.url, str(new))
+        # libgit2 remembers packs by their paths, and would take these for the ones of a damaged copy.
+        tag = uuid4().hex[:8]
+        for file in list(new.glob("objects/pack/pack-*")):
+            file.rename(file.with_stem(f"{file.stem}-{tag}"))
         new.rename(self.path)
+        self._verified = file_sizes(self.path)
 
     async def _fetch(self) -> None:
         # We hold the mirror's lock, so these were left by a git that was killed.

@@ -1,21 +1,23 @@
 """Installs one repository's dependencies, and hands out workspaces that have them."""
 
 import asyncio
+import logging
 import os
 import re
+import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
 from filelock import AsyncFileLock
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from core.errors import NotFound
 from core.home import digest
 from core.markdown import code, fenced
 from sandbox.checkout import Checkout
-from sandbox.dependencies import Dependencies, Inputs, ReadWatch, SetupFailed, make_reusable
+from sandbox.dependencies import Dependencies, Inputs, ReadWatch, SetupFailed, inventory, make_reusable
 from sandbox.folders import copy, remove, unlock
 from sandbox.isolation import Completed, isolation_for
 from sandbox.mirror import Mirror
@@ -26,7 +28,12 @@ from sandbox.toolchains import is_dependency_file
 from sandbox.workspace import Workspace
 
 _TAIL_CHARACTERS = 3000
-_RECORD = TypeAdapter(tuple[Dependencies, Inputs, str])
+_TRUSTED_SECONDS = 60
+"""How long after it was found whole a cache entry is used without another look at its files."""
+_RECORD = TypeAdapter(tuple[Dependencies, Inputs, str, str])
+_PROCESS = uuid4().hex
+"""A workspace that another process left may have lost files in a crash, so it is built again."""
+log = logging.getLogger(__name__)
 
 
 class Workshop:
@@ -36,6 +43,7 @@ class Workshop:
         self.isolation = isolation_for(settings.sandbox)
         self._installed = cache.resolve() / "dependencies"
         self._workspaces = (settings.sandbox.workspace_folder or cache / "workspaces").resolve()
+        self._trusted_until: dict[Path, float] = {}
 
     async def dependencies(self, source: Source, setup: str | None) -> Dependencies:
         """What `setup` installs for exactly this source, from the cache if it is there."""
@@ -47,10 +55,8 @@ class Workshop:
         key = digest(repr(given), await self.isolation.toolchain_id())
         self._installed.mkdir(mode=0o700, parents=True, exist_ok=True)
         async with AsyncFileLock(self._installed / f"{key}.lock"):
-            for record in self._installed.glob(f"{key}-*/record.json"):
-                dependencies, inputs, fingerprint = _RECORD.validate_json(record.read_bytes())
-                if inputs.fingerprint(source) == fingerprint:
-                    os.utime(record.parent)
+            for entry in list(self._installed.glob(f"{key}-*")):
+                if dependencies := await asyncio.to_thread(self._reusable, entry, source):
                     return dependencies
             partial = self._installed / f"{key}.partial"
             try:
@@ -68,13 +74,13 @@ class Workshop:
         """What setup built from files that differ in `source`. A check that does not rebuild it tests old code."""
         if not dependencies.built:
             return []
-        _, inputs, fingerprint = _RECORD.validate_json((self._cached(dependencies) / "record.json").read_bytes())
+        _, inputs, fingerprint, _ = _RECORD.validate_json((self._cached(dependencies) / "record.json").read_bytes())
         return [] if inputs.fingerprint(source) == fingerprint else dependencies.built
 
     async def workspace(self, name: str, base: Source, current: Source, dependencies: Dependencies) -> Workspace:
         """The named workspace, holding `current` as uncommitted work on `base`."""
         folder = self._folder(name)
-        record, made_from = folder / "made-from", f"{base.commit} {dependencies.entry} {dependencies.withheld}"
+        record, made_from = folder / "made-from", f"{_PROCESS} {base.commit} {dependencies}"
         kept = self._open(folder, current, dependencies)
         if record.exists() and record.read_text() == made_from and kept.holds(current):
             return kept
@@ -93,6 +99,26 @@ class Workshop:
 
     async def discard(self, name: str) -> None:
         await asyncio.to_thread(self._remove, self._folder(name))
+
+    def _reusable(self, entry: Path, source: Source) -> Dependencies | None:
+        """Return what a cache entry holds, if it fits the source. A damaged entry is deleted."""
+        with suppress(OSError, ValidationError):
+            dependencies, inputs, fingerprint, files = _RECORD.validate_json((entry / "record.json").read_bytes())
+            if inputs.fingerprint(source) != fingerprint:
+                return None
+            if self._is_whole(entry, files):
+                os.utime(entry)
+                return dependencies
+        log.warning("The cached dependencies in %s are damaged, so they are installed again.", entry)
+        remove(entry)
+        return None
+
+    def _is_whole(self, entry: Path, files: str) -> bool:
+        if time.monotonic() > self._trusted_until.get(entry, 0):
+            if inventory(entry) != files:
+                return False
+            self._trusted_until[entry] = time.monotonic() + _TRUSTED_SECONDS
+        return True
 
     def _cached(self, dependencies: Dependencies) -> Path:
         folder = self._installed / str(dependencies.entry)
@@ -132,7 +158,8 @@ class Workshop:
             unlock(folder)
             dependencies = Dependencies(entry, tuple(workspace.checkout.untracked()))
             make_reusable(workspace.checkout, source, self._settings.setup_env)
-            (folder / "record.json").write_bytes(_RECORD.dump_json((dependencies, inputs, inputs.fingerprint(source))))
+            record = (dependencies, inputs, inputs.fingerprint(source), inventory(folder))
+            (folder / "record.json").write_bytes(_RECORD.dump_json(record))
             folder.rename(self._installed / entry)
             return dependencies
 
