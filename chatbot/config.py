@@ -94,6 +94,15 @@ def root_of(folder: Path) -> str:
     return str(Path(repository.workdir or repository.path).resolve())
 
 
+def no_channels(project: str) -> str:
+    """What the operator is told of a project that lacks `channels`."""
+    return (
+        f"{project} has no `channels`, so nobody can use it in chat. Add `channels: [ID]` to it in the config: "
+        "mention the bot in a channel, and it gives the line. `channels: all` opens it to the whole workspace, "
+        "and `channels: []` says that it is not for chat."
+    )
+
+
 def name_for(repository: str) -> str:
     """A project's name, from its repository's path or address."""
     return re.sub(r"[^\w.-]", "-", Path(repository).name.removesuffix(".git")).lstrip(".-") or "project"
@@ -113,7 +122,7 @@ def _parsed(text: str, variables: Mapping[str, str]) -> Config:
     for name, project in config.projects.items():
         line = lines.get(("projects", name, "channels"))
         if line and not project.channels and re.search(r"channels: +#\w", text.splitlines()[line - 1]):
-            raise ConfigError(f"line {line}: # starts a comment, so all channels would be open. Write [C0123456].")
+            raise ConfigError(f"line {line}: # starts a comment, so no channel would be open. Write [C0123456].")
         try:
             projects[name] = _connected(project)
         except ConfigError as error:

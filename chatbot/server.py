@@ -13,7 +13,7 @@ from aiohttp import web
 
 from chatbot import console, platforms, signals
 from chatbot.app import App, wired
-from chatbot.config import Config
+from chatbot.config import Config, no_channels
 from chatbot.console.access import VARIABLE as CONSOLE_TOKEN
 from chatbot.platforms.chat import Chat
 from core.errors import ConfigError, Refused, ThreadsmithError
@@ -49,6 +49,9 @@ async def serving(config: Config, host: str, port: int, drain_seconds: float) ->
             f"There is nothing to serve. Set {variables}, or give a project `webhook_secret` or `poll_seconds`. "
             "To try it without any of them, run `threadsmith chat`."
         )
+    for name, settings in config.projects.items():
+        if chats and settings.lacks_channels:
+            log.warning("%s", no_channels(name))
     async with wired(config, f"serve:{config.installation}", chats) as app, AsyncExitStack() as stack:
         for project in app.projects.values():
             project.require_model()

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, StringConstraints
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, StringConstraints
 
 from agent.settings import AgentSettings
 from core.settings import Secret
@@ -10,6 +10,11 @@ from sandbox.settings import CodeSettings
 from trackers.settings import RepoSettings, TrackerSettings
 
 PipelineName = Literal["fix-bug", "add-feature", "fix-no-test", "phase-execution"]
+ALL_CHANNELS = "all"
+
+
+def _listed(channels: object) -> object:
+    return [channels] if channels == ALL_CHANNELS else channels
 
 
 class ProjectSettings(CodeSettings):
@@ -19,10 +24,11 @@ class ProjectSettings(CodeSettings):
     """Default: the first repository's own host, or else the local tracker."""
     agent: AgentSettings = AgentSettings()
     """Overrides any key of the top-level `agent`."""
-    channels: list[str] = []
-    """Channel ids. If set, the project is reachable only there."""
+    channels: Annotated[list[Annotated[str, StringConstraints(pattern=r"^[^#\s]+$")]], BeforeValidator(_listed)] = []
+    """Ids such as C0123456, not #names. The project is open there, and by direct message to their members.
+    `all` opens it to every full member of your workspace, in any channel of your own."""
     approvers: list[Annotated[str, StringConstraints(pattern=r"^[a-z_]+:\S+$")]] = []
-    """Ids such as slack:U0123456 or gitlab:dana. Default: members of your own workspace, writers on the tracker."""
+    """Ids such as slack:U0123456 or gitlab:dana. Default: full members in `channels`, writers on the tracker."""
     base_branch: str | None = None
     """What runs start from and pull requests aim at. Default: the repository's default branch."""
     branch_prefix: Annotated[str, StringConstraints(pattern=r"^(\w[\w-]*/?)+$")] | None = None
@@ -51,6 +57,11 @@ class ProjectSettings(CodeSettings):
     """Its status after any other ending."""
     close_ticket: Literal["never", "on_open", "on_merge"] = "never"
     """When the ticket is closed. `on_merge` needs triggers."""
+
+    @property
+    def lacks_channels(self) -> bool:
+        """Whether `channels` was left out. An empty list says that the project is not meant for chat."""
+        return "channels" not in self.model_fields_set
 
     @property
     def has_triggers(self) -> bool:

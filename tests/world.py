@@ -115,7 +115,7 @@ class World:
         self.model.respond = self.cast
         commit(self.repo, SHOP, branch="trunk")
         self.github.git.host(self.repo, self.folder / "github.git")
-        self.project = {"repos": [{"type": "github", "url": self.github.repo_url}]}
+        self.project = {"repos": [{"type": "github", "url": self.github.repo_url}], "channels": "all"}
         self.config = {"projects": {"shop": self.project}}
         self.set_env(self.model.env | {"GITHUB_TOKEN": self.github.token})
         return self

@@ -14,7 +14,7 @@ from agent.models.providers import model_for
 from agent.models.server import address
 from agent.settings import AgentSettings
 from chatbot.cli.options import ConfigOption, JsonOption, ProjectOption, RepoOption, print_json, say
-from chatbot.config import Config, load_config
+from chatbot.config import Config, load_config, no_channels
 from chatbot.logs import log_to_stderr
 from chatbot.platforms import configured, platform
 from chatbot.platforms.chat import Chat
@@ -79,6 +79,8 @@ def _checks(config: Config) -> Iterator[tuple[str, Check]]:
         yield name, partial(_chat, name)
     tried: list[object] = []
     for name, project in config.projects.items():
+        if project.lacks_channels:
+            yield f"{name} channels", partial(_no_channels, name)
         if project.agent not in tried:
             yield f"{name} model", partial(_model, project.agent)
         if project.sandbox not in tried:
@@ -102,6 +104,12 @@ async def _chat(name: str) -> str:
     finally:
         await chat.disconnect()
     return "The credentials are accepted."
+
+
+async def _no_channels(project: str) -> str:
+    if configured():
+        raise ConfigError(no_channels(project))
+    return "None is listed. The project needs `channels` once Slack or Teams is set up."
 
 
 async def _model(settings: AgentSettings) -> str:

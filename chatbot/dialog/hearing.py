@@ -53,7 +53,7 @@ async def unread(session: Session, project: Project, conversation: Conversation,
     room = longest = settings.share_of_window(0.2, 30_000) * 4
     for row in reversed(rows):
         if room > 0:
-            heard.insert(0, await Said.of(session, row))
+            heard.insert(0, await Said.of(session, row, [project]))
             room -= len(heard[0].message.text) + 40
     parts: list[Part | str] = [_as_told(said, longest) for said in heard]
     if left_out := len(rows) - len(heard):

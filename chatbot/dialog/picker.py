@@ -37,7 +37,9 @@ async def project_for(
 
 
 async def choose(session: Session, projects: Mapping[str, Project], said: Said, name: str) -> None:
-    now, choices = session.state.project, said.choices(projects, session.state.project)
+    now = session.state.project
+    # A direct chat is its one person's, who may move it away from a project that has been closed to them.
+    choices = said.choices(projects, None if said.speaker.is_direct else now)
     held = await session.waiting_for(UNPLACED)
     async with session.changing(said.row) as tx:
         if name not in (each.name for each in choices):

@@ -85,7 +85,7 @@ class Turns:
     async def _respond(self, talk: list[MessageRow], wanted: list[MessageRow]) -> None:
         """Everything said so far is answered together, on behalf of the last person who may ask."""
         session = self._session
-        everyone = [await Said.of(session, row) for row in wanted]
+        everyone = [await Said.of(session, row, self._projects.values()) for row in wanted]
         chosen = self._projects.get(session.state.project or "")
         allowed = [said for said in everyone if any(map(said.may_use, [chosen] if chosen else self._projects.values()))]
         if not allowed and not any(said.message.addressed for said in everyone):
@@ -103,7 +103,9 @@ class Turns:
                 await partner.begin(session, tx, said)
 
     async def _obey(self, row: MessageRow) -> None:
-        session, said, command = self._session, await Said.of(self._session, row), self._command_in(row)
+        session = self._session
+        said = await Said.of(session, row, self._projects.values())
+        command = self._command_in(row)
         assert command
         if command.verb == "help":
             async with session.changing(row) as tx:

@@ -21,7 +21,7 @@ from pipelines.rows import project_of
 
 async def attend(session: Session, projects: Mapping[str, Project]) -> Progress:
     for row in await session.waiting_for(URGENT_JOB):
-        said = await Said.of(session, row)
+        said = await Said.of(session, row, projects.values())
         command = commands.meant_in(said.message, projects, is_invited=True)
         assert command
         async with session.db.transaction() as tx:

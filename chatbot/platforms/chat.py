@@ -56,6 +56,8 @@ class Speaker:
     is_member: bool
     """A full member of our own workspace: neither a guest nor from another organisation."""
     in_shared_channel: bool = False
+    is_direct: bool = False
+    """The conversation is between this person and the bot alone."""
 
 
 class Tone(StrEnum):
@@ -125,6 +127,9 @@ class Chat(Protocol):
         """What people wrote in the thread before this message, oldest first, as far as the platform tells."""
 
     async def identify(self, message: Message) -> Speaker: ...
+
+    async def is_in_channel(self, message: Message, channel: str) -> bool:
+        """Whether the author is a member of this channel. False for another platform's; refused if we cannot tell."""
 
     async def download(self, file: Attachment) -> bytes: ...
 

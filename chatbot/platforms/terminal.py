@@ -118,6 +118,9 @@ class Terminal:
     async def identify(self, message: Message) -> Speaker:
         return Speaker(message.author, is_member=True)
 
+    async def is_in_channel(self, message: Message, channel: str) -> bool:
+        return False
+
     async def download(self, file: Attachment) -> bytes:
         raise Refused("the terminal takes no attachments")
 

@@ -86,7 +86,7 @@ def test_the_manuals_reference_is_up_to_date():
         ("agent:\n\tmodel: m", "line 2: not YAML"),
         ("max_runs:\xa02\nagent: {}", "The file holds no-break spaces"),
         ("agent:\n\xa0\xa0model: m", "The file holds no-break spaces"),
-        (SHOP + "    channels: #design", "line 4: # starts a comment, so all channels would be open."),
+        (SHOP + "    channels: #design", "line 4: # starts a comment, so no channel would be open."),
         ("- agent", "must be a mapping"),
         ("agent: {}".encode("utf-16"), "threadsmith.yml is not UTF-8 text. Save it as UTF-8."),
     ],

@@ -7,6 +7,7 @@
     await fake.press(post, "Approve", user=MEMBER)
     fake.posts(thread)           the bot's posts as they stand now, oldest first: `.id`, `.text`, `.buttons`
     fake.ids[MEMBER]             the platform's id for a person, as `approvers` takes it after "platform:"
+    fake.absent                  the users who are not in that channel; at first, none
     fake.channel                 the id of the channel in which new threads start
 
 The users are MEMBER and OTHER_MEMBER, GUEST, and OUTSIDER from another organisation. A delivery that the bot does not

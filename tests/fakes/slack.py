@@ -38,7 +38,9 @@ _PAGE = 15
 
 
 class SlackError(Exception):
-    pass
+    def __init__(self, code, **details):
+        super().__init__(code)
+        self.details = details
 
 
 class FakeSlack(FakeService):
@@ -52,6 +54,7 @@ class FakeSlack(FakeService):
         self.messages, self.whispers, self.pings, self.files = [], [], [], {}
         self.socket, self.acknowledged = None, {}
         self.can_read_files = True
+        self.absent = set()
         self.scopes = yaml.safe_load((ROOT / "manifests/slack.yaml").read_text())["oauth_config"]["scopes"]["bot"]
         self._tickets, self._last = set(), []
         self._serial = itertools.count(1)
@@ -188,7 +191,7 @@ class FakeSlack(FakeService):
                 {"ok": True, **answer(arguments)}, headers={"X-OAuth-Scopes": ",".join(self.scopes)}
             )
         except SlackError as error:
-            return web.json_response({"ok": False, "error": str(error)})
+            return web.json_response({"ok": False, "error": str(error), **error.details})
 
     def _auth_test(self, _):
         return {
@@ -233,6 +236,16 @@ class FakeSlack(FakeService):
 
     def _conversations_info(self, arguments):
         return {"channel": {"id": _visible(arguments), "is_ext_shared": arguments["channel"] == SHARED_CHANNEL}}
+
+    def _conversations_members(self, arguments):
+        """One member a page, since Slack may give fewer than were asked for."""
+        if "channels:read" not in self.scopes:
+            raise SlackError("missing_scope", needed="channels:read")
+        absent = self.absent if _visible(arguments) == CHANNEL else ()
+        members = [BOT, *(id for user, id in self.ids.items() if user not in absent)]
+        at = int(arguments.get("cursor") or 0)
+        cursor = str(at + 1) if at + 1 < len(members) else ""
+        return {"members": [members[at]], "response_metadata": {"next_cursor": cursor}}
 
     def _users_info(self, arguments):
         user = next((user for user, id in self.ids.items() if id == arguments.get("user")), None)

@@ -32,6 +32,7 @@ APP_ID, PASSWORD = "aaaaaaaa-0000-4000-8000-000000000001", "fake-app-password"
 TENANT, OTHER_TENANT = "bbbbbbbb-0000-4000-8000-000000000001", "bbbbbbbb-0000-4000-8000-000000000002"
 FRAMEWORK, BOT = "https://api.botframework.com", {"id": f"28:{APP_ID}", "name": "Threadsmith"}
 CHANNEL, SHARED_CHANNEL = "19:design@thread.tacv2", "19:shared@thread.tacv2"
+FOREIGN_CHANNEL = "19:foreign@thread.tacv2"  # of a team that has not added the app
 GROUP_CHAT, MIXED_CHAT = "19:group@thread.v2", "19:mixed@thread.v2"
 TEAM, GROUP = "19:team@thread.tacv2", "cccccccc-0000-4000-8000-000000000001"
 _PAGE = 15
@@ -50,6 +51,7 @@ class FakeTeams(FakeService):
         self.bot_url = ""
         self.ids = {user: f"dddddddd-0000-4000-8000-00000000000{number}" for number, user in enumerate(USERS)}
         self.activities, self.files = [], {}
+        self.absent = set()
         self.keys = {"current": ["msteams"], "webchat": ["webchat"]}
         self._serial = itertools.count(1_800_000_000_000)
         conversation, thread = (
@@ -238,6 +240,9 @@ class FakeTeams(FakeService):
 
     def _roster(self, request):
         _require_token(request, FRAMEWORK)
+        if request.match_info["conversation"] == FOREIGN_CHANNEL:
+            raise _refusal(web.HTTPForbidden, "The bot is not part of the conversation roster.")
+        absent = self.absent if request.match_info["conversation"] == CHANNEL else ()
         return [
             self._account(user)
             | {
@@ -245,7 +250,7 @@ class FakeTeams(FakeService):
                 "userRole": "guest" if user == GUEST else "user",
             }
             for user in USERS
-            if (user, request.match_info["conversation"]) != (OUTSIDER, GROUP_CHAT)
+            if user not in absent and (user, request.match_info["conversation"]) != (OUTSIDER, GROUP_CHAT)
         ]
 
     async def _team(self, request):

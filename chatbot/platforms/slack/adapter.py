@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _LOOKUP_SECONDS = 60
 _PAGE = 200
+_MEMBERS_PAGE = 1000
 
 
 class Slack:
@@ -122,7 +123,20 @@ class Slack:
             name=user.get("profile", {}).get("display_name") or user.get("real_name") or message.author,
             is_member=self._bot.team in teams and not is_limited,
             in_shared_channel=message.from_outside or any(map(channel.get, ("is_ext_shared", "is_pending_ext_shared"))),
+            is_direct=message.thread.channel.startswith("D"),
         )
+
+    async def is_in_channel(self, message: Message, channel: str) -> bool:
+        if not channel.startswith(("C", "G")):
+            return False
+        paging: dict[str, str] = {}
+        while True:
+            page = await self._look_up("conversations.members", channel=channel, limit=_MEMBERS_PAGE, **paging)
+            if message.author in page["members"]:
+                return True
+            paging["cursor"] = page.get("response_metadata", {}).get("next_cursor")
+            if not paging["cursor"]:
+                return False
 
     async def download(self, file: Attachment) -> bytes:
         url = file.url

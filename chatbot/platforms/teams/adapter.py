@@ -94,19 +94,26 @@ class Teams:
 
     async def identify(self, message: Message) -> Speaker:
         route = Route.of(message.thread)
-        conversation = f"{route.service_url.rstrip('/')}/v3/conversations/{quote(message.thread.channel, safe='')}"
-        member: Json = {}
+        member = await self._member(message, message.thread.channel)
         others: list[Json] = []
-        with suppress(NotFound):  # someone who has left
-            member = await self._look_up(f"{conversation}/members/{quote(message.author, safe='')}")
         if route.kind == "groupChat":
+            conversation = _conversation_url(route, message.thread.channel)
             others = (await self._look_up(f"{conversation}/pagedmembers?pageSize=500"))["members"]
         is_guest = member.get("userRole", "user") != "user" or "#EXT#" in member.get("userPrincipalName", "").upper()
         return Speaker(
             name=member.get("name") or message.author_name or message.author,
             is_member=member.get("tenantId") == self._tenant and not is_guest,
             in_shared_channel=message.from_outside or any(other.get("tenantId") != self._tenant for other in others),
+            is_direct=route.kind == "personal",
         )
+
+    async def is_in_channel(self, message: Message, channel: str) -> bool:
+        if not channel.startswith("19:"):
+            return False
+        try:
+            return bool(await self._member(message, channel))
+        except Refused as error:
+            raise Refused(f"{error} Add the app to that channel's team.") from error
 
     async def download(self, file: Attachment) -> bytes:
         access, _, url = file.url.partition(" ")
@@ -123,6 +130,13 @@ class Teams:
         if thread.id == WHOLE_CHAT:
             return f"https://teams.microsoft.com/l/chat/{channel}/conversations?{tenant}"
         return f"https://teams.microsoft.com/l/message/{channel}/{thread.id}?{tenant}&parentMessageId={thread.id}"
+
+    async def _member(self, message: Message, channel: str) -> Json:
+        """The author as this conversation's roster has them. Empty if they are not in it."""
+        conversation = _conversation_url(Route.of(message.thread), channel)
+        with suppress(NotFound):
+            return await self._look_up(f"{conversation}/members/{quote(message.author, safe='')}")
+        return {}
 
     async def _messages(self, request: web.Request) -> web.Response:
         if "Authorization" not in request.headers:
@@ -158,6 +172,10 @@ class Teams:
     async def _replace(self, thread: Thread, id: str, post: Post) -> None:
         conversations = (await self._authentication.create(Route.of(thread).service_url)).conversations
         await conversations.update_activity(conversation_id(thread), id, _activity(thread, post, id))
+
+
+def _conversation_url(route: Route, channel: str) -> str:
+    return f"{route.service_url.rstrip('/')}/v3/conversations/{quote(channel, safe='')}"
 
 
 def _activity(thread: Thread, post: Post, id: str | None = None) -> Activity:

@@ -105,7 +105,7 @@ async def test_a_bare_word_at_the_top_of_a_direct_chat_goes_to_the_thread_in_vie
 @pytest.fixture
 def blog(world, tmp_path):
     commit(tmp_path / "blog", {"post.py": "pass\n"})
-    return world.config["projects"].setdefault("blog", {"repos": [str(tmp_path / "blog")]})
+    return world.config["projects"].setdefault("blog", {"repos": [str(tmp_path / "blog")], "channels": "all"})
 
 
 async def test_with_several_projects_the_question_waits_for_a_press_or_a_name(team, blog):
@@ -140,9 +140,8 @@ async def test_the_channel_decides_the_project_and_another_project_takes_nothing
 async def test_listed_channels_are_the_only_way_to_a_project_even_a_shared_one(team):
     team.world.project["channels"] = [SHARED_CHANNEL]
 
-    for how in ({}, {"direct": True}):
-        refusal = await team.say("what does it do?", thread=None, **how)
-        assert ("No project is open" in refusal.text, "shop" in refusal.text) == (True, False)
+    refusal = await team.say("what does it do?")
+    assert ("No project is open" in refusal.text, "shop" in refusal.text) == (True, False)
     assert "It sums" in (await team.say("what does it do?", thread=None, channel=SHARED_CHANNEL)).text
 
 
