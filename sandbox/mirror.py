@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import re
 import shutil
 import time
@@ -12,6 +13,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from uuid import uuid4
 
+import pygit2
 from filelock import AsyncFileLock
 
 from core.errors import ConfigError, NotFound, Refused, ThreadsmithError, Unavailable
@@ -68,6 +70,19 @@ async def _through_outages(transfer: Callable[[], Awaitable[object]]) -> None:
         raise GitError(str(error)) from None
 
 
+async def _check_local_push(repository: Path, branch: str) -> None:
+    """Refuse what a dry run does not try: a branch that is checked out, or a folder that cannot be written."""
+    worktrees = await git("worktree", "list", "--porcelain", cwd=repository)
+    if f"branch refs/heads/{branch}".encode() in worktrees.splitlines():
+        raise Refused(
+            f"The branch {branch} is checked out in {repository}, and Threadsmith never changes a working tree. "
+            "Switch to another branch there."
+        )
+    objects = await git("rev-parse", "--git-path", "objects", cwd=repository)
+    if not os.access(repository / os.fsdecode(objects.strip()), os.W_OK):
+        raise Refused(f"Cannot push to {repository}: it is read-only. Give this user write access to it.")
+
+
 class Mirror:
     def __init__(
         self,
@@ -117,6 +132,13 @@ class Mirror:
         except NotFound:
             return None
 
+    def branches(self) -> list[str]:
+        return sorted(pygit2.Repository(str(self.path)).branches.local)
+
+    @property
+    def is_local(self) -> bool:
+        return Path(self.url).is_absolute()
+
     @property
     def default_branch(self) -> str:
         """The branch that the remote calls its default; for a local repository, the one checked out, if any."""
@@ -147,13 +169,43 @@ class Mirror:
 
     async def push(self, commit: str, branch: str) -> None:
         """Move a branch of ours forward. Never a default branch, and never by force."""
-        if branch in (self.default_branch, self.base_branch):
-            raise Refused(f"Threadsmith never pushes to {branch}.")
+        self._refuse_default(branch)
         update = f"{commit}:refs/heads/{branch}"
         try:
             await _through_outages(partial(self._transfer, "push", "--quiet", "--", self.url, update))
         except GitError as error:
             raise GitError(f"Cannot push {branch} to {self.url}: {error}") from error
+
+    async def check_push(self, branch: str) -> None:
+        """Refuse, naming the fix, if a push to this branch is sure to fail. Nothing is changed."""
+        if self.is_local:
+            await _check_local_push(Path(self.url), branch)
+        self._refuse_default(branch)
+        if not pygit2.reference_is_valid_name(f"refs/heads/{branch}"):
+            raise Refused(f"Git does not allow a branch to be called {branch!r}. Correct `branch_prefix`.")
+        if other := self.clashing_branch(branch):
+            raise Refused(
+                f"Git cannot keep a branch {branch} beside the branch {other} of {self.url}. "
+                f"Rename {other}, or start a new run with another `branch_prefix`."
+            )
+        # A dry run gets as far as the host's permission to push. Under an unused name it cannot be out of date.
+        commit = (await self.latest()).commit
+        update = f"{commit}:refs/heads/threadsmith-{commit[:12]}"
+        try:
+            await _through_outages(partial(self._transfer, "push", "--dry-run", "--quiet", "--", self.url, update))
+        except GitError as error:
+            raise GitError(f"Cannot push to {self.url} ({error}). Give its token or key write access.") from error
+
+    def clashing_branch(self, branch: str) -> str | None:
+        """Return a branch that rules this name out: git cannot have both `fix` and `fix/1`."""
+        for other in self.branches():
+            if branch.startswith(f"{other}/") or other.startswith(f"{branch}/"):
+                return other
+        return None
+
+    def _refuse_default(self, branch: str) -> None:
+        if branch in (self.default_branch, self.base_branch):
+            raise Refused(f"Threadsmith never pushes to {branch}.")
 
     async def close(self) -> None:
         """End a refresh that is under way. Left to the loop's own end, one that is just starting git hangs it."""
@@ -220,6 +272,6 @@ class Mirror:
             self._refreshing = None
 
     def _is_behind_local_origin(self) -> bool:
-        if not Path(self.url).is_absolute():
+        if not self.is_local:
             return False
         return Source(Path(self.url), self._base_branch or "HEAD").commit != self.tip(self.base_branch)
