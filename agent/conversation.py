@@ -1,6 +1,6 @@
 """A stored conversation with a model. Entries are only ever appended, which keeps the prompt cache warm."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from pydantic import BaseModel, TypeAdapter
@@ -14,6 +14,7 @@ from core.store.database import Database, Transaction
 from core.store.tables import ConversationRow, EntryRow, plain
 
 MAX_RESULT_CHARACTERS = 10_000
+SHORTEST_RESULT = 300
 _MAX_KEPT_CHARACTERS = 200_000
 _CHARACTERS_PER_TOKEN = 3  # low for prose and about right for code, so estimates err towards large
 _TOKENS_PER_IMAGE = 1600
@@ -40,6 +41,8 @@ class Bookkeeping(BaseModel):
     """Replies in a row that were cut off, empty or not the result asked for."""
     recent: list[str] = []
     """Digests of the latest rounds, to notice circles."""
+    rejected: int | None = None
+    """How many entries there were when the model server last rejected the conversation, if it has not replied since."""
 
 
 class Conversation:
@@ -114,10 +117,13 @@ class Conversation:
         return replace(entry, parts=tuple(self._cut(part) for part in entry.parts))
 
     def _cut(self, part: Part) -> Part:
-        if not isinstance(part, ToolResult) or len(part.text) <= self.books.result_limit:
+        if not isinstance(part, ToolResult):
+            return part
+        limit = min(part.limit or self.books.result_limit, self.books.result_limit)
+        if len(part.text) <= limit:
             return part
         self._whole[part.call_id] = part.text
-        room = self.books.result_limit - 200
+        room = limit - 200
         head, tail = room - room // 3, room // 3
         left_out = len(part.text) - head - tail
         gap = f'\n[Cut: {left_out:,} characters. To read them: more_output(id="{part.call_id}", start={head})]\n'
@@ -125,6 +131,17 @@ class Conversation:
 
     def _uncut(self, part: Part) -> Part:
         return replace(part, text=self._whole.get(part.call_id, part.text)) if isinstance(part, ToolResult) else part
+
+
+def sharing(results: Sequence[ToolResult], characters: int) -> list[ToolResult]:
+    """Limit one round's results so that together they fit. What the short ones do not need goes to the long ones."""
+    lengths = sorted(len(result.text) for result in results)
+    for done, length in enumerate(lengths):
+        share = characters // (len(lengths) - done)
+        if length > share:
+            return [replace(result, limit=max(share, SHORTEST_RESULT)) for result in results]
+        characters -= length
+    return list(results)
 
 
 def estimate(entries: Iterable[Entry]) -> int:

@@ -1,25 +1,35 @@
 """The one tool loop. Its caller takes one round at a time, and stores the conversation in between."""
 
 import asyncio
+import copy
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import groupby
 
-from agent import compaction
+from pydantic import TypeAdapter
+
+from agent import compaction, recovery
 from agent.allowance import Allowance
 from agent.budget import Meter
-from agent.conversation import MAX_RESULT_CHARACTERS, Conversation
-from agent.messages import Entry, Thinking, ToolCall, ToolResult
-from agent.models.model import ContextTooLong, Model, Reply, Request, ToolSpec
+from agent.conversation import MAX_RESULT_CHARACTERS, Conversation, sharing
+from agent.messages import Entry, ToolCall, ToolResult
+from agent.models.model import ContextTooLong, Model, Rejected, Reply, Request, ToolSpec
 from agent.settings import AgentSettings, RoleName
 from agent.tools import Effect, Tool, tools_of
 from core.errors import Refused
 from core.home import digest
 from core.services import patiently
 from core.templates import render
+from core.text import well_formed, well_formed_json
 
+READS_AT_ONCE = 8
+MAX_ROUND_CHARACTERS = 150_000
+"""What the model sees of all the results of one reply."""
+_CHARACTERS_PER_CALL = 500
+"""The least room that makes a call worth running."""
 _TOKENS_PER_TOOL = 250
+_ENTRY = TypeAdapter(Entry)
 
 
 @dataclass(frozen=True)
@@ -73,25 +83,21 @@ class Agent:
         allowance = Allowance(conversation.books, settings.budget, can_write)
         allowance.check(self.role.name)
         _rebind(conversation, digest(model, settings.provider, repr(specs)))
-        if older := compaction.due(conversation, settings):
-            with suppress(Refused):  # the conversation may well still fit
-                await self._compact(conversation, older)
-        try:
-            reply, size = await self._ask(model, conversation, specs, on_text)
-        except ContextTooLong:
-            if not settings.compaction.is_enabled or not (older := compaction.older(conversation, 1)):
-                raise
-            await self._compact(conversation, older)
-            reply, size = await self._ask(model, conversation, specs, on_text)
+        reply, size = await self._reply(model, conversation, specs, on_text)
         calls = reply.entry.calls
-        results = await self._run(calls, tools, is_spent=allowance.left <= 0)
+        room = settings.share_of_window(0.6, MAX_ROUND_CHARACTERS)
+        most = max(room // _CHARACTERS_PER_CALL, 1)
+        results = await self._run(calls[:most], tools, is_spent=allowance.left <= 0)
+        too_many = f"Not run: a reply may hold {most} calls."
+        results += [ToolResult(call.id, too_many, is_error=True) for call in calls[most:]]
         conversation.append(reply.entry)
         conversation.books.tokens = size or conversation.books.tokens
         conversation.books.since_compaction += 1
         if not calls:
             return self._without_calls(conversation, reply)
         effects = [tools[call.name].effect if call.name in tools else Effect.READS for call in calls]
-        conversation.tell(*results, *allowance.spend(calls, results, has_written=Effect.WRITES in effects))
+        advice = allowance.spend(calls, results, has_written=Effect.WRITES in effects)
+        conversation.tell(*sharing(results, room), *advice)
         has_ended = any(effect is Effect.ENDS and not r.is_error for effect, r in zip(effects, results, strict=True))
         return Round(has_ended, reply.entry.text, calls)
 
@@ -100,6 +106,41 @@ class Agent:
         chosen = [t for t in tools_of(*toolboxes) if allowed is None or t.spec.name in (*allowed, self.role.submits)]
         paging = tools_of(conversation) if any(tool.effect is not Effect.ENDS for tool in chosen) else []
         return {tool.spec.name: tool for tool in (*chosen, *paging)}
+
+    async def _reply(
+        self, model: str, conversation: Conversation, specs: Sequence[ToolSpec], on_text: Callable[[str], None]
+    ) -> tuple[Reply, int]:
+        """Ask the model. If it rejects the conversation, that becomes the first smaller one which it takes."""
+        books = conversation.books
+        news = max(len(conversation.entries) - books.rejected, 0) if books.rejected else None
+        books.rejected = None
+        try:
+            return await self._ask_compacting(model, conversation, specs, on_text)
+        except Rejected as error:
+            for entries in recovery.alternatives(conversation, error, news, keeps_task=self.role.name != "partner"):
+                trial = copy.deepcopy(conversation)
+                trial.start_over(entries)
+                with suppress(Rejected):
+                    answer = await self._ask(model, trial, specs, on_text)
+                    conversation.start_over(entries)
+                    return answer
+            books.rejected = len(conversation.entries)
+            raise
+
+    async def _ask_compacting(
+        self, model: str, conversation: Conversation, specs: Sequence[ToolSpec], on_text: Callable[[str], None]
+    ) -> tuple[Reply, int]:
+        settings = self.meter.settings
+        if older := compaction.due(conversation, settings):
+            with suppress(Refused):  # the conversation may well still fit
+                await self._compact(conversation, older)
+        try:
+            return await self._ask(model, conversation, specs, on_text)
+        except ContextTooLong:
+            if not settings.compaction.is_enabled or not (older := compaction.older(conversation, 1)):
+                raise
+            await self._compact(conversation, older)
+            return await self._ask(model, conversation, specs, on_text)
 
     async def _ask(
         self, model: str, conversation: Conversation, specs: Sequence[ToolSpec], on_text: Callable[[str], None]
@@ -114,11 +155,13 @@ class Agent:
 
             def on_piece(piece: str) -> None:
                 pieces.append(piece)
-                on_text("".join(pieces))
+                on_text(well_formed("".join(pieces)))
 
             async with self.meter.call(self.step, model, prompt, wanted) as (max_tokens, usage):
                 request = Request(model, conversation.system, specs, conversation.entries, max_tokens)
-                return await self.model.reply(request, usage, on_piece), usage.total
+                reply = await self.model.reply(request, usage, on_piece)
+            entry = _ENTRY.validate_python(well_formed_json(asdict(reply.entry)))
+            return replace(reply, entry=entry), usage.total
 
         return await patiently(attempt)
 
@@ -130,8 +173,9 @@ class Agent:
             compaction.replace_with(conversation, older, reply.entry.text)
 
     async def _run(self, calls: Sequence[ToolCall], tools: dict[str, Tool], *, is_spent: bool) -> list[ToolResult]:
-        """Neighbouring reads run at once; everything else runs in order."""
+        """Neighbouring reads run several at once; everything else runs in order."""
         has_ended = False
+        places = asyncio.Semaphore(READS_AT_ONCE)
 
         async def run(call: ToolCall) -> ToolResult:
             nonlocal has_ended
@@ -144,7 +188,8 @@ class Agent:
                 )
             if has_ended and tool.effect is not Effect.READS:
                 return ToolResult(call.id, "Not run: an earlier call of this reply ended your turn.", is_error=True)
-            result = await tool.run(call)
+            async with places:
+                result = await tool.run(call)
             has_ended |= tool.effect is Effect.ENDS and not result.is_error
             return result
 
@@ -170,10 +215,6 @@ class Agent:
 
 def _rebind(conversation: Conversation, shape: str) -> None:
     """After a release or a config change, the provider would refuse thinking that is bound to the earlier tools."""
-    if conversation.books.shape != shape and any(map(_has_thinking, conversation.entries)):
+    if conversation.books.shape != shape and recovery.has_thinking(conversation.entries):
         conversation.start_over(conversation.entries)
     conversation.books.shape = shape
-
-
-def _has_thinking(entry: Entry) -> bool:
-    return any(isinstance(part, Thinking) for part in entry.parts)

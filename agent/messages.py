@@ -34,6 +34,8 @@ class ToolResult:
     text: str
     is_error: bool = False
     type: Literal["result"] = "result"
+    limit: int | None = None
+    """How many characters of it the model sees, where that is less than the conversation allows any result."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from chatbot.config import Config, no_channels
 from chatbot.console.access import VARIABLE as CONSOLE_TOKEN
 from chatbot.platforms.chat import Chat
 from core.errors import ConfigError, Refused, ThreadsmithError
+from core.store.jobs import EVENT_SECONDS, despite_outages
 from pipelines.project import Project
 from trackers.tracker import Delivery
 
@@ -107,8 +108,9 @@ def _routes(app: App, chats: list[Chat]) -> web.Application:
         if project is None or project.settings.webhook_secret is None:
             raise web.HTTPNotFound
         headers = {name.lower(): value for name, value in request.headers.items()}
+        delivery = Delivery(headers, dict(request.query), await request.read())
         try:
-            await app.triggers.on_webhook(project, Delivery(headers, dict(request.query), await request.read()))
+            await despite_outages(lambda: app.triggers.on_webhook(project, delivery), EVENT_SECONDS)
         except Refused as error:
             return web.Response(text=str(error), status=401)
         return web.Response(text="accepted", status=202)

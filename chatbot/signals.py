@@ -14,14 +14,15 @@ from typing import Any
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, Metric, generate_latest
-from sqlalchemy import Text, cast, func, select
+from sqlalchemy import Text, cast, func, select, update
+from sqlalchemy.exc import SQLAlchemyError
 
 from chatbot.app import App
 from chatbot.platforms.chat import Chat
 from core.settings import secret_from_env
 from core.store.database import Transaction
-from core.store.jobs import Queue, is_outage
-from core.store.tables import EventRow, MessageRow, OutboxRow, PostRow, RunRow, SpendRow
+from core.store.jobs import Queue
+from core.store.tables import EventRow, MessageRow, OutboxRow, PostRow, RunRow, SpendRow, WorkerRow
 from pipelines.events import Happening
 from pipelines.state import Outcome, Wait
 
@@ -41,10 +42,8 @@ def add_routes(routes: web.Application, app: App, chats: Sequence[Chat]) -> None
     async def readyz(_: web.Request) -> web.Response:
         away = [chat.platform for chat in chats if not await chat.is_ready()]
         try:
-            await asyncio.wait_for(app.db.first(select(1)), READY_SECONDS)
-        except Exception as error:
-            if not (is_outage(error) or isinstance(error, TimeoutError)):
-                raise
+            await asyncio.wait_for(_write_something(app), READY_SECONDS)
+        except (SQLAlchemyError, OSError):  # OSError covers the timeout too
             away.append("database")
         return web.Response(text=f"not ready: {', '.join(away)}", status=503) if away else web.Response(text="ok")
 
@@ -59,6 +58,13 @@ def add_routes(routes: web.Application, app: App, chats: Sequence[Chat]) -> None
         return web.Response(body=generate_latest(_Scrape(found)), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     routes.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
+
+
+async def _write_something(app: App) -> None:
+    """A standby, or a database whose disk is full, answers queries and yet can store no event."""
+    ours = update(WorkerRow).where(WorkerRow.id == app.worker.presence.id)
+    async with app.db.transaction(skips_the_line=True) as tx:
+        await tx.execute(ours.values(lane=WorkerRow.lane))
 
 
 def _is_from_this_machine(request: web.Request) -> bool:

@@ -20,6 +20,8 @@ class NotFound(Refused):
 class Unavailable(ThreadsmithError):
     """The service did not take the request. Nothing happened, and it may work later."""
 
+    may_end_by_itself = True
+
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after
@@ -27,3 +29,7 @@ class Unavailable(ThreadsmithError):
 
 class Unclear(Unavailable):
     """The request may or may not have taken effect: a 5xx, a timeout, a dropped connection."""
+
+
+class Overloaded(Unclear):
+    """A 503: the service says that it did not take the request, though a proxy can be wrong about that."""

@@ -23,6 +23,7 @@ class Happening(StrEnum):
     ANSWERED = "answered"
     MESSAGE = "message"
     CHECKS_FAILED = "checks failed"
+    DELAYED = "delayed"
     ENDED = "ended"
 
 

@@ -1,13 +1,17 @@
 """The one runner. It takes a run one step, or one model round, at a time, and stores all of that at once."""
 
+import asyncio
 import time
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 
 from sqlalchemy import select
 from sqlalchemy.orm import undefer
 
 from agent.budget import LimitReached
-from core.errors import ThreadsmithError
+from core.errors import ThreadsmithError, Unavailable
+from core.services import Outage, waiting_notice
 from core.store.jobs import Job, Progress, Queue, Stopped, Superseded, explain, is_outage, unless_stopped
 from core.store.tables import RunRow
 from core.store.worker import Worker
@@ -31,8 +35,34 @@ class Runner:
         self.job = Job(RUN_JOB, Queue.RUNS, self._work, self._give_up, STEP_DEADLINE_SECONDS)
 
     async def _work(self, key: str) -> Progress:
+        outage = Outage()
+        while True:
+            try:
+                async for _ in self._advance(int(key), outage):
+                    outage.end()
+                    yield
+                return
+            except Unavailable as error:
+                await self._wait_out(int(key), outage, error)
+                yield
+
+    async def _wait_out(self, id: int, outage: Outage, error: Unavailable) -> None:
+        """Pause before the step is taken again from what is stored. A stop ends the pause."""
+        if not outage.has_begun:
+            async with self._db.transaction() as tx:
+                row = await tx.get_one(RunRow, id, with_for_update=True)
+                notice = Event(kind=Happening.DELAYED, text=waiting_notice(error))
+                await events.record(self._worker, tx, row, [notice])
+        pause = asyncio.sleep(outage.pause_after(error))
+        with suppress(Stopped):
+            await unless_stopped(self._worker, f"run:{id}", partial(self._who_stopped, id), pause)
+
+    async def _who_stopped(self, id: int) -> str | None:
+        return await self._db.first(select(RunRow.stopped_by).where(RunRow.id == id))
+
+    async def _advance(self, id: int, outage: Outage) -> Progress:
         async with self._db.reading() as reader:
-            row = await reader.get_one(RunRow, int(key), options=[undefer(RunRow.changes)])
+            row = await reader.get_one(RunRow, id, options=[undefer(RunRow.changes)])
             if not row.live or row.waits_for or row.lane != self._worker.lane:
                 return
             pipeline = PIPELINES[state_of(row).pipeline]
@@ -41,7 +71,7 @@ class Runner:
         counted = time.monotonic()
         while row.live and not row.waits_for:
             patch, step = run.patch, run.state.step
-            result = await self._step(run, row.stopped_by)
+            result = await self._step(run, row.stopped_by, outage)
             since, counted = counted, time.monotonic()
             run.state.seconds[step] = run.state.seconds.get(step, 0) + counted - since
             row = await self._store(run, result, row, patch_changed=run.patch is not patch)
@@ -50,13 +80,10 @@ class Runner:
         if run.state.repo in run.project.repos:
             await run.repo.workshop.discard(run.workspace)
 
-    async def _step(self, run: Run, stopped_by: str | None) -> StepResult:
-        """Whatever goes wrong in a step ends the run by name."""
+    async def _step(self, run: Run, stopped_by: str | None, outage: Outage) -> StepResult:
+        """Whatever goes wrong in a step ends the run by name, except an outage that is waited out."""
         step = run.pipeline.steps[run.pipeline.names.index(run.state.step)]
-
-        async def who_stopped() -> str | None:
-            return await self._db.first(select(RunRow.stopped_by).where(RunRow.id == run.id))
-
+        who_stopped = partial(self._who_stopped, run.id)
         try:
             if step is run.pipeline.steps[-1] and not stopped_by:
                 return await step(run)  # a push that has begun is seen through, so that we know what we did
@@ -69,7 +96,7 @@ class Runner:
             outcome = Outcome.BUDGET_EXHAUSTED if limit.account else Outcome.ROUND_LIMIT
             return End(outcome, str(limit), account=limit.account)
         except Exception as error:
-            if is_outage(error) and not isinstance(error, ThreadsmithError):
+            if outage.is_worth_waiting(error) or (is_outage(error) and not isinstance(error, ThreadsmithError)):
                 raise
             return End(Outcome.ERROR, explain(error))
 

@@ -26,6 +26,7 @@ from sandbox.source import Source
 
 FRESH_SECONDS = 60
 _OUTAGE = re.compile(r"(error:|HTTP) (429|5\d\d)\b|did not finish within|Connection reset|Empty reply|early EOF")
+_NO_CONNECTION = re.compile(r"Failed to connect|Could not resolve host|Connection (refused|timed out|closed)")
 log = logging.getLogger(__name__)
 
 Credentials = Callable[[], Awaitable[Login | None]]
@@ -33,6 +34,10 @@ Credentials = Callable[[], Awaitable[Login | None]]
 
 class Unreadable(GitError, ConfigError):
     """The repository cannot be fetched."""
+
+
+class RemoteAway(GitError, Unavailable):
+    """The remote fails in a way that may end by itself."""
 
 
 async def anonymous() -> Login | None:
@@ -55,19 +60,21 @@ def _without_token(url: str, login: Credentials) -> tuple[str, Credentials]:
     return plain, from_address
 
 
-async def _through_outages(transfer: Callable[[], Awaitable[object]]) -> None:
-    """Fetching is safe to repeat, and so is pushing the same commit."""
+async def _through_outages(transfer: Callable[[], Awaitable[object]], mirror: "Mirror", verb: str) -> None:
+    """Fetching is safe to repeat, and so is pushing the same commit.
+
+    No connection is an outage if the address has worked before. Otherwise it is more likely to be a wrong one.
+    """
 
     async def attempt() -> None:
         try:
             await transfer()
         except GitError as error:
-            raise Unavailable(str(error)) if _OUTAGE.search(str(error)) else error from None
+            if _OUTAGE.search(str(error)) or (mirror.path.exists() and _NO_CONNECTION.search(str(error))):
+                raise RemoteAway(f"Cannot {verb} {mirror.url}: {str(error).rstrip('.')}.") from None
+            raise
 
-    try:
-        await patiently(attempt)
-    except Unavailable as error:
-        raise GitError(str(error)) from None
+    await patiently(attempt)
 
 
 async def _check_local_push(repository: Path, branch: str) -> None:
@@ -159,7 +166,9 @@ class Mirror:
                 return
             started = time.monotonic()
             try:
-                await _through_outages(self._fetch if self.path.exists() else self._clone)
+                await _through_outages(self._fetch if self.path.exists() else self._clone, self, "read")
+            except RemoteAway:
+                raise
             except GitError as error:
                 raise Unreadable(
                     f"Cannot read {self.url}: {str(error).rstrip('.')}. "
@@ -172,7 +181,9 @@ class Mirror:
         self._refuse_default(branch)
         update = f"{commit}:refs/heads/{branch}"
         try:
-            await _through_outages(partial(self._transfer, "push", "--quiet", "--", self.url, update))
+            await _through_outages(partial(self._transfer, "push", "--quiet", "--", self.url, update), self, "push to")
+        except RemoteAway:
+            raise
         except GitError as error:
             raise GitError(f"Cannot push {branch} to {self.url}: {error}") from error
 
@@ -192,7 +203,10 @@ class Mirror:
         commit = (await self.latest()).commit
         update = f"{commit}:refs/heads/threadsmith-{commit[:12]}"
         try:
-            await _through_outages(partial(self._transfer, "push", "--dry-run", "--quiet", "--", self.url, update))
+            dry_run = partial(self._transfer, "push", "--dry-run", "--quiet", "--", self.url, update)
+            await _through_outages(dry_run, self, "push to")
+        except RemoteAway:
+            raise
         except GitError as error:
             raise GitError(f"Cannot push to {self.url} ({error}). Give its token or key write access.") from error
 

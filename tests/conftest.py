@@ -20,6 +20,7 @@ def _own_home_and_no_real_credentials(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("THREADSMITH_HOME", str(tmp_path / "home"))
     monkeypatch.setattr(services, "FIRST_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(services, "OUTAGE_SECONDS", 30)
 
 
 @pytest.fixture

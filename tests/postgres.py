@@ -57,3 +57,23 @@ def postgres_server():
             yield server
         finally:
             server.stop()
+
+
+def end_connections(url):
+    """Have the server end every connection to this database."""
+    others = "datname = current_database() AND pid <> pg_backend_pid()"
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {others}")
+
+
+@contextmanager
+def refuse_writes(url):
+    """Connections that are opened meanwhile stay read-only afterwards, as those to a former primary do."""
+    server, _, name = url.rpartition("/")
+    with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+        connection.execute(f"ALTER DATABASE {name} SET default_transaction_read_only = on")
+        end_connections(url)
+        try:
+            yield
+        finally:
+            connection.execute(f"ALTER DATABASE {name} RESET default_transaction_read_only")

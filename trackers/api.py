@@ -15,6 +15,7 @@ from core import services
 from core.download import download
 from core.errors import ConfigError, Refused, ThreadsmithError, Unavailable, Unclear
 from core.settings import reveal
+from core.text import well_formed_json
 from trackers.settings import Connection
 
 Headers = Mapping[str, str]
@@ -116,7 +117,7 @@ class Api:
         async def attempt() -> tuple[Any, Headers]:
             text, headers = await self._exchange(request)
             try:
-                return json.loads(text or "null"), headers
+                return well_formed_json(json.loads(text or "null")), headers
             except ValueError:
                 raise Unclear(f"{self.service} sent a broken answer. Try again later.") from None
 

@@ -7,7 +7,7 @@ from typing import Protocol
 from pydantic import JsonValue
 
 from agent.messages import Entry
-from core.errors import Refused
+from core.errors import Refused, Unavailable
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,20 @@ class Reply:
     """It ran into `max_tokens`. The entry then holds its text and no tool call."""
 
 
-class ContextTooLong(Refused):
+class Rejected(Refused):
+    """The server turned the request down for what it holds, so another conversation may well pass."""
+
+
+class ContextTooLong(Rejected):
     """The request does not fit the model's context window."""
+
+
+class Declined(Rejected):
+    """The model would not answer."""
+
+
+class NoReply(Unavailable):
+    """Nothing that speaks the protocol answered: the server is down, or its address is wrong."""
 
 
 class Model(Protocol):

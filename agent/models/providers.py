@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from agent.models.json_tools import JsonTools
-from agent.models.model import Model, Reply, Request, Usage
+from agent.models.model import Model, NoReply, Reply, Request, Usage
 from agent.models.server import Server
 from agent.settings import AgentSettings
 
@@ -22,11 +22,19 @@ class _OnFirstUse:
         self._provider, self._server = provider, server
         self._model: Model | None = None
         self._opening = asyncio.Lock()
+        self._has_answered = False
 
     async def reply(self, request: Request, usage: Usage, on_text: Callable[[str], None]) -> Reply:
         async with self._opening:
             model = self._model = self._model or await asyncio.to_thread(self._open)
-        return await model.reply(request, usage, on_text)
+        try:
+            reply = await model.reply(request, usage, on_text)
+        except NoReply as error:
+            # Waiting does not mend a wrong address, which is the likely cause if nothing has ever answered there.
+            error.may_end_by_itself = self._has_answered or usage.output > 0
+            raise
+        self._has_answered = True
+        return reply
 
     def _open(self) -> Model:
         if self._provider == "openai":

@@ -12,11 +12,12 @@ from pydantic import JsonValue
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from agent.messages import Entry, Image, Text
-from agent.models.model import ContextTooLong, Reply, Request
+from agent.models.model import ContextTooLong, Declined, NoReply, Rejected, Reply, Request
 from agent.settings import AgentSettings
 from core.errors import ConfigError, NotFound, Refused, ThreadsmithError, Unavailable
 from core.services import failure
 from core.settings import secret_from_env
+from core.text import well_formed_json
 
 Json = dict[str, Any]
 
@@ -105,19 +106,23 @@ class Server:
             return Refused(f"{reason}. It was sent no key: set {self.key_setting}.")
         if status == 402 or "insufficient_quota" in str(error):
             return Refused(f"{self.name} says that the account is out of credit. Top it up, then retry.")
+        if "enforced_spend_limit_reached" in str(body):
+            return Refused(f"{self.name} says that the account's monthly spend limit is reached. Raise it, then retry.")
+        if status in (400, 422):
+            return Rejected(str(said))
         if status == 409:
             return Unavailable(f"{said} Try again later.")
         return said
 
     def unreachable(self) -> Unavailable:
-        return Unavailable(f"{self.name} could not be reached, or stopped answering. Check that it is up, then retry.")
+        return NoReply(f"{self.name} could not be reached, or stopped answering. Check that it is up, then retry.")
 
     def incomplete(self) -> Unavailable:
-        return Unavailable(f"{self.name} sent no whole reply. Try again; if it goes on, check agent.provider.")
+        return NoReply(f"{self.name} sent no whole reply. Try again; if it goes on, check agent.provider.")
 
 
 def declined() -> Refused:
-    return Refused("The model declined to answer. Reword the request, or choose another agent.model.")
+    return Declined("The model declined to answer. Reword the request, or choose another agent.model.")
 
 
 def estimated_input(request: Request, encoded: bytes) -> int:
@@ -129,8 +134,8 @@ def estimated_input(request: Request, encoded: bytes) -> int:
 def arguments_in(text: str) -> JsonValue:
     """A tool call's arguments, or the text itself where it is no JSON object."""
     try:
-        arguments = from_json(text.strip() or "{}", allow_inf_nan=False)
-    except (ValueError, TypeError):
+        arguments = from_json(json.dumps(well_formed_json(json.loads(text.strip() or "{}"))), allow_inf_nan=False)
+    except (ValueError, RecursionError):
         return text
     return arguments if isinstance(arguments, dict) else text
 

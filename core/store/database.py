@@ -135,7 +135,11 @@ def _parse(address: str) -> URL:
     if url is None or backend not in ("sqlite", "postgresql") or url.database in (None, "", ":memory:"):
         raise ConfigError(f"{_URL_VARIABLE} must look like postgresql://user:password@host/name or sqlite:////a/file.")
     keep_secret(url.password or str(url.query.get("password", "")))
-    return url.set(drivername=backend)
+    if backend == "sqlite":
+        return url.set(drivername=backend)
+    from core.store.postgresql import for_libpq
+
+    return for_libpq(url.set(drivername=backend))
 
 
 def _driver_for(url: URL) -> "SQLite | PostgreSQL":

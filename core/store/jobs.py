@@ -2,6 +2,9 @@
 
 import asyncio
 import logging
+import math
+import random
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from contextvars import ContextVar
@@ -23,11 +26,15 @@ T = TypeVar("T")
 Progress = AsyncGenerator[None, None]
 STOP_POLL_SECONDS = 1
 FIRST_PAUSE_SECONDS = 0.5
-MAX_OUTAGE_RETRIES = 120  # about two hours
+MAX_OUTAGE_RETRIES = 120  # about an hour and a half
 RETRIES_BEFORE_PUTTING_OFF = 5
-# SQLSTATEs: a lost connection, a deadlock, no room or no free connection, a shutdown, a transaction left open.
-_POSTGRESQL_OUTAGES = ("08", "40", "53", "57", "25P03")
-_SQLITE_OUTAGES = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR")
+EVENT_SECONDS = 1
+"""How long storing an event is tried again. Not every sender repeats one, and Slack waits for three seconds."""
+# SQLSTATEs: a lost connection, a deadlock, no room or no free connection, a shutdown, a transaction left open,
+# a server that takes no writes.
+READ_ONLY = "25006"
+_POSTGRESQL_OUTAGES = ("08", "40", "53", "57", "25P03", READ_ONLY)
+_SQLITE_OUTAGES = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY")
 
 current_work: ContextVar[tuple[str, str] | None] = ContextVar("current_work", default=None)
 """The job and the key that this task works on."""
@@ -76,7 +83,7 @@ class Job:
                     await self.abandon(key, explain(error))
                     return
                 if not self.give_up and failures >= RETRIES_BEFORE_PUTTING_OFF:
-                    await _despite_outages(put_off)
+                    await despite_outages(put_off)
                     return
                 await _wait_out(error, failures)
                 failures += 1
@@ -85,7 +92,7 @@ class Job:
         log.error("Gave up %s %s: %s", self.name, key, why)
         try:
             if self.give_up:
-                await _despite_outages(partial(self.give_up, key, why))
+                await despite_outages(partial(self.give_up, key, why))
         except Exception:
             log.exception("Could not tell anyone why %s %s was given up.", self.name, key)
 
@@ -100,13 +107,15 @@ class Job:
             raise late(f"It made no progress for {self.deadline / 60:.0f} minutes.") from None
 
 
-async def _despite_outages(call: Callable[[], Awaitable[None]]) -> None:
+async def despite_outages(call: Callable[[], Awaitable[T]], seconds: float = math.inf) -> T:
+    """Repeat a call that is safe to repeat, until it works or an outage has lasted this long."""
     failures = 0
+    deadline = time.monotonic() + seconds
     while True:
         try:
             return await call()
         except Exception as error:
-            if not is_outage(error):
+            if not is_outage(error) or time.monotonic() > deadline:
                 raise
             await _wait_out(error, failures)
             failures += 1
@@ -114,7 +123,7 @@ async def _despite_outages(call: Callable[[], Awaitable[None]]) -> None:
 
 async def _wait_out(outage: Exception, failures: int) -> None:
     log.warning("Trying again after an outage: %s", getattr(outage, "orig", outage))
-    await asyncio.sleep(min(FIRST_PAUSE_SECONDS * 2 ** min(failures, 10), 60))
+    await asyncio.sleep(min(FIRST_PAUSE_SECONDS * 2 ** min(failures, 10), 60) * random.uniform(0.5, 1))
 
 
 def is_outage(error: Exception) -> bool:

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 
 from sqlalchemy import select, update
 
-from core.errors import Refused, ThreadsmithError, Unavailable, Unclear
+from core.errors import Overloaded, Refused, ThreadsmithError, Unavailable, Unclear
 from core.store.database import Database, Transaction, lock
 from core.store.presence import is_alive
 from core.store.tables import OutboxRow
@@ -69,8 +69,13 @@ class Outbox:
                 try:
                     result = await send(row.mark)
                 except Unclear as error:
+                    # A service's word that it did nothing is believed, unless a look now or before the next
+                    # attempt finds the mark.
+                    in_doubt = not isinstance(error, Overloaded)
                     if (result := await _look(row, find, pauses)) is None:
-                        raise error if may_repeat else InDoubt(str(error)) from error
+                        if in_doubt and not may_repeat:
+                            raise InDoubt(str(error)) from error
+                        raise
                 except (Refused, Unavailable):
                     in_doubt = False
                     raise

@@ -121,7 +121,6 @@ async def test_reads_run_at_once_and_writes_in_order(bench):
         (call("read"), "name: Field required"),
         (call("read", name="a", colour="red"), "colour"),
         (raw_call("read", '{"name": '), "Invalid arguments"),
-        (raw_call("read", '{"name": "\\ud83d"}'), "Invalid arguments"),
         (call("burn"), "You have: read, meet, submit"),
     ],
 )
@@ -310,9 +309,9 @@ async def test_a_request_that_the_server_finds_too_long_is_compacted_once(bench)
     assert any("THE NOTES" in seen.text for seen in bench.fake.seen)
 
 
-async def test_with_compaction_off_a_request_that_is_too_long_is_an_error(bench):
+async def test_with_compaction_off_results_are_shortened_until_even_that_does_not_fit(bench):
     bench.configure(compaction={"is_enabled": False})
-    bench.fake.context_window, bench.fake.respond = 6000, numbered_reads(9000)
+    bench.fake.context_window, bench.fake.respond = 1000, numbered_reads(9000)
     with pytest.raises(Refused, match="context_window"):
         await bench.finish()
 

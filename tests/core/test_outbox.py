@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from core.errors import Refused, Unavailable, Unclear
+from core.errors import Overloaded, Refused, Unavailable, Unclear
 from core.store import outbox as module
 from core.store.database import Database
 from core.store.outbox import InDoubt, Outbox, allow_resending
@@ -50,6 +50,17 @@ async def test_a_key_is_sent_once_however_often_it_is_asked_for(db):
 
     assert [*results, await service.once(Outbox(db, "two"))] == ["1"] * 4
     assert await service.once(outbox, "another") == "2"
+
+
+@pytest.mark.parametrize("makes_it", [False, True])
+async def test_after_a_503_it_is_sent_again_only_if_a_further_look_finds_nothing(db, makes_it):
+    service, outbox = Service(), Outbox(db, "one")
+    service.failure, service.makes_it, service.lag = Overloaded("503."), makes_it, 4
+    with pytest.raises(Overloaded):
+        await service.once(outbox)
+
+    assert await service.once(outbox) == "1"
+    assert len(service.made) == 1
 
 
 async def test_after_a_clear_failure_it_is_sent_again(db):

@@ -13,6 +13,7 @@ from yarl import URL
 
 from core import services
 from core.errors import ConfigError, NotFound, Refused
+from core.text import well_formed_json
 from trackers.api import Headers, Options, Request
 from trackers.jira import locate
 from trackers.sdk import SdkApi
@@ -49,7 +50,7 @@ class JiraApi(SdkApi):
 
     async def issue(self, id: str, fields: str, expand: str | None = None) -> Any:
         key, properties = self.place.key(id), PROPERTY if self.is_cloud else None
-        issue: Any = (await self.call(lambda jira: jira.issue(key, fields, expand, properties))).raw
+        issue = well_formed_json((await self.call(lambda jira: jira.issue(key, fields, expand, properties))).raw)
         if not self.place.ticket_id(issue["key"]):
             raise NotFound(f"{key} has moved to another project, as {issue['key']}.")
         return issue
@@ -71,6 +72,7 @@ class JiraApi(SdkApi):
         while not page or page.get("nextPageToken"):
             ask = partial(JIRA.enhanced_search_issues, jql_str=jql, nextPageToken=page.get("nextPageToken"))
             page = await self.call(partial(ask, maxResults=100, fields=fields, properties=PROPERTY, json_result=True))
+            page = well_formed_json(page)
             for issue in page["issues"]:
                 yield issue
 
