@@ -50,6 +50,10 @@ def kind_of(path: str, scripts: set[str]) -> str | None:
     return "part of the checks" if _CHECK_SETTINGS.search(path) or path in scripts else None
 
 
+def ci_files(paths: Iterable[str]) -> list[str]:
+    return [path for path in paths if _CI.search(path)]
+
+
 def scripts_of(base: Source, commands: Iterable[str]) -> set[str]:
     """The files that the checks run, directly or through Make and package scripts, and the scripts those call."""
     found = {
