@@ -12,7 +12,7 @@ from pipelines.state import CheckResult
 from sandbox import changes
 from sandbox.dependencies import Dependencies, SetupFailed
 from sandbox.isolation import Completed
-from sandbox.reports import excerpt, read_report
+from sandbox.reports import Report, excerpt
 from sandbox.source import Source
 from sandbox.toolchains import detect, is_dependency_file
 from sandbox.toolchains.locks import locks_of, relock_command
@@ -72,14 +72,13 @@ def _as_planned(run: Run, base: Source, head: Source) -> Source:
 
 
 async def run_on(run: Run, source: Source, installed: Dependencies, commands: Sequence[str]) -> list[CheckResult]:
-    timeout = run.settings.sandbox.check_timeout
     async with run.repo.workshop.fresh(source, installed) as workspace:
-        return [_result(command, await workspace.run(command, timeout)) for command in commands]
+        return [_result(command, *await workspace.run_check(command)) for command in commands]
 
 
-def _result(command: str, done: Completed) -> CheckResult:
-    report = read_report(done.output)
-    passed = done.exit_code == 0
+def _result(command: str, done: Completed, report: Report) -> CheckResult:
+    """A runner that reports failures is red, whatever became of its exit code."""
+    passed = done.exit_code == 0 and not report.failures
     return CheckResult(
         command=command,
         passed=passed,
@@ -88,4 +87,7 @@ def _result(command: str, done: Completed) -> CheckResult:
         failed=[] if passed else list(report.failed),
         output="" if passed else excerpt(done.output.strip()),
         timed_out=done.timed_out,
+        failures=report.failures,
+        output_digest="" if passed else report.digest,
+        exited_zero=done.exit_code == 0,
     )

@@ -97,7 +97,7 @@ async def _by_the_checks(run: Run, screening: Screening, verification: Verificat
     weakened, rigged, verification.was_red_before = await asyncio.gather(
         trial.old_tests_on_new_code(results), trial.canary(), trial.new_tests_on_old_code()
     )
-    return weakened or rigged or verdicts.without_new_failures(results)
+    return weakened or rigged or verdicts.without_new_failures(results, baseline)
 
 
 def _count(results: list[CheckResult]) -> list[tuple[bool, int | None]]:

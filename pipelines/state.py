@@ -129,6 +129,12 @@ class Plan(Stored):
         return path in self.rewrites_tests or any(file.path == path and file.action == "delete" for file in self.files)
 
 
+def listed(names: list[str]) -> str:
+    """Name the first five tests, and count the rest."""
+    more = f", and {len(names) - 5} more" if len(names) > 5 else ""
+    return ", ".join(map(code, names[:5])) + more
+
+
 class CheckResult(Stored):
     command: str
     passed: bool
@@ -157,8 +163,7 @@ class CheckResult(Stored):
     def cause(self) -> str:
         """In short, what fails: the tests by name, or else the end of the output."""
         if self.failed:
-            more = f", and {len(self.failed) - 5} more" if len(self.failed) > 5 else ""
-            return ", ".join(map(code, self.failed[:5])) + more
+            return listed(self.failed)
         tail = fenced("\n".join(self.output.split("\n")[-8:])[-800:]) if self.output else "It printed nothing."
         advice = "\n\nChecks have no network. Name one that needs none under `verify`."
         return tail + (advice if _NO_NETWORK.search(self.output) else "")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from core.markdown import code, fenced
-from pipelines.state import CheckResult, Outcome
+from pipelines.state import CheckResult, Outcome, listed
 
 Verdict = tuple[Outcome, str]
 Results = Sequence[CheckResult]
@@ -21,14 +21,21 @@ def new_failures(results: Results, earlier: ByCommand) -> list[CheckResult]:
         if before.found_no_tests:
             return not now.found_no_tests
         has_other_names = set(now.failed) - set(before.failed) or (before.failed and not now.failed)
-        return bool(has_other_names) or now.timed_out > before.timed_out
+        has_more = now.failures > before.failures > 0
+        return bool(has_other_names) or has_more or now.timed_out > before.timed_out
 
     return [result for result in results if not result.passed and is_new(result, earlier[result.command])]
 
 
 def failure(results: Results, baseline: ByCommand) -> Verdict | None:
+    """Name the new failures, since the excerpt of a long output may show only old ones."""
     failed = new_failures(results, baseline)
-    return (Outcome.CHECKS_FAILED, shown(failed)) if failed else None
+    if not failed:
+        return None
+    names = [name for now in failed for name in sorted(set(now.failed) - set(baseline[now.command].failed))]
+    if not names:
+        return Outcome.CHECKS_FAILED, shown(failed)
+    return Outcome.CHECKS_FAILED, f"{shown(failed)}\n\nNewly failing: {listed(names)}."
 
 
 def fewer_tests(results: Results, earlier: ByCommand, *, may_shrink: bool) -> Verdict | None:
@@ -48,21 +55,44 @@ def only_lost_cases(results: Results, baseline: ByCommand) -> bool:
     return all(now.skipped <= baseline[now.command].skipped and baseline[now.command].passed for now in results)
 
 
-def without_new_failures(results: Results) -> Verdict:
+def without_new_failures(results: Results, baseline: ByCommand) -> Verdict:
     if not results:
         return Outcome.NO_CHECKS, "No check covers the files that were changed. Name one under `verify`."
     if red := [result for result in results if result.is_red]:
-        if all(result.failed and not result.timed_out for result in red):
-            said = "No test fails that did not fail before, but these were red before the change and still are."
-            said += " What a command would do after its failing tests, such as a type check, has not run."
-        else:
-            said = "These were red before the change and still are. A new failure could hide behind an old one."
-        return Outcome.NO_NEW_FAILURES, "\n\n".join([said, *(f"{code(r.command)} {r}:\n\n{r.cause}" for r in red)])
+        return _red_before_and_after(red, baseline)
     empty = [result for result in results if result.ran == 0]
     if any(not result.passed for result in empty) or (empty and not any(result.ran for result in results)):
         commands = ", ".join(code(result.command) for result in empty)
         return Outcome.NO_TESTS, f"{commands} found no tests to run, so nothing there shows that the change works."
     return Outcome.SUCCESS, ""
+
+
+def _red_before_and_after(red: Results, baseline: ByCommand) -> Verdict:
+    causes = [f"{code(result.command)} {result}:\n\n{result.cause}" for result in red]
+    doubts = [f"- {code(now.command)} {doubt}." for now in red if (doubt := _doubt(now, baseline[now.command]))]
+    if doubts:
+        said = "These were red before the change and still are. A new failure could hide behind an old one:"
+        return Outcome.STILL_RED, "\n\n".join([said, "\n".join(doubts), *causes])
+    said = (
+        "No test fails that did not fail before, but these were red before the change and still are. "
+        "What a command would do after its failing tests, such as a type check, has not run."
+    )
+    return Outcome.NO_NEW_FAILURES, "\n\n".join([said, *causes])
+
+
+def _doubt(now: CheckResult, before: CheckResult) -> str | None:
+    """Say why two red results do not show that nothing new fails, if they do not."""
+    if now.timed_out:
+        return "ran out of time"
+    if "\n" in now.command.strip():
+        return "stops at its first failing line"
+    if now.failures > len(now.failed):
+        return f"counts {now.failures} failing, and {len(now.failed)} could be told apart by name"
+    if now.failed and (now.ran or 0) < (before.ran or 0):
+        return "ran fewer tests than before"
+    if not now.failed and not (now.output_digest and now.output_digest == before.output_digest):
+        return "names no failing test, and its output has changed"
+    return None
 
 
 def shown(results: Results) -> str:

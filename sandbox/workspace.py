@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pygit2.enums import FileMode
@@ -11,14 +11,15 @@ from core.errors import NotFound, Refused
 from sandbox.checkout import Checkout
 from sandbox.editing import decoded, edited, with_line_ends_of
 from sandbox.isolation import HOME, Command, Completed, Isolation
+from sandbox.reports import Report, ReportReader
 from sandbox.settings import CodeSettings
+from sandbox.shell import in_shell, in_strict_shell
 from sandbox.source import MAX_TEXT_BYTES, Source, normal_path
 
 # PATH is extended inside, because only a container knows its own.
 _WITH_DEPENDENCIES = (
     'PATH="$HOME/.venv/bin:$PWD/.venv/bin:$HOME/.local/bin:$PATH:$PWD/node_modules/.bin:$HOME/go/bin"; exec "$@"'
 )
-_IN_A_SHELL = 'exec "$(command -v bash || echo sh)" -c "$0"'
 _TOOL_DEFAULTS = {
     "CI": "true",
     "PYTHONUNBUFFERED": "1",
@@ -55,10 +56,18 @@ class Workspace:
         timeout = timeout or self._settings.sandbox.command_timeout
         return await self._run(command, _OFFLINE | self._settings.env, timeout, stdin, network=False)
 
+    async def run_check(self, command: str) -> tuple[Completed, Report]:
+        """Run a check, which fails if any part of it does, and read its whole output for test results."""
+        reader = ReportReader()
+        env = _OFFLINE | self._settings.env
+        timeout = self._settings.sandbox.check_timeout
+        done = await self._run(in_strict_shell(command), env, timeout, b"", network=False, on_output=reader.feed)
+        return done, await asyncio.to_thread(reader.finish)
+
     async def run_setup(self, command: str) -> Completed:
         """Run with the network and `setup_env`. Only for a checkout that no coder has touched."""
         env = self._settings.env | {name: value.get_secret_value() for name, value in self._settings.setup_env.items()}
-        return await self._run(command, env, self._settings.sandbox.setup_timeout, b"", network=True)
+        return await self._run(in_strict_shell(command), env, self._settings.sandbox.setup_timeout, b"", network=True)
 
     def write(self, path: str, content: str) -> str:
         """Create or replace a file, keeping an old one's encoding and line ends. Returns what to tell the coder."""
@@ -95,15 +104,24 @@ class Workspace:
         self._holds.write_text(held.tree_id)
 
     async def _run(
-        self, command: str | Sequence[str], env: dict[str, str], timeout: float, stdin: bytes, *, network: bool
+        self,
+        command: str | Sequence[str],
+        env: dict[str, str],
+        timeout: float,
+        stdin: bytes,
+        *,
+        network: bool,
+        on_output: Callable[[str], None] | None = None,
     ) -> Completed:
-        words = ("sh", "-c", _IN_A_SHELL, command) if isinstance(command, str) else command
+        words = in_shell(command) if isinstance(command, str) else command
         argv = ("sh", "-c", _WITH_DEPENDENCIES, "sh", *words)
         path, home, env = self.checkout.path, self.checkout.home, _TOOL_DEFAULTS | env
         history = (self._source.git_dir / "objects",)
         async with self._busy:
             self._holds.unlink(missing_ok=True)
-            return await self._isolation.run(Command(argv, path, home, env, network, timeout, stdin, history))
+            return await self._isolation.run(
+                Command(argv, path, home, env, network, timeout, stdin, history, on_output=on_output)
+            )
 
     def _file(self, path: str) -> Path:
         if self._busy.locked():

@@ -36,7 +36,7 @@ async def test(run: Run) -> StepResult:
     if verification is None or verification.of != guards.fingerprint(await run.head()):
         state.verification = await keystone.verify(run)
         return Again()
-    if verification.outcome is Outcome.NO_NEW_FAILURES and not state.was_reminded:
+    if verification.outcome in (Outcome.NO_NEW_FAILURES, Outcome.STILL_RED) and not state.was_reminded:
         state.was_reminded = True
         state.pending.append(f"{verification.why}\n\nIf the ticket is about these, make them pass. If not, say so.")
         return Back(EXECUTE)

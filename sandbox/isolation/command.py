@@ -1,7 +1,7 @@
 """What every back end promises: the same paths, the same environment and the same endings."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,6 +28,8 @@ class Command:
     """Host paths, shown at the same place inside."""
     memory_mb: int | None = None
     """In place of the configured limit."""
+    on_output: Callable[[str], None] | None = None
+    """Is given all the output, however long, in whole lines and in order. It is called in a thread."""
 
     def environment(self) -> dict[str, str]:
         proxies = from_host(PROXY_VARIABLES) if self.network else {}

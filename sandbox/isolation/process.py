@@ -15,15 +15,24 @@ from sandbox.isolation.command import Command, Completed
 KEPT_BYTES = 500_000  # of the head, and again of the tail
 KILLED = 128 + signal.SIGKILL
 _WATCH_SECONDS = 0.2
+_UNREAD_BYTES = 2_000_000  # with more waiting for `on_output`, the command is made to wait
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\r(?=\n)|\x00")
 
 
 class _Output(asyncio.SubprocessProtocol):
-    def __init__(self) -> None:
+    def __init__(self, listener: Callable[[str], None] | None) -> None:
         self.ended = asyncio.Event()
+        self._listener = listener
+        self._unread = bytearray()
         self._head = bytearray()
         self._tail = bytearray()
         self._size = 0
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.SubprocessTransport)
+        pipe = transport.get_pipe_transport(1)
+        assert isinstance(pipe, asyncio.ReadTransport)
+        self._pipe = pipe
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self._size += len(data)
@@ -31,6 +40,25 @@ class _Output(asyncio.SubprocessProtocol):
         self._head += data[:room]
         self._tail += data[room:]
         del self._tail[:-KEPT_BYTES]
+        if self._listener:
+            self._unread += data
+            if len(self._unread) >= _UNREAD_BYTES:
+                self._pipe.pause_reading()
+
+    async def pass_on(self) -> None:
+        """Give the listener the lines that are complete, or a line that is too long to wait for."""
+        end = self._unread.rfind(b"\n") + 1
+        if self.ended.is_set() or len(self._unread) - end >= _UNREAD_BYTES:
+            end = len(self._unread)
+        if end and (listener := self._listener):
+            lines = self._unread[:end]
+            del self._unread[:end]
+            self._pipe.resume_reading()
+            await asyncio.to_thread(lambda: listener(_as_text(lines)))
+
+    def stop_listening(self) -> None:
+        self._listener = None
+        self._pipe.resume_reading()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.ended.set()
@@ -44,7 +72,11 @@ class _Output(asyncio.SubprocessProtocol):
     def text(self) -> str:
         cut = self._size - len(self._head) - len(self._tail)
         gap = f"\n[{cut:,} bytes of output left out]\n".encode() if cut else b""
-        return redact(_TERMINAL_CODES.sub("", (self._head + gap + self._tail).decode(errors="replace")))
+        return _as_text(self._head + gap + self._tail)
+
+
+def _as_text(output: bytearray) -> str:
+    return redact(_TERMINAL_CODES.sub("", output.decode(errors="replace")))
 
 
 async def supervise(
@@ -57,7 +89,7 @@ async def supervise(
     started = time.monotonic()
     try:
         transport, output = await asyncio.get_running_loop().subprocess_exec(
-            _Output, *argv, env=env, stderr=asyncio.subprocess.STDOUT, start_new_session=True
+            lambda: _Output(command.on_output), *argv, env=env, stderr=asyncio.subprocess.STDOUT, start_new_session=True
         )
     except (OSError, ValueError) as error:
         raise Refused(f"The command could not be started: {error}.") from None
@@ -70,8 +102,11 @@ async def supervise(
         while not stopped and not await output.ends_within(_WATCH_SECONDS):
             timed_out = time.monotonic() - started > command.timeout
             stopped = f"it ran longer than {command.timeout:g} s" if timed_out else excess(transport.get_pid())
+            await output.pass_on()
+        await output.pass_on()
     finally:
         if not output.ended.is_set():
+            output.stop_listening()
             with suppress(ProcessLookupError):
                 os.killpg(transport.get_pid(), signal.SIGKILL)
             await output.ends_within(5)

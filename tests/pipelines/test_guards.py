@@ -150,6 +150,10 @@ def result(ran=3, failed=(), passed=None, **more):
     return CheckResult(passed=passed, ran=ran, failed=list(failed), **values)
 
 
+def printing(output):
+    return result(None, passed=False, output_digest=output)
+
+
 OPAQUE, EMPTY, SLOW = result(None, passed=False), result(0, passed=False), result(None, passed=False, timed_out=True)
 
 
@@ -162,8 +166,12 @@ OPAQUE, EMPTY, SLOW = result(None, passed=False), result(0, passed=False), resul
         (SLOW, result(), "success"),
         (EMPTY, result(1), "success"),
         (result(failed="ab"), result(failed="a"), "no new failures"),
-        (OPAQUE, OPAQUE, "no new failures"),
-        (SLOW, SLOW, "no new failures"),
+        (OPAQUE, OPAQUE, "checks still red"),
+        (SLOW, SLOW, "checks still red"),
+        (printing("x"), printing("x"), "no new failures"),
+        (printing("x"), printing("y"), "checks still red"),
+        (result(failed="a", failures=2), result(failed="a", failures=2), "checks still red"),
+        (result(failed="a", failures=1), result(failed="a", failures=2), "checks failed"),
         (EMPTY, EMPTY, "no tests ran"),
         (result(0), result(0), "no tests ran"),
         (result(0), EMPTY, "checks failed"),
@@ -178,13 +186,13 @@ OPAQUE, EMPTY, SLOW = result(None, passed=False), result(0, passed=False), resul
 def test_a_result_is_judged_against_the_baseline(before, now, outcome):
     baseline = {"t": before}
     verdict = verdicts.failure([now], baseline) or verdicts.fewer_tests([now], baseline, may_shrink=False)
-    assert (verdict or verdicts.without_new_failures([now]))[0] == outcome
+    assert (verdict or verdicts.without_new_failures([now], baseline))[0] == outcome
 
 
 def test_another_checks_tests_do_not_make_up_for_a_check_that_fails_with_none():
-    assert verdicts.without_new_failures([result(5), EMPTY])[0] == "no tests ran"
+    assert verdicts.without_new_failures([result(5), EMPTY], {})[0] == "no tests ran"
 
 
 def test_a_red_check_that_names_no_test_is_not_vouched_for():
-    assert "could hide" in verdicts.without_new_failures([OPAQUE])[1]
-    assert "could hide" not in verdicts.without_new_failures([result(failed="a")])[1]
+    assert "could hide" in verdicts.without_new_failures([OPAQUE], {"t": OPAQUE})[1]
+    assert "could hide" not in verdicts.without_new_failures([result(failed="a")], {"t": result(failed="a")})[1]

@@ -221,7 +221,7 @@ async def test_run_records_that_a_linter_would_refuse_are_left_out_and_never_bla
 
 async def test_a_mended_setting_is_not_credited_to_the_change(runs):
     runs.world.project["verify"] = 'python3 -m unittest && test -n "$COLOUR"'
-    assert outcome(await runs.start()) == "no new failures"
+    assert outcome(await runs.start()) == "checks still red"
 
     runs.app.project.settings.env["COLOUR"] = "on"
     assert outcome(await runs.say("retry")) == "success"

@@ -41,15 +41,15 @@ def test_real_runs_of_unittest_and_pytest_are_read(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     assert run(tmp_path, "unittest") == run(tmp_path, "pytest") == Report(0)
     (tmp_path / "test_a.py").write_text(TESTS)
-    assert run(tmp_path, "unittest") == Report(2, 1, ("test_rounds (test_a.Cart.test_rounds)",))
-    assert run(tmp_path, "pytest", "-q") == Report(2, 1, ("test_a.py::Cart::test_rounds",))
+    assert run(tmp_path, "unittest") == Report(2, 1, ("test_rounds (test_a.Cart.test_rounds)",), 1)
+    assert run(tmp_path, "pytest", "-q") == Report(2, 1, ("test_a.py::Cart::test_rounds",), 1)
     (tmp_path / "test_b.py").write_text("import absent")
-    assert run(tmp_path, "pytest") == Report(0, 0, ("test_b.py",))
+    assert run(tmp_path, "pytest") == Report(0, 0, ("test_b.py",), 1)
 
 
 @pytest.mark.parametrize("failed", RUNS)
 def test_other_runners_are_read(failed):
-    assert read_report(RUNS[failed]) == read_report(RUNS[failed].replace("\n", "\r\n")) == Report(2, 1, (failed,))
+    assert read_report(RUNS[failed]) == read_report(RUNS[failed].replace("\n", "\r\n")) == Report(2, 1, (failed,), 1)
 
 
 def test_a_suite_is_not_counted_beside_its_failing_test():
@@ -70,7 +70,7 @@ def test_an_excerpt_keeps_a_failure_from_the_middle_of_a_long_output():
 def test_a_parameter_with_spaces_stays_in_the_name_and_a_log_line_is_no_test():
     output = "ERROR db - lost\nFAILED t.py::test_a[a - b] - assert [1] == [2]\n"
     output += "== 1 failed, 2 warnings in 61.20s (0:01:01) =="
-    assert read_report(output) == Report(1, 0, ("t.py::test_a[a - b]",))
+    assert read_report(output) == Report(1, 0, ("t.py::test_a[a - b]",), 1)
 
 
 @pytest.mark.parametrize(
