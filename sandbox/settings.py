@@ -6,9 +6,11 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, PositiveFloat, PositiveInt, StringConstraints, model_validator
 
 from core.settings import Secret, Settings
+from sandbox.destinations import Destination
 
 _Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 _Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+_Host = Annotated[str, AfterValidator(lambda entry: str(Destination.parse(entry)))]
 _ShellCommand = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _ShellCommands = Annotated[list[_ShellCommand], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
 
@@ -22,6 +24,10 @@ class SandboxSettings(Settings):
     """More options for `docker run` or `podman run`."""
     toolchains: tuple[_Folder, ...] = ()
     """More host folders that bubblewrap shows read-only. Their `bin` joins the PATH."""
+    setup_hosts: tuple[_Host, ...] = ()
+    """More that `setup` may reach, beyond public addresses and registries: `name`, `name:port` or `10.1.0.0/16`."""
+    setup_network: Literal["filtered", "open"] = "filtered"
+    """`open` lets `setup` reach all that this machine or the container engine can, private addresses included."""
     workspace_folder: _Folder | None = None
     """Where runs keep their checkouts. Default: inside Threadsmith's home."""
     clone_timeout: PositiveFloat = 300

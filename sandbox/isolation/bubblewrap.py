@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -13,11 +13,14 @@ from core.errors import Refused
 from core.home import digest
 from sandbox.folders import remove
 from sandbox.isolation.command import CHECKOUT, HOME, Command, Completed, complaint, from_host
+from sandbox.isolation.gateway import RESOLV_CONF, gateway_for
 from sandbox.isolation.host import HostToolchains, host_toolchains
 from sandbox.isolation.process import supervise
 from sandbox.settings import SandboxSettings
 
 _CONFINED = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--hostname", "sandbox")
+# An outer sandbox that only makes a network namespace, in which the real one then has no capability.
+_OWN_NETWORK = ("--unshare-user-try", "--unshare-net", "--die-with-parent", "--cap-add", "ALL", "--dev-bind", "/", "/")
 _SYSTEM = ("/bin", "/sbin", "/lib", "/lib32", "/lib64")
 _ETC = (
     *("alternatives", "ld.so.*", "localtime", "os-release", "mime.types", "protocols", "services", "fonts"),
@@ -66,7 +69,12 @@ class Bubblewrap:
             mounts = self._mounts(command, scratch, [*authorities.values(), *map(str, command.read_only)])
             argv = [bwrap, *_CONFINED, *(["--share-net"] if command.network else [])]
             argv += [*(word for mount in mounts for word in mount), "--chdir", CHECKOUT, "--", *command.argv]
-            return await supervise(argv, env, command, lambda pid: self._excess(pid, command))
+            excess = partial(self._excess, command=command)
+            if not command.network or self._settings.setup_network == "open":
+                return await supervise(argv, env, command, excess)
+            async with gateway_for(self._settings, command) as gateway:
+                argv = [bwrap, *_OWN_NETWORK, "--", *gateway.preparation, *argv]
+                return gateway.explained(await supervise(argv, env, command, excess))
         finally:
             await asyncio.to_thread(remove, scratch)
 
@@ -86,7 +94,7 @@ class Bubblewrap:
             yield "--ro-bind", str(outside), inside
         for path in self._toolchains.hidden():
             yield ("--tmpfs", str(path)) if path.is_dir() else ("--dev-bind", os.devnull, str(path))
-        yield from _etc(scratch, command.network)
+        yield from _etc(scratch, command.network and self._settings.setup_network == "open")
         for shown in dict.fromkeys(read_only):
             yield "--ro-bind-try", shown, shown
         yield "--bind", str(command.home), HOME, "--bind", str(command.checkout), CHECKOUT
@@ -114,16 +122,17 @@ class Bubblewrap:
         return None
 
 
-def _etc(scratch: Path, network: bool) -> Iterator[tuple[str, ...]]:
+def _etc(scratch: Path, hosts_network: bool) -> Iterator[tuple[str, ...]]:
     ours = {
         "passwd": f"sandbox:x:{os.getuid()}:{os.getgid()}::{HOME}:/bin/sh\n",
         "group": f"sandbox:x:{os.getgid()}:\n",
         "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+        "resolv.conf": RESOLV_CONF,
     }
     for name, content in ours.items():
         (scratch / name).write_text(content)
     files = {f"/etc/{name}": scratch / name for name in ours}
-    for pattern in (*_ETC, *(_ETC_FOR_NETWORK if network else ())):
+    for pattern in (*_ETC, *(_ETC_FOR_NETWORK if hosts_network else ())):
         files |= {str(path): path for path in Path("/etc").glob(pattern)}
     for inside, outside in files.items():
         yield "--ro-bind-try", str(outside), inside

@@ -4,13 +4,16 @@ import asyncio
 import os
 import re
 import shutil
-from collections.abc import Iterator
+import sys
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
 
 from core.errors import Refused
 from sandbox.isolation.command import CHECKOUT, HOME, Command, Completed, complaint
+from sandbox.isolation.gateway import PYTHON, RESOLV_CONF, SCRIPT, Gateway, gateway_for
 from sandbox.isolation.process import KILLED, supervise
 from sandbox.settings import SandboxSettings
 
@@ -21,6 +24,14 @@ _REMOVER = 'read -r _; "$0" kill "$1"; "$0" rm --force "$1"'
 _INIT = '"$@"; exit $?'
 # These would misdirect the client itself if they were in its environment.
 _CLIENT_VARIABLES = re.compile(r"HOME|PATH|TMPDIR|(DOCKER|CONTAINERS?|XDG)_\w+")
+_TO_PREPARE_A_NETWORK = (
+    *("--network=none", "--user=0", "--security-opt=label=disable"),
+    *(f"--cap-add={name}" for name in ("NET_ADMIN", "NET_RAW", "NET_BIND_SERVICE", "DAC_OVERRIDE")),
+)
+_OR_OPEN = (
+    "That needs Linux, with the engine on this machine. Elsewhere, set `sandbox.setup_network: open`, which lets "
+    "`setup` reach this machine and its private network."
+)
 
 
 class Container:
@@ -40,10 +51,55 @@ class Container:
         return self._image + (await supervise(inspect.argv, os.environ, inspect)).output
 
     async def run(self, command: Command) -> Completed:
+        if not command.network:
+            return await self._run(command, "--network=none")
+        if self._settings.setup_network == "open":
+            return await self._run(command)
+        if sys.platform != "linux":
+            raise Refused(f"The network of `setup` cannot be filtered here. {_OR_OPEN}")
+        async with gateway_for(self._settings, command) as gateway, self._network_of(gateway) as holder:
+            resolver = gateway.folder / "resolv.conf"
+            resolver.write_text(RESOLV_CONF)
+            options = (f"--network=container:{holder}", f"--volume={resolver}:/etc/resolv.conf:ro")
+            return gateway.explained(await self._run(command, *options))
+
+    @asynccontextmanager
+    async def _network_of(self, gateway: Gateway) -> AsyncIterator[str]:
+        """Run a container that holds a network joined to the gateway. It runs on our own Python."""
+        name = f"threadsmith-network-{uuid4().hex}"
+        python, *arguments = gateway.preparation
+        libraries = ("/usr", "/lib", "/lib64", "/etc/ld.so.cache", sys.base_prefix, PYTHON.parents[1], SCRIPT)
+        shown = dict.fromkeys(path for path in map(Path, (*libraries, gateway.folder)) if path.exists())
+        holder = await asyncio.create_subprocess_exec(
+            *(self._client(), "run", f"--name={name}", *_CONFINED, *_TO_PREPARE_A_NETWORK),
+            *(f"--volume={path}:{path}:ro" for path in shown),
+            *(f"--entrypoint={python}", self._image, *arguments),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.DEVNULL,
+            stderr=asyncio.subprocess.PIPE,
+            start_new_session=True,
+        )
+        assert holder.stdin
+        assert holder.stderr
+        ready = asyncio.create_task(gateway.ready.wait())
+        ended = asyncio.create_task(holder.stderr.read())
+        try:
+            await asyncio.wait((ready, ended), timeout=self._settings.setup_timeout, return_when="FIRST_COMPLETED")
+            if not ready.done():
+                said = ended.result().decode(errors="replace").strip()[-400:] if ended.done() else "no answer"
+                raise Refused(f"The network of `setup` could not be filtered ({said}). {_OR_OPEN}")
+            yield name
+        finally:
+            ready.cancel()
+            # The end of its input ends it, which comes even if we are killed.
+            holder.stdin.close()
+            await asyncio.wait((ended,), timeout=10)
+
+    async def _run(self, command: Command, *network: str) -> Completed:
         client, name = self._client(), f"threadsmith-{uuid4().hex}"
         given = command.environment()
         env = os.environ | {key: given[key] for key in given if not _CLIENT_VARIABLES.fullmatch(key)}
-        argv = [client, "run", f"--name={name}", *self._options(command), "--entrypoint=sh", self._image]
+        argv = [client, "run", f"--name={name}", *network, *self._options(command), "--entrypoint=sh", self._image]
         remover = await asyncio.create_subprocess_exec(
             *("/bin/sh", "-c", _REMOVER, client, name),
             stdin=asyncio.subprocess.PIPE,
@@ -76,8 +132,6 @@ class Container:
             yield "--http-proxy=false"
             if os.getuid():
                 yield "--userns=keep-id"
-        if not command.network:
-            yield "--network=none"
         # A name alone takes its value from the client's environment, which keeps secrets out of the process list.
         for key, value in command.environment().items():
             yield f"--env={key}={value}" if _CLIENT_VARIABLES.fullmatch(key) else f"--env={key}"

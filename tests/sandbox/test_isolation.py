@@ -119,18 +119,6 @@ async def test_git_metadata_extra_paths_and_the_toolchain_are_read_only(sh, comm
     assert list((command.checkout / ".git").iterdir()) == []
 
 
-async def test_a_server_of_ours_is_reached_only_when_the_network_is_asked_for(settings, sh):
-    def greet(_, writer):
-        writer.write(b"hello\n")
-        writer.close()
-
-    async with await asyncio.start_server(greet, "127.0.0.1", 0) as server:
-        port = server.sockets[0].getsockname()[1]
-        call = f"nc 127.0.0.1 {port}" if settings.image else f"bash -c 'cat < /dev/tcp/127.0.0.1/{port}'"
-        assert "hello" not in (await sh(call)).output
-        assert "hello" in (await sh(call, network=True)).output
-
-
 async def test_a_test_service_works_on_the_sandboxs_own_loopback(settings, sh):
     python = "import socket as s; a = s.create_server(('localhost', 8123)); s.create_connection(('localhost', 8123))"
     busybox = "echo hi > index.html; httpd -p 127.0.0.1:8123; wget -qO- http://localhost:8123"
