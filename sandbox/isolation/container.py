@@ -52,15 +52,17 @@ class Container:
 
     async def run(self, command: Command) -> Completed:
         if not command.network:
-            return await self._run(command, "--network=none")
+            return await self._run(command, "--network=none", *self._own_users)
         if self._settings.setup_network == "open":
-            return await self._run(command)
+            return await self._run(command, *self._own_users)
         if sys.platform != "linux":
             raise Refused(f"The network of `setup` cannot be filtered here. {_OR_OPEN}")
         async with gateway_for(self._settings, command) as gateway, self._network_of(gateway) as holder:
             resolver = gateway.folder / "resolv.conf"
             resolver.write_text(RESOLV_CONF)
-            options = (f"--network=container:{holder}", f"--volume={resolver}:/etc/resolv.conf:ro")
+            options = [f"--network=container:{holder}", f"--volume={resolver}:/etc/resolv.conf:ro"]
+            if self._own_users:  # /sys can be mounted only in the user namespace that owns the network
+                options.append(f"--userns=container:{holder}")
             return gateway.explained(await self._run(command, *options))
 
     @asynccontextmanager
@@ -71,7 +73,7 @@ class Container:
         libraries = ("/usr", "/lib", "/lib64", "/etc/ld.so.cache", sys.base_prefix, PYTHON.parents[1], SCRIPT)
         shown = dict.fromkeys(path for path in map(Path, (*libraries, gateway.folder)) if path.exists())
         holder = await asyncio.create_subprocess_exec(
-            *(self._client(), "run", f"--name={name}", *_CONFINED, *_TO_PREPARE_A_NETWORK),
+            *(self._client(), "run", f"--name={name}", *_CONFINED, *_TO_PREPARE_A_NETWORK, *self._own_users),
             *(f"--volume={path}:{path}:ro" for path in shown),
             *(f"--entrypoint={python}", self._image, *arguments),
             stdin=asyncio.subprocess.PIPE,
@@ -95,11 +97,11 @@ class Container:
             holder.stdin.close()
             await asyncio.wait((ended,), timeout=10)
 
-    async def _run(self, command: Command, *network: str) -> Completed:
+    async def _run(self, command: Command, *namespaces: str) -> Completed:
         client, name = self._client(), f"threadsmith-{uuid4().hex}"
         given = command.environment()
         env = os.environ | {key: given[key] for key in given if not _CLIENT_VARIABLES.fullmatch(key)}
-        argv = [client, "run", f"--name={name}", *network, *self._options(command), "--entrypoint=sh", self._image]
+        argv = [client, "run", f"--name={name}", *namespaces, *self._options(command), "--entrypoint=sh", self._image]
         remover = await asyncio.create_subprocess_exec(
             *("/bin/sh", "-c", _REMOVER, client, name),
             stdin=asyncio.subprocess.PIPE,
@@ -114,6 +116,13 @@ class Container:
         if done.exit_code == KILLED and not done.timed_out:
             return replace(done, output=f"{done.output}\n[Killed, probably for its memory (`sandbox.memory_mb`).]")
         return done
+
+    @property
+    def _own_users(self) -> list[str]:
+        """Rootless Podman needs this option for files to keep their owner."""
+        if self._settings.backend == "podman" and os.getuid():
+            return ["--userns=keep-id"]
+        return []
 
     def _client(self) -> str:
         if client := shutil.which(self._settings.backend):
@@ -130,8 +139,6 @@ class Container:
         yield f"--user={os.getuid()}:{os.getgid()}"
         if self._settings.backend == "podman":
             yield "--http-proxy=false"
-            if os.getuid():
-                yield "--userns=keep-id"
         # A name alone takes its value from the client's environment, which keeps secrets out of the process list.
         for key, value in command.environment().items():
             yield f"--env={key}={value}" if _CLIENT_VARIABLES.fullmatch(key) else f"--env={key}"

@@ -77,7 +77,10 @@ def main(path: str, ports: str, *command: str) -> None:
         _make_every_address_local()
         _hand_over(path, [int(port) for port in ports.split(",")])
     except OSError as error:
-        sys.exit(f"The network for `setup` could not be prepared: {error}")
+        sys.exit(
+            f"The network of `setup` could not be filtered ({error}). Allow network namespaces to be configured, or "
+            "set `sandbox.setup_network: open`, which lets `setup` reach this machine and its private network."
+        )
     if not command:
         sys.stdin.read()
         return

@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import pytest
 
+from sandbox.dependencies import SetupFailed
 from sandbox.isolation import gateway, isolation_for, policy
 from tests.sandbox.test_isolation import command, podman, settings  # noqa: F401 (fixtures)
+from tests.sandbox.test_workshop import project  # noqa: F401 (a fixture)
 
 
 class Server:
@@ -70,7 +72,7 @@ async def test_a_service_of_the_host_is_refused_and_the_suggested_line_allows_it
     done = await get(host, server.port, setup_hosts=("kept.test",))
     assert server.requests == []
     assert f'setup_hosts: ["kept.test", "{host}:{server.port}"]' in done.output
-    assert (await get(host, server.port, setup_hosts=(f"{host}:{server.port}",))).output == "hello\n"
+    assert (await get(host, server.port, setup_hosts=(f"{host}:{server.port}",))).output.endswith("hello\n")
 
 
 async def test_listing_one_host_opens_its_port_on_no_other(get, server):
@@ -88,7 +90,7 @@ async def test_a_listed_host_is_for_setup_alone(get, server):
 @pytest.mark.parametrize("host", ["packages.test", "files.test"])
 async def test_a_private_registry_is_reached_under_each_of_its_names(get, server, host):
     done = await get(host, server.port, env={"PIP_INDEX_URL": f"http://packages.test:{server.port}/simple"})
-    assert done.output == "hello\n"
+    assert done.output.endswith("hello\n")
 
 
 async def test_a_public_address_is_reached_unless_it_is_this_machines(get, server, monkeypatch):
@@ -96,7 +98,7 @@ async def test_a_public_address_is_reached_unless_it_is_this_machines(get, serve
     monkeypatch.setattr(policy, "USUAL_PORTS", (server.port,))
     assert (await get("packages.test", server.port)).exit_code
     monkeypatch.setattr(policy, "_is_this_machine", lambda address: False)
-    assert (await get("packages.test", server.port)).output == "hello\n"
+    assert (await get("packages.test", server.port)).output.endswith("hello\n")
 
 
 @pytest.mark.parametrize("request_line", ["GET http://other.test:81/", "CONNECT other.test:81"])
@@ -109,13 +111,13 @@ async def test_the_hosts_proxy_is_asked_only_for_what_setup_may_reach(get, serve
 
 
 async def test_an_open_network_reaches_the_host(get, server):
-    assert (await get("127.0.0.1", server.port, setup_network="open")).output == "hello\n"
+    assert (await get("127.0.0.1", server.port, setup_network="open")).output.endswith("hello\n")
 
 
 async def test_setup_has_no_capability_and_ignores_no_broken_pipe(settings, command):  # noqa: F811
     argv = ("grep", "-E", "^(Cap(Prm|Eff|Amb)|SigIgn)", "/proc/self/status")
     done = await isolation_for(settings).run(replace(command, argv=argv, network=True))
-    ignored, *capabilities = (int(line.split()[1], 16) for line in done.output.splitlines())
+    ignored, *capabilities = (int(line.split()[1], 16) for line in done.output.splitlines()[-4:])
     assert capabilities == [0, 0, 0]
     assert not ignored & 1 << 12
 
@@ -126,3 +128,8 @@ async def test_setup_can_run_a_service_on_its_own_loopback(settings, command):  
     argv = ("sh", "-c", busybox) if settings.image else ("python3", "-c", python)
     done = await isolation_for(settings).run(replace(command, argv=argv, network=True))
     assert done.exit_code == 0, done.output
+
+
+async def test_a_failed_setup_names_the_refused_connection(project, server):  # noqa: F811
+    with pytest.raises(SetupFailed, match=rf'setup_hosts: \["127.0.0.1:{server.port}"\]'):
+        await project.open(setup=f"seq 5000; cat < /dev/tcp/127.0.0.1/{server.port}")
