@@ -70,8 +70,9 @@ class Container:
         """Run a container that holds a network joined to the gateway. It runs on our own Python."""
         name = f"threadsmith-network-{uuid4().hex}"
         python, *arguments = gateway.preparation
-        libraries = ("/usr", "/lib", "/lib64", "/etc/ld.so.cache", sys.base_prefix, PYTHON.parents[1], SCRIPT)
-        shown = dict.fromkeys(path for path in map(Path, (*libraries, gateway.folder)) if path.exists())
+        libraries = ("/usr", "/lib", "/lib64", "/etc/ld.so.cache", sys.base_prefix, str(PYTHON.parents[1]))
+        needed = [*map(Path, libraries), SCRIPT, gateway.folder]
+        shown = dict.fromkeys(path for path in needed if path.exists())
         holder = await asyncio.create_subprocess_exec(
             *(self._client(), "run", f"--name={name}", *_CONFINED, *_TO_PREPARE_A_NETWORK, *self._own_users),
             *(f"--volume={path}:{path}:ro" for path in shown),

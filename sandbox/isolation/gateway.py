@@ -25,7 +25,7 @@ from sandbox.settings import SandboxSettings
 RESOLV_CONF = "nameserver 127.0.0.1\n"
 PYTHON = Path(sys.executable).resolve()
 SCRIPT = Path(namespace.__file__).resolve()
-_MOST_CONNECTIONS = 64  # for each port; more wait their turn
+_MOST_CONNECTIONS = 200  # for each port; more wait their turn
 _MOST_LOOKUPS = 4
 _MOST_SOCKETS = 253  # what Linux passes in one message
 _CONNECT_SECONDS = 15

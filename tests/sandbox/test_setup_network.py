@@ -75,6 +75,10 @@ async def test_a_service_of_the_host_is_refused_and_the_suggested_line_allows_it
     assert (await get(host, server.port, setup_hosts=(f"{host}:{server.port}",))).output.endswith("hello\n")
 
 
+async def test_localhost_can_be_listed_by_name(get, server):
+    assert (await get("localhost", server.port, setup_hosts=(f"localhost:{server.port}",))).exit_code == 0
+
+
 async def test_listing_one_host_opens_its_port_on_no_other(get, server):
     done = await get("packages.test", server.port, setup_hosts=(f"other.test:{server.port}",))
     assert server.requests == []

@@ -315,8 +315,9 @@ async def test_only_setup_reaches_a_registry(project):
         writer.close()
 
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as registry:
-        download = f"cat < /dev/tcp/127.0.0.1/{registry.sockets[0].getsockname()[1]}"
-        workspace = await project.open(setup=f"{download} > ~/got")
+        port = registry.sockets[0].getsockname()[1]
+        download = f"cat < /dev/tcp/127.0.0.1/{port}"
+        workspace = await project.open(setup=f"{download} > ~/got", env={"PIP_INDEX_URL": f"http://127.0.0.1:{port}"})
         assert await output(workspace, "cat ~/got") == "package\n"
         assert (await workspace.run(download)).exit_code != 0
 
