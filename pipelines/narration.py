@@ -56,7 +56,8 @@ def heading(row: RunRow, question: Question) -> str:
 
 
 def how_to_answer(question: Question, settings: ProjectSettings, instead: str = "") -> str:
-    who = ", ".join(map(code, settings.approvers)) or "anyone on the team"
+    usual = "a writer on the ticket, or the operator's terminal" if question.changes_ci else "anyone on the team"
+    who = ", ".join(map(code, settings.approvers)) or usual
     how = instead or HOW_TO_ANSWER[question.kind]
     return how if question.kind is Wait.PREREQUISITES else f"Waiting for {who}. {how}"
 

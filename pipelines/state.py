@@ -77,6 +77,8 @@ class Question(Stored):
     options: list[str] = []
     number: int = 0
     """That of the event which asked it. An approval names this, and so one exact plan."""
+    changes_ci: bool = False
+    """It is about a plan that changes CI files, which fewer people may approve."""
 
     @property
     def in_full(self) -> str:

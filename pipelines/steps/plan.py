@@ -115,7 +115,8 @@ async def approval(run: Run) -> StepResult:
     if state.headless and not state.approved:  # the operator did not approve what a coder asks for later
         run.approve_headless()
         return Continue()
-    return Park(Question(kind=Wait.APPROVAL, text=await _card(run, state.plan)))
+    changes_ci = bool(check_files.ci_files(state.plan.paths))
+    return Park(Question(kind=Wait.APPROVAL, text=await _card(run, state.plan), changes_ci=changes_ci))
 
 
 async def _card(run: Run, plan: Plan) -> str:
