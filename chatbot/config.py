@@ -7,7 +7,7 @@ from contextlib import chdir, suppress
 from pathlib import Path
 from typing import Annotated, Any, Self, cast, get_args
 
-from pydantic import JsonValue, PositiveFloat, PositiveInt, StringConstraints, ValidationError
+from pydantic import JsonValue, PositiveFloat, PositiveInt, PrivateAttr, StringConstraints, ValidationError
 from pydantic_core import from_json
 
 from agent.settings import AgentSettings
@@ -38,6 +38,12 @@ class Config(Settings):
     """Runs that one process works on at a time."""
     max_disk_gb: PositiveFloat = 20
     """For mirrors, indexes, dependencies and workspaces together. Past it, the least recently used are deleted."""
+    _left_out: dict[str, ProjectSettings] = PrivateAttr(default_factory=dict)
+
+    @property
+    def all_projects(self) -> dict[str, ProjectSettings]:
+        """With those of the file that `only` left out."""
+        return self._left_out | self.projects
 
     def only(self, project: str | None, repo: Path | None) -> Self:
         """With just the project that a command's options name. A repository outside the config makes its own."""
@@ -50,8 +56,13 @@ class Config(Settings):
             project = next((name for name, p in self.projects.items() if root in (r.url for r in p.repos)), None)
             if project is None:
                 own = _connected(ProjectSettings.model_validate({"repos": [root], "agent": self.agent}))
-                return self.model_copy(update={"projects": {name_for(root): own}})
-        return self.model_copy(update={"projects": {project: self.projects[project]}}) if project else self
+                return self._with_just(name_for(root), own)
+        return self._with_just(project, self.projects[project]) if project else self
+
+    def _with_just(self, name: str, project: ProjectSettings) -> Self:
+        narrowed = self.model_copy(update={"projects": {name: project}})
+        narrowed._left_out = self.all_projects
+        return narrowed
 
     @property
     def sole(self) -> ProjectSettings:

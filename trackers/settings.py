@@ -1,5 +1,6 @@
 """The `tracker` and `repos` sections of a project."""
 
+import re
 from typing import Any
 
 from pydantic import Field, JsonValue, model_validator
@@ -35,6 +36,10 @@ class TrackerSettings(Connection):
 class RepoSettings(Connection):
     url: str
     """A git URL or a local path."""
+
+    @property
+    def name(self) -> str:
+        return re.split(r"[/:]", self.url.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
 
     @model_validator(mode="before")
     @classmethod

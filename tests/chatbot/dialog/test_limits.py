@@ -11,7 +11,8 @@ from chatbot.platforms.chat import Message, Thread
 from core.store.tables import MessageRow, PostRow, SessionRow
 from tests.fakes.chat import OTHER_MEMBER
 from tests.fakes.model import say
-from tests.support import statements
+from tests.support import commit, statements
+from tests.world import SHOP
 
 
 def test_rates_count_each_message_once_warn_once_and_begin_again_each_minute():
@@ -86,7 +87,8 @@ async def test_work_that_cannot_go_on_says_so_and_frees_its_thread(team):
     team.script.append(slow := say("Never.").stalled())
     await team.send("what does it do?")
     await slow.reached.wait()
-    team.world.config["projects"] = {"store": team.world.project}
+    commit(team.world.folder / "store", SHOP)
+    team.world.config["projects"] = {"store": {"repos": [str(team.world.folder / "store")], "channels": "all"}}
 
     await team.restart()
 
