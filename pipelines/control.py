@@ -6,13 +6,13 @@ from sqlalchemy import ColumnElement, Select, select
 
 from agent.budget import extend
 from core.errors import Refused
-from core.markdown import clip, literal
+from core.markdown import clip, code, literal
 from core.redaction import redact_all
 from core.store.database import Database, Transaction, after_commit, lock
 from core.store.tables import RunRow, WatcherRow
 from core.store.worker import Worker
 from core.templates import enclosed
-from pipelines import events, narration, tickets
+from pipelines import check_files, events, narration, tickets
 from pipelines.events import Event, Happening
 from pipelines.lifecycle import answered, close, reopen, resume, resume_point
 from pipelines.pipeline import EXECUTE, PLAN
@@ -125,6 +125,7 @@ async def tell(
         state.ending = Ending(outcome=Outcome.REJECTED, why=f"{name} rejected the plan.", resume_at=PLAN)
         return await close(worker, tx, row, state, project.settings)
     if word is Word.APPROVE:
+        _require_right_to_ci(project, row, state, by)
         tx.add(approve(state, row.id, project.name, by))
     state.waived |= word is Word.WAIVE
     return await resume(worker, tx, row, state, answered(state, f"{word.title()}d by {name}."))
@@ -192,6 +193,21 @@ def _require(row: RunRow, state: RunState, kind: Wait, about: int | None) -> Non
         raise Refused(f"Run {row.id} is not waiting for {kind}: it is {narration.standing(row, state)}.")
     if about is not None and about != state.question.number:
         raise Refused(f"That was for an earlier version. Run {row.id} has asked again since; answer that.")
+
+
+def _require_right_to_ci(project: Project, row: RunRow, state: RunState, by: Person) -> None:
+    assert state.plan
+    paths = check_files.ci_files(state.plan.paths)
+    if not paths or project.may_approve_ci(by):
+        return
+    ways = f"The operator can run `threadsmith runs answer {row.id} approve`."
+    if project.settings.has_triggers:
+        ways += " A writer on the tracker can comment `approve` on the ticket."
+    raise Refused(
+        f"This plan changes CI files ({clip(', '.join(map(code, paths)), 500)}), which run with the repository's "
+        f"secrets, so it is not approved. {ways} To approve such plans here, {code(by.id)} has to be listed under "
+        "`approvers`. You can still reject the plan, or say what to change."
+    )
 
 
 async def _retry(

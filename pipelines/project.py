@@ -1,6 +1,5 @@
 """A project's settings, connected to its tracker, its repositories and its model."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -37,7 +36,7 @@ class Person:
 
 class Repo:
     def __init__(self, settings: RepoSettings, project: ProjectSettings) -> None:
-        self.name = re.split(r"[/:]", settings.url.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
+        self.name = settings.name
         self.url = settings.url
         self.host: CodeHost = code_host_for(settings) or Branches(self.url, self._look)
         timeout = project.sandbox.clone_timeout
@@ -86,6 +85,17 @@ class Project:
             return True
         listed = {each.lower() for each in self.settings.approvers}
         return person_id.lower() in listed if listed else None
+
+    def may_approve_ci(self, allowed: Person) -> bool:
+        """Whether someone who may approve plans may also approve one that changes CI files.
+
+        CI runs with the repository's secrets, so being in a channel is not enough. Whoever is allowed on the tracker
+        without being listed is one of its writers.
+        """
+        is_listed = self.is_approver(allowed.id)
+        if is_listed is None:
+            return allowed.id.startswith(f"{self.tracker.type}:")
+        return is_listed
 
     async def allowed(self, service: Tracker | CodeHost, user: User) -> Person | None:
         """The user, if they may start, steer and approve runs."""
