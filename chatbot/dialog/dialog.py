@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from sqlalchemy.exc import IntegrityError, NoResultFound
 
@@ -11,7 +12,7 @@ from chatbot.dialog.session import POST_JOB, RUN_REPORT_JOB, TURN_JOB, URGENT_JO
 from chatbot.dialog.turns import Turns
 from chatbot.platforms.chat import Chat, Message
 from core.errors import ConfigError
-from core.store.jobs import Job, Progress, Queue, Superseded
+from core.store.jobs import EVENT_SECONDS, Job, Progress, Queue, Superseded, despite_outages
 from core.store.tables import SessionRow
 from core.store.worker import Worker
 from pipelines.project import Project
@@ -33,7 +34,9 @@ class Dialog:
 
     async def receive(self, message: Message) -> None:
         await self._worker.has_started.wait()
-        await inbox.receive(self._worker, self._chats[message.thread.platform], self._projects, self._limits, message)
+        chat = self._chats[message.thread.platform]
+        take_in = partial(inbox.receive, self._worker, chat, self._projects, self._limits, message)
+        await despite_outages(take_in, EVENT_SECONDS)
 
     @asynccontextmanager
     async def _session(self, key: str) -> AsyncIterator[Session]:

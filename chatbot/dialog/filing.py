@@ -6,6 +6,7 @@ from chatbot.dialog.session import Session
 from chatbot.platforms.chat import Button, Tone
 from core.errors import Refused, ThreadsmithError
 from core.markdown import link, literal
+from core.services import Outage
 from core.store.outbox import InDoubt
 from core.store.tables import ProposalRow
 from core.templates import render
@@ -24,11 +25,13 @@ class Filing:
         self._filed: list[Ticket] = []
         self._warnings: list[str] = []
 
-    async def carry_out(self) -> None:
+    async def carry_out(self, outage: Outage) -> None:
         try:
             self._proposal.require_tracker(self._project)
             await (self._revise(self._proposal.revises) if self._proposal.revises else self._create())
         except ThreadsmithError as error:
+            if outage.is_worth_waiting(error):
+                raise
             await self._report_failure(error)
         else:
             await self._report_success()

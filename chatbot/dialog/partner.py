@@ -23,6 +23,7 @@ from chatbot.dialog.ticket_tools import TicketTools
 from chatbot.platforms.chat import Button, Post, Tone
 from core.errors import ThreadsmithError
 from core.markdown import clip
+from core.services import Outage
 from core.store.database import Transaction
 from core.store.jobs import Progress, Stopped, unless_stopped
 from core.store.tables import MessageRow, SessionRow
@@ -70,12 +71,14 @@ class Partner:
         self._settings = project.settings.agent
         self._read: list[MessageRow] = []
 
-    async def take_turn(self) -> Progress:
+    async def take_turn(self, outage: Outage) -> Progress:
         try:
             with self._limits.turn_of(self._turn.person.id):
                 async for _ in self._converse():
                     yield
         except (Stopped, ThreadsmithError) as error:
+            if outage.is_worth_waiting(error):
+                raise
             await self._session.reload()
             await self._fail(error)
 

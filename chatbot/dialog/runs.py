@@ -144,6 +144,8 @@ async def _announce(session: Session, tx: Transaction, project: Project, row: Ru
         await cards.show(session, tx, name, Post(event.text, title, note=how, buttons=_answers(row.id, question, name)))
     elif event.kind is Happening.ANSWERED and event.answers:
         await session.retire(tx, cards.question_name(row.id, event.answers), event.text)
+    elif event.kind is Happening.DELAYED:
+        await session.say(tx, event.text, name=f"run:{row.id}:delayed")
     elif ending := event.ending:
         again = Button("Extend", f"extend {name}") if ending.account else Button("Retry", f"retry {name}")
         post = Post(event.text, note=_REPLIES) if ending.outcome.is_as_asked else Post(event.text, buttons=(again,))

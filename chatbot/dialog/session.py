@@ -18,6 +18,7 @@ from core.store.database import Transaction
 from core.store.jobs import Superseded
 from core.store.tables import MessageRow, PostRow, RunRow, SessionRow, WatcherRow
 from core.store.worker import Worker
+from core.text import well_formed_json
 from pipelines.project import Person
 from pipelines.state import Stored
 
@@ -63,6 +64,8 @@ class SessionState(Stored):
     """Allocated for drafts and not yet filed, so that a corrected draft keeps its id."""
     filer: Person | None = None
     """Who approved the proposal that is being filed."""
+    delayed_filing: int | None = None
+    """The last proposal whose filing has had to wait for the tracker."""
     filed: str | None = None
     """The ticket, or the epic's parent, that was filed last."""
 
@@ -184,12 +187,13 @@ def author_of(message: Message) -> str:
 def stored(
     session: int, message: Message, waits_for: str | None, *, is_invited: bool = False, received: float | None = None
 ) -> MessageRow:
-    text = message.text.encode(errors="replace").decode()
+    unrouted = replace(message, thread=replace(message.thread, route=""))
+    message = MESSAGE.validate_python(well_formed_json(MESSAGE.dump_python(unrouted)))
     return MessageRow(
         session=session,
         key=message.id,
         author=author_of(message),
-        body=MESSAGE.dump_json(replace(message, text=text, thread=replace(message.thread, route=""))).decode(),
+        body=MESSAGE.dump_json(message).decode(),
         waits_for=waits_for,
         is_invited=is_invited,
         received=time.time() if received is None else received,

@@ -9,10 +9,11 @@ from chatbot.dialog.actions import Action
 from chatbot.dialog.commands import Command
 from chatbot.dialog.filing import Filing
 from chatbot.dialog.limits import Limits
+from chatbot.dialog.outages import ThreadOutage
 from chatbot.dialog.partner import Partner
 from chatbot.dialog.proposal import Status
 from chatbot.dialog.session import TURN_JOB, UNREAD, Session, message_in
-from core.errors import NotFound, Refused, ThreadsmithError
+from core.errors import NotFound, Refused, ThreadsmithError, Unavailable
 from core.store.jobs import Progress
 from core.store.tables import MessageRow, ProposalRow
 from core.templates import render
@@ -22,19 +23,32 @@ from pipelines.project import Project
 class Turns:
     def __init__(self, session: Session, projects: Mapping[str, Project], limits: Limits) -> None:
         self._session, self._projects, self._limits = session, projects, limits
+        self._outage = ThreadOutage(session)
 
     async def advance(self) -> Progress:
+        while True:
+            try:
+                async for _ in self._advance():
+                    self._outage.end()
+                    yield
+                return
+            except Unavailable as error:
+                await self._outage.wait_out(error)
+                yield
+
+    async def _advance(self) -> Progress:
         session = self._session
         while True:
             state = session.state
             if state.filer:
                 row = await session.db.get(ProposalRow, state.proposal)
-                await Filing(session, self._project(), row, state.filer).carry_out()
+                await Filing(session, self._project(), row, state.filer).carry_out(self._outage)
             elif state.turn:
-                async for _ in Partner(session, self._project(), state.turn, self._limits).take_turn():
+                async for _ in Partner(session, self._project(), state.turn, self._limits).take_turn(self._outage):
                     yield
             elif waiting := await session.waiting_for(TURN_JOB):
                 await self._take(waiting)
+                self._outage.end()
                 continue
             else:
                 return
@@ -69,6 +83,8 @@ class Turns:
             try:
                 return await (self._respond(talk, wanted) if talk else self._obey(rows[0]))
             except ThreadsmithError as error:
+                if self._outage.is_worth_waiting(error):
+                    raise
                 await session.reload()
                 if wanted[-1].is_invited or not isinstance(error, NotFound):  # people say "approved" to each other
                     reply = str(error)

@@ -45,6 +45,9 @@ async def _stop(session: Session, tx: Transaction, projects: Mapping[str, Projec
     """A reply on its way is stopped before any run is. A turn or a run that is stopped says so itself."""
     state, live = session.state, [row for row in await session.runs(tx) if row.live and run in (None, row.id)]
     queued = select(MessageRow.id).filter_by(session=session.id, waits_for=TURN_JOB, is_invited=True).limit(1)
+    if state.filer and state.delayed_filing == state.proposal and run is None:
+        session.row.stopped_at = said.row.id
+        return "I will try the tracker once more, and wait no longer."
     if state.filer and not live:
         raise Refused("I am filing an approved draft, and will see that through. Close its tickets if you regret it.")
     if run is None and (state.turn or await tx.scalar(queued)):

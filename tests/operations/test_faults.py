@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import pytest
 from sqlalchemy import func, select
 
+from core.services import ATTEMPTS
 from core.store.database import Database
 from core.store.tables import ApprovalRow, EventRow, PostRow, RunRow
 from tests.fakes.model import call, calls, say
@@ -24,6 +25,7 @@ SEED = int(os.environ.get("FAULT_SEED", "1"))
 HANG_SECONDS = 40
 KILLS = ("kill before", "kill after")
 OUTAGES = ("429", "503 before", "502 after", "hang", "database restart")
+TICKETS = ("epic", "first slice", "second slice")
 ANSWER, PLACEHOLDER = "It sums the prices", "Looking into it"
 CHAT_PATHS = {
     FakeSlack: {"post": ("POST", "chat.postMessage"), "edit": ("POST", "chat.update")},
@@ -131,7 +133,10 @@ class Story:
         is_after = kind not in ("kill before", "429", "503 before") and write.service != "model"
         status = int(kind[:3]) if kind[0].isdigit() else None
         headers = {"Retry-After": "1"} if status == 429 else {}
-        return fake.fail(method, path, status, headers=headers, after=is_after, skip=write.skip)
+        times = 1
+        if kind == "503 before" and write.service in ("model", "git"):
+            times = ATTEMPTS + 1  # more than one call's retries cover
+        return fake.fail(method, path, status, headers=headers, after=is_after, skip=write.skip, times=times)
 
     async def _strike(self, write, kind, fault):
         await fault.reached.wait()
@@ -177,9 +182,10 @@ async def check(world, story):
         assert await db.first(select(func.count()).where(EventRow.kind == "ended")) == 1
         assert await db.first(select(func.count(ApprovalRow.id))) == 2
         meant = await db.first(select(func.count(PostRow.id)))
-    # Otherwise a person is needed only for a write to the tracker that left no trace.
-    unclear = [name for name, kind in story.faults.items() if kind in ("kill before", "503 before")]
-    assert len(story.retried) <= sum(WRITES[name].stage == "file" for name in unclear), story.retried
+    # No outage needs a person. A crash does, if it leaves no trace of whether a ticket was filed.
+    in_doubt = [name for name in TICKETS if story.faults.get(name) == "kill before"]
+    assert len(story.retried) <= len(in_doubt), story.retried
+    assert all("I cannot tell whether" in text for text in story.retried)
     assert len(texts) >= meant
     assert len(texts) > meant or not any(PLACEHOLDER in text for text in texts)
     return len(texts) - meant
@@ -202,12 +208,20 @@ async def play(world, chat, faults, request):
 async def test_a_quick_selection_on_two_workers(world, postgres, request):
     world.set_env({"THREADSMITH_DATABASE_URL": postgres.new_database()})
     faults = {
-        "model call of a turn": "503 before",
+        "model call of a turn": "502 after",
         "card": "502 after",
         "first slice": "kill after",
         "plan card": "429",
         "pull request": "database restart",
     }
+
+    assert await play(world, FakeSlack(), faults, request) == 0
+
+
+@pytest.mark.faults
+@pytest.mark.timeout(900)
+async def test_overloads_of_a_turn_a_filing_and_a_run_need_nobody(world, request):
+    faults = dict.fromkeys(("model call of a turn", "first slice", "pull request"), "503 before")
 
     assert await play(world, FakeSlack(), faults, request) == 0
 

@@ -13,6 +13,7 @@ from pipelines.control import TICKET_JOB
 from pipelines.lifecycle import RUN_JOB
 from tests.fakes.model import say
 from tests.fakes.slack import FakeSlack
+from tests.postgres import refuse_writes
 
 
 async def get(world, path, **headers):
@@ -25,6 +26,17 @@ async def metrics(world):
     assert "shop" not in page
     samples = [sample for family in text_string_to_metric_families(page) for sample in family.samples]
     return {" ".join([each.name.removeprefix("threadsmith_"), *each.labels.values()]): each.value for each in samples}
+
+
+async def test_a_server_is_not_ready_while_the_database_refuses_writes(world, postgres):
+    url = postgres.new_database()
+    world.set_env({"THREADSMITH_DATABASE_URL": url})
+    await world.add_chat(FakeSlack())
+    await world.serve()
+
+    with refuse_writes(url):
+        assert await get(world, "/readyz") == (503, "not ready: database")
+    assert await get(world, "/readyz") == (200, "ok")
 
 
 @pytest.mark.usefixtures("each_database")

@@ -8,6 +8,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from core.errors import NotFound, Refused, ThreadsmithError, Unavailable, Unclear
 from core.services import failure
+from core.text import well_formed_json
 
 Json = dict[str, Any]
 
@@ -30,9 +31,9 @@ async def call(client: AsyncWebClient, method: str, **request: Any) -> Json:
         raise Unavailable(f"Slack could not be reached at {error.host}. Check the network.") from error
     except (aiohttp.ClientError, TimeoutError) as error:
         raise Unclear(f"Slack did not answer {method} ({type(error).__name__}). Try again later.") from error
-    assert isinstance(response.data, dict)
+    data: Json = well_formed_json(response.data)
     scopes = {name.lower(): value for name, value in response.headers.items()}.get("x-oauth-scopes")
-    return response.data | {"granted_scopes": scopes} if method == "auth.test" else response.data
+    return data | {"granted_scopes": scopes} if method == "auth.test" else data
 
 
 def _refusal(method: str, response: Any) -> ThreadsmithError:

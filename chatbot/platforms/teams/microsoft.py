@@ -11,6 +11,7 @@ from yarl import URL
 
 from core.errors import ConfigError, Refused, Unavailable, Unclear
 from core.services import TIMEOUT_SECONDS, failure, patiently
+from core.text import well_formed_json
 
 Json = dict[str, Any]
 
@@ -65,7 +66,7 @@ class Microsoft:
             async with self._session.request(method, url, **options) as response:
                 text = await response.text()
             if response.ok:
-                return dict(json.loads(text or "{}"))
+                return dict(well_formed_json(json.loads(text or "{}")))
         except aiohttp.ClientConnectorError as error:
             raise Unavailable(f"Teams could not be reached at {host}. Check the network.") from error
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
