@@ -31,6 +31,7 @@ CONVERSION_SECONDS = 60.0
 CONVERSION_MEMORY_MB = 1024
 _AT_ONCE = 3
 _DAMAGED = 3
+_BOTH_ENDS = "from its start and its end"
 _CONVERT = f"""
 import io, os, sys
 from markitdown import StreamInfo, converters
@@ -92,6 +93,13 @@ async def read_attachments(
     return parts
 
 
+def omissions(parts: Sequence[Text | Image]) -> list[str]:
+    """Return a sentence for each attachment among these parts that was cut or not read."""
+    headings = [part.text.partition("\n")[0] for part in parts if isinstance(part, Text)]
+    cut = [heading.removesuffix(":") + "." for heading in headings if heading.endswith(f"{_BOTH_ENDS}:")]
+    return cut + [heading for heading in headings if not heading.endswith(":")]
+
+
 def _reason(content: str | Image | ThreadsmithError) -> str:
     if isinstance(content, Image):
         return f"a conversation holds at most {MAX_IMAGES} images"
@@ -105,7 +113,7 @@ def _excerpt(title: str, text: str, limit: int) -> str:
         return f"{title}:\n{fenced(text)}"
     tail = limit // 3  # a log ends with what went wrong
     kept = f"{text[: limit - tail]}\n[… cut here …]\n{text[len(text) - tail :]}"
-    return f"{title}, cut to {limit:,} characters from its start and its end:\n{fenced(kept)}"
+    return f"{title}, cut to {limit:,} characters {_BOTH_ENDS}:\n{fenced(kept)}"
 
 
 async def _content(data: bytes, isolation: Isolation, vision: bool) -> str | Image:

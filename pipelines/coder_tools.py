@@ -14,7 +14,9 @@ from core.markdown import code, fenced
 from core.templates import render
 from pipelines import checks, guards
 from pipelines.events import Event, Happening
+from pipelines.pipeline import EXECUTE, End
 from pipelines.run import Run
+from pipelines.state import Outcome
 from sandbox.isolation import Completed
 from sandbox.source import normal_path
 from sandbox.workspace import Workspace
@@ -91,6 +93,22 @@ class Coding:
         yield workspace
         await run.keep(await workspace.snapshot())
         self._reading.sources[run.state.repo] = await run.head()
+
+
+class GivingUp:
+    """The coder's way to end a run whose work it cannot do."""
+
+    def __init__(self) -> None:
+        self.end: End | None = None
+
+    @tool(Effect.ENDS)
+    async def give_up(self, why: str) -> str:
+        """End the run as blocked, because what was asked cannot be done here. Say what stands in the way, and what a
+        person could do about it. Your changes so far are kept as a draft."""
+        if not why.strip():
+            raise Refused("Say why, so that a person can act on it.")
+        self.end = End(Outcome.BLOCKED, render("pipelines/texts/blocked.md", why=why), resume_at=EXECUTE)
+        return "The run ends as blocked."
 
 
 def _told(done: Completed) -> str:

@@ -30,8 +30,7 @@ TICKET_JOB = "report-to-ticket"
 async def done_run(db: Database, project: Project, ticket: str) -> RunRow | None:
     """The ticket's latest run, if that did all that was asked."""
     row = await db.first(runs_of(project, ticket).limit(1))
-    ending = state_of(row).ending if row and not row.live else None
-    return row if ending and ending.outcome.is_as_asked else None
+    return row if row and not row.live and state_of(row).is_done else None
 
 
 async def work_left(db: Database, project: Project, ticket: Ticket) -> list[Ticket]:
@@ -219,7 +218,7 @@ async def _retry(
             raise Refused(f"Run {row.id} has not reached a money limit.")
         extend(tx, project.name, ending.account, project.settings.agent.budget.usd_per_run, by.id)
     if ending:
-        if ending.outcome.is_as_asked:
+        if state.is_done:
             raise Refused(f"Run {row.id} is done. To change its pull request, say what should be different.")
         if ending.resume_at == EXECUTE or ending.outcome in (Outcome.ROUND_LIMIT, Outcome.REJECTED):
             state.pending.append(f"This run ended ({ending.outcome}). {ending.why}\n\nYou are asked to try again.")

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from core.home import digest
 from core.markdown import code
-from pipelines import check_files, checks, guards, suite, verdicts
+from pipelines import check_files, checks, flakiness, guards, suite, verdicts
 from pipelines.guards import Screening
 from pipelines.run import Run
 from pipelines.state import CheckResult, Outcome, Verification
@@ -92,7 +92,12 @@ async def _by_the_checks(run: Run, screening: Screening, verification: Verificat
         if not (failure := verdicts.failure(with_build, baseline)) and _count(with_build) != _count(results):
             said = f"The checks need {', '.join(map(code, outdated[:5]))}, which `setup` built from the old code."
             return Outcome.OLD_BUILD, f"{said} Put the build step in `verify`, then retry."
-    if verdict := failure or verdicts.fewer_tests(results, baseline, may_shrink=True):
+    if failure:
+        flakiness.remember(run, head, verdicts.new_failures(results, baseline))
+        return failure
+    if verdict := verdicts.fewer_tests(results, baseline, may_shrink=True):
+        return verdict
+    if verdict := await flakiness.judge(run, head, trial.installed, results):
         return verdict
     weakened, rigged, verification.was_red_before = await asyncio.gather(
         trial.old_tests_on_new_code(results), trial.canary(), trial.new_tests_on_old_code()
@@ -139,9 +144,12 @@ class _Trial:
                 held = await self.check(source)
                 if not (broken := [each for each in verdicts.new_failures(held, now) if each.is_red]):
                     break
+                flakiness.remember(self.run, source, broken)
             else:
                 said = "The tests as they were fail on the new code, and the plan does not say that they change."
                 return Outcome.CHECKS_WEAKENED, f"{said}\n\n{verdicts.shown(broken)}"
+            if verdict := await flakiness.judge(self.run, source, self.installed, held):
+                return verdict
         if verdict := verdicts.fewer_tests(results, verdicts.by_command(held), may_shrink=False):
             return verdict
         ours = {change.path for change in self.screening.changed}

@@ -41,11 +41,13 @@ async def close(
         in_review = select(RunRow).where(*_others_on_its_ticket(row), RunRow.waits_for == Wait.REVIEW)
         for earlier in await tx.scalars(in_review):
             earlier.waits_for = None
+    if state.ending.outcome.is_complete or state.ending.outcome is Outcome.NO_CHANGE:
+        state.remarks_settled = len(state.remarks)
     closing = [answered(state, f"The run ended: {state.ending.outcome}.")] if state.question else []
     row.live, row.stopped_by, row.waits_for = None, None, Wait.REVIEW if state.pull else None
     row.state, row.version = state.model_dump_json(), row.version + 1
     await events.record(worker, tx, row, [*closing, await narration.ending(tx, row, state, settings)])
-    if has_messages and state.ending.outcome.is_as_asked:
+    if has_messages and (state.is_done or state.ending.outcome is Outcome.BLOCKED):
         await reopen(worker, tx, row, state, EXECUTE)
 
 
@@ -54,6 +56,9 @@ async def reopen(worker: Worker, tx: Transaction, row: RunRow, state: RunState, 
     await lock(tx, live)
     if later := await tx.scalar(select(RunRow.id).where(*_others_on_its_ticket(row), RunRow.live.is_not(None))):
         raise Refused(f"Run {later} is working on this ticket now.")
+    is_new_request = any(event.kind is Happening.MESSAGE for event in happened)
+    if is_new_request and state.ending and state.ending.outcome is Outcome.BLOCKED:
+        state.remarks_settled = len(state.remarks)  # people know that those were not done
     row.live, state.step, state.ending = live, step, None
     state.attempts, state.was_sent_back = 0, False
     if state.verification and state.verification.outcome is not Outcome.SUCCESS:

@@ -11,6 +11,7 @@ from core.markdown import code, fenced, literal
 from trackers.code_host import PullRequest
 
 _NO_NETWORK = re.compile(r"ENOTCACHED|ENOTFOUND|EAI_AGAIN|Could not resolve|name resolution|Network is unreachable")
+FOLLOW_UP_CRITERION = "The follow-up does what was asked of it, and removes or breaks nothing else"
 
 
 class Stored(BaseModel):
@@ -320,13 +321,24 @@ class RunState(Stored):
         return self.remarks[self.remarks_settled :]
 
     @property
-    def is_done(self) -> bool:
-        """Whether the run has ended with its work as asked, which a follow-up that changed nothing leaves so."""
+    def work_outcome(self) -> Outcome | None:
+        """How the work of an ended run stands, which a follow-up that changed nothing leaves as it was."""
         if self.ending is None:
-            return False
+            return None
         if self.ending.outcome is Outcome.NO_CHANGE and self.delivered_as:
-            return self.delivered_as.is_as_asked
-        return self.ending.outcome.is_as_asked
+            return self.delivered_as
+        return self.ending.outcome
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the run has ended with its work as asked."""
+        return self.work_outcome is not None and self.work_outcome.is_as_asked
+
+    def criterion(self, number: int) -> str:
+        """Return what the finding of this number is about. The one past the plan's criteria is about a follow-up."""
+        if self.plan and number <= len(self.plan.criteria):
+            return self.plan.criteria[number - 1]
+        return FOLLOW_UP_CRITERION
 
     @property
     def is_approved(self) -> bool:

@@ -115,8 +115,10 @@ class TicketReports:
             return
         comments = await repo.host.comments(state.pull.id)
         if comments and not comments[-1].mark:
-            # Of complete work, the description says as much. Any other ending may quote a private ticket.
-            text = event.text if event.ending.outcome.is_complete else event.discreet
+            # These give the coder's answer, as the description does. Any other ending may quote a private ticket.
+            outcome = event.ending.outcome
+            is_answer = outcome.is_complete or outcome in (Outcome.NO_CHANGE, Outcome.BLOCKED)
+            text = event.text if is_answer else event.discreet
             await comment_once(self._worker.outbox, f"review:{row.id}:{event.number}", repo.host, state.pull.id, text)
 
     async def _follow_with(self, project: Project, row: RunRow, status: str | None) -> None:
@@ -143,8 +145,8 @@ def _asking(project: Project, row: RunRow, question: Question) -> tuple[str, str
 
 def _status_for(project: Project, row: RunRow) -> str | None:
     settings, state = project.settings, state_of(row)
-    if not row.live and state.ending:
-        return settings.in_review_status if state.ending.outcome.is_complete else settings.stopped_status
+    if not row.live and state.work_outcome:
+        return settings.in_review_status if state.work_outcome.is_complete else settings.stopped_status
     if row.waits_for == Wait.ANSWER:
         return settings.needs_clarification_status
     is_held_up = state.pipeline == "phase-execution" and not state.branch  # a slice, perhaps behind others

@@ -52,6 +52,8 @@ class ShownRun:
             return pull.state, "merged" if pull.state is PullState.MERGED else "quiet"
         if ending.outcome in (Outcome.CANCELLED, Outcome.REJECTED, Outcome.NOT_VERIFIED):
             return ending.outcome, "quiet"
+        if ending.outcome is Outcome.NO_CHANGE and self.state.is_done:
+            return ending.outcome, "quiet"
         return ending.outcome, "good" if ending.outcome is Outcome.SUCCESS else "bad"
 
 

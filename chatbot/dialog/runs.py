@@ -64,8 +64,8 @@ def standing(row: RunRow) -> str:
 
 
 def has_failed(row: RunRow) -> bool:
-    ending = state_of(row).ending
-    return ending is not None and not ending.outcome.is_as_asked
+    state = state_of(row)
+    return state.ending is not None and not state.is_done
 
 
 async def for_partner(session: Session) -> list[str]:
@@ -148,7 +148,8 @@ async def _announce(session: Session, tx: Transaction, project: Project, row: Ru
         await session.say(tx, event.text, name=f"run:{row.id}:delayed")
     elif ending := event.ending:
         again = Button("Extend", f"extend {name}") if ending.account else Button("Retry", f"retry {name}")
-        post = Post(event.text, note=_REPLIES) if ending.outcome.is_as_asked else Post(event.text, buttons=(again,))
+        is_done = state_of(row).model_copy(update={"ending": ending}).is_done  # the run may have gone on since
+        post = Post(event.text, note=_REPLIES) if is_done else Post(event.text, buttons=(again,))
         await session.say(tx, post, name=name)
 
 

@@ -5,23 +5,31 @@ from contextlib import suppress
 from core.markdown import code
 from core.templates import render
 from pipelines import branch, checks, roles
-from pipelines.coder_tools import Coding
+from pipelines.coder_tools import Coding, GivingUp
 from pipelines.pipeline import APPROVAL, EXECUTE, Again, Back, Continue, End, StepResult
 from pipelines.run import Run
+from pipelines.state import Outcome
 from pipelines.steps.plan import Amending
 from pipelines.steps.scout import briefing
 from sandbox.dependencies import SetupFailed
 
 
 async def agentic_execute(run: Run) -> StepResult:
-    """The coder works until it replies without a tool call. What it says then decides nothing."""
+    """The coder works until it replies without a tool call, or gives up. What it says then decides nothing."""
     state = run.state
     state.extra_passes = {step: True for step, is_done in state.extra_passes.items() if is_done}
     result = await _code(run)
-    is_as_delivered = not run.patch and state.pull and state.pull.head == state.tip
-    if result == Continue() and is_as_delivered and state.delivered_as and state.delivered_as.is_as_asked:
-        return End(state.delivered_as, "Nothing more was changed.")
+    if result == Continue() and _is_idle_follow_up(run):
+        return End(Outcome.NO_CHANGE, "Nothing more was changed.")
     return result
+
+
+def _is_idle_follow_up(run: Run) -> bool:
+    """Whether finished work was taken up again and left as it was. A `retry` of a draft is checked again instead."""
+    state, delivered_as = run.state, run.state.delivered_as
+    if run.patch or not (delivered_as and state.pull and state.pull.head == state.tip):
+        return False
+    return delivered_as.is_as_asked or (delivered_as.is_complete and bool(state.requests))
 
 
 async def generate_tests(run: Run) -> StepResult:
@@ -69,7 +77,11 @@ async def _code(run: Run) -> StepResult:
         state.pending.append(conversation.books.pinned["plan"])
     state.briefed = plan.fingerprint
     reading, asking = await run.reading(), roles.Asking(run)
-    round = await roles.take_round(run, roles.CODER, task, [reading, Coding(run, reading), asking, Amending(run)])
+    giving_up = GivingUp()
+    toolboxes = [reading, Coding(run, reading), asking, Amending(run), giving_up]
+    round = await roles.take_round(run, roles.CODER, task, toolboxes)
+    if giving_up.end:
+        return giving_up.end
     if not state.is_approved:
         return Back(APPROVAL)
     if asking.park or not round.is_last:

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from functools import partial
 
 from agent.tools import Effect, tool
 from core.errors import Refused
@@ -12,8 +13,9 @@ from pipelines import guards, keystone, roles
 from pipelines.events import Event, Happening
 from pipelines.pipeline import EXECUTE, Again, Back, Continue, End, StepResult
 from pipelines.run import Run
-from pipelines.state import Finding, Outcome, Verification
+from pipelines.state import FOLLOW_UP_CRITERION, Finding, Outcome, Verification
 from sandbox import changes
+from sandbox.source import Source
 
 
 class _Reviewing:
@@ -23,7 +25,9 @@ class _Reviewing:
     @tool(Effect.ENDS)
     async def submit_review(self, findings: list[Finding]) -> str:
         """Hand in one finding for each criterion."""
-        count = len(self._run.plan.criteria)
+        count = len(_criteria(self._run))
+        if self._run.state.requests and all(finding.criterion != count for finding in findings):
+            findings = [*findings, Finding(criterion=count, verdict="not seen", evidence="No verdict was given.")]
         if sorted(finding.criterion for finding in findings) != list(range(1, count + 1)):
             raise Refused(f"Give exactly one finding for each of the criteria 1 to {count}.")
         self._run.state.findings = sorted(findings, key=lambda finding: finding.criterion)
@@ -68,25 +72,20 @@ def _fall_short(run: Run, verification: Verification) -> StepResult:
 async def _review(run: Run) -> StepResult:
     """An unmet criterion goes back to the coder once."""
     state, reading = run.state, await run.reading()
-    base, head = await run.at(state.base), (await keystone.screened(run)).allowed
-    files = [f"{path}{head.entry(path)}" for path in state.changed if not path.endswith(guards.PROSE)]
-    # Prose alone, changed after a review of code, calls for no second one.
-    code = digest(state.approved, *files) if files else head.tree_id
-    if state.reviewed != code or any(finding.verdict != "met" for finding in state.findings):
-
-        async def task() -> str:
-            shown, hidden = _fitting(await asyncio.to_thread(changes.diff, base, head), run)
-            return render("pipelines/prompts/review.md", state=state, plan=run.plan, diff=shown, hidden=hidden)
-
-        name = f"reviewer {state.reviews} {head.tree_id[:10]}"
+    head = (await keystone.screened(run)).allowed
+    subject = _subject(run, head)
+    if state.reviewed != subject or any(finding.verdict != "met" for finding in state.findings):
+        state.findings, state.reviewed = [], ""  # a review that is cut short must not leave the earlier verdicts
+        task = partial(_task, run, head)
+        name = f"reviewer {state.reviews} {digest(head.tree_id, subject)[:10]}"
         if not (await roles.take_round(run, roles.REVIEWER, task, [reading, _Reviewing(run)], name)).is_last:
             return Again()
-        state.reviewed, state.reviews = code, state.reviews + 1
+        state.reviewed, state.reviews = subject, state.reviews + 1
     unmet = [finding for finding in state.findings if finding.verdict == "unmet"]
     if not unmet:
         return Continue()
     why = "The reviewer found these criteria unmet:\n" + "".join(
-        f"\n- {literal(run.plan.criteria[finding.criterion - 1])}: {literal(finding.evidence)}" for finding in unmet
+        f"\n- {literal(state.criterion(finding.criterion))}: {literal(finding.evidence)}" for finding in unmet
     )
     if state.was_sent_back:
         return End(Outcome.CRITERIA_UNMET, why, resume_at=EXECUTE)
@@ -95,9 +94,42 @@ async def _review(run: Run) -> StepResult:
     return Back(EXECUTE)
 
 
-def _fitting(diff: str, run: Run) -> tuple[str, list[str]]:
-    """The diffs of as many whole files as fit, and the names of the others."""
+def _criteria(run: Run) -> list[str]:
+    if run.state.requests:
+        return [*run.plan.criteria, FOLLOW_UP_CRITERION]
+    return run.plan.criteria
+
+
+def _subject(run: Run, head: Source) -> str:
+    """Return a digest of all that a review rests on: the plan, what people have said, and the files."""
+    state = run.state
+    files = [f"{path}{head.entry(path)}" for path in state.changed if not path.endswith(guards.PROSE)]
+    if state.pull or not files:  # before the first push, docs written for reviewed code call for no second review
+        files = [guards.fingerprint(head)]
+    return digest(state.approved, str(len(state.said)), *files)
+
+
+async def _task(run: Run, head: Source) -> str:
+    """A follow-up's own diff is shown too, since the whole diff hides what it took from the earlier work."""
+    state, latest = run.state, ""
     room = run.settings.agent.share_of_window(0.3, 25_000) * 3
+    hidden: list[str] = []
+    if state.requests:
+        latest, hidden = _fitting(await asyncio.to_thread(changes.diff, await run.at(state.tip), head), room // 2)
+    whole = await asyncio.to_thread(changes.diff, await run.at(state.base), head)
+    diff, more_hidden = _fitting(whole, room - len(latest))
+    return render(
+        "pipelines/prompts/review.md",
+        state=state,
+        criteria=_criteria(run),
+        diff=diff,
+        latest=latest,
+        hidden=list(dict.fromkeys([*hidden, *more_hidden])),
+    )
+
+
+def _fitting(diff: str, room: int) -> tuple[str, list[str]]:
+    """The diffs of as many whole files as fit, and the names of the others."""
     shown, hidden = [], []
     # Smallest first, so that a lock file or a snapshot does not crowd out the code.
     for file in sorted(filter(None, re.split(r"(?m)^(?=diff --git )", diff)), key=len):
