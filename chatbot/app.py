@@ -10,6 +10,7 @@ from chatbot.config import Config
 from chatbot.dialog.dialog import Dialog
 from chatbot.disk import Disk
 from chatbot.platforms.chat import Chat
+from chatbot.renaming import follow_renames
 from core.home import home
 from core.store.database import Database
 from core.store.jobs import Queue, is_outage
@@ -67,6 +68,7 @@ async def wired(config: Config, lane: str, chats: Sequence[Chat] = ()) -> AsyncI
         worker.take(*(each(worker, projects).job for each in (Runner, TicketReports, FollowUps)))
         sweeping = asyncio.create_task(Disk(worker, projects.values(), config.max_disk_gb).keep_within_budget())
         try:
+            await follow_renames(worker, config)
             yield App(db, worker, projects, dialog, triggers, polling)
         finally:
             sweeping.cancel()

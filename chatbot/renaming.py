@@ -1,0 +1,217 @@
+"""Moves what is stored under a project's name when the config renames the project.
+
+Each start records what the names stand for. A project is renamed when its tracker and one of its repositories turn up
+under a new name. A process moves only its own lane's threads, so a terminal command never takes them from a server
+that still runs with the old config.
+"""
+
+import logging
+from collections.abc import Mapping
+
+from pydantic import BaseModel
+from sqlalchemy import delete, func, select, update
+
+from chatbot.config import Config
+from chatbot.dialog.proposal import proposal_in
+from chatbot.dialog.session import SessionState
+from core.store.database import Transaction, lock
+from core.store.facts import fact, first_time
+from core.store.tables import (
+    ApprovalRow,
+    ConversationRow,
+    EntryRow,
+    FactRow,
+    PostRow,
+    ProposalRow,
+    RunRow,
+    SessionRow,
+    SpendRow,
+)
+from core.store.worker import Worker
+from pipelines.polling import POLL_JOB, READ_JOB
+from pipelines.settings import ProjectSettings
+from trackers.providers import address_of
+
+SERVER_LANE = "serve:"
+log = logging.getLogger(__name__)
+
+
+class Identity(BaseModel, frozen=True):
+    """What a project's name stands for."""
+
+    name: str
+    tracker: str
+    repos: tuple[str, ...]
+
+    @classmethod
+    def of(cls, name: str, settings: ProjectSettings) -> "Identity":
+        repos = sorted(repo.url.rstrip("/").removesuffix(".git") for repo in settings.repos)
+        return cls(name=name, tracker=address_of(settings.tracker), repos=tuple(repos))
+
+    def is_like(self, other: "Identity") -> bool:
+        return self.tracker == other.tracker and not set(self.repos).isdisjoint(other.repos)
+
+
+def renames(before: Mapping[str, Identity], now: Mapping[str, Identity]) -> dict[str, Identity]:
+    """By its old name, each project that has a new one. Where two would fit, none is guessed."""
+    kept = {name for name in before.keys() & now.keys() if before[name].is_like(now[name])}
+    gone = [each for name, each in before.items() if name not in kept]
+    added = [each for name, each in now.items() if name not in kept]
+    found = {}
+    for old in gone:
+        new = _only_match(old, added)
+        if new and _only_match(new, gone) == old:
+            found[old.name] = new
+    return found
+
+
+def _only_match(project: Identity, candidates: list[Identity]) -> Identity | None:
+    alike = [each for each in candidates if each.is_like(project)]
+    best = [each for each in alike if each.repos == project.repos] or alike
+    return best[0] if len(best) == 1 else None
+
+
+async def follow_renames(worker: Worker, config: Config) -> None:
+    """Bring the store up to the config's names, in one transaction, before the worker starts."""
+    now = {name: Identity.of(name, settings) for name, settings in config.all_projects.items()}
+    async with worker.db.transaction() as tx:
+        await lock(tx, "projects")
+        installation, lane = f"installation {config.installation}", f"lane {worker.lane}"
+        in_installation = await _compare(tx, installation, await _recorded(tx, installation), now)
+        before = await _recorded(tx, lane) or await _inferred(tx, worker.lane, config.all_projects)
+        in_lane = await _compare(tx, lane, before, now)
+        for_accounts = {}
+        for old, project in (in_installation | in_lane).items():
+            is_news = await first_time(tx, f"renamed:{old} {project.name} {project.tracker}")
+            if is_news or old not in now:  # a name that is in use again may have new spending of its own
+                for_accounts[old] = project
+        for old, new, tracker in _moves(for_accounts):
+            await _move_accounts(tx, old, new, tracker)
+        for old, new, tracker in _moves(in_lane):
+            await _move_threads(tx, worker.lane, old, new)
+            if worker.lane.startswith(SERVER_LANE):
+                await _call_off_reading(tx, old, tracker)
+                await _move_polling(tx, old, new, tracker)
+    for old, project in in_lane.items():
+        log.info("The project %s is now called %s, and keeps its threads and spending.", old, project.name)
+
+
+def _key(scope: str, project: Identity | None = None) -> str:
+    return f"project:{scope}\n{project.model_dump_json() if project else ''}"
+
+
+async def _recorded(tx: Transaction, scope: str) -> dict[str, Identity]:
+    keys = await tx.scalars(select(FactRow.key).where(FactRow.key.startswith(_key(scope), autoescape=True)))
+    known = [Identity.model_validate_json(key.partition("\n")[2]) for key in keys]
+    return {each.name: each for each in known}
+
+
+async def _inferred(tx: Transaction, lane: str, projects: Mapping[str, ProjectSettings]) -> dict[str, Identity]:
+    """Work out a missing record from the repositories that the lane's threads read, and their drafts' trackers."""
+    repos: dict[str, set[str]] = {}
+    for stored in await tx.scalars(select(SessionRow.state).where(SessionRow.lane == lane)):
+        state = SessionState.model_validate_json(stored)
+        if state.project:
+            repos.setdefault(state.project, set()).update(state.commits)
+    known = {name: Identity.of(name, settings) for name, settings in projects.items() if name in repos}
+    unused = {name: settings for name, settings in projects.items() if name not in repos}
+    for old in repos.keys() - projects.keys():
+        drafts = map(proposal_in, await tx.scalars(select(ProposalRow).join(SessionRow).where(SessionRow.lane == lane)))
+        trackers = {draft.tracker for draft in drafts if draft.project == old}
+        alike = [Identity.of(old, each) for each in unused.values() if repos[old] & {repo.name for repo in each.repos}]
+        alike = [each for each in alike if not trackers or each.tracker in trackers]
+        if len(alike) == 1:
+            known[old] = alike[0]
+    return known
+
+
+async def _compare(
+    tx: Transaction, scope: str, before: Mapping[str, Identity], now: Mapping[str, Identity]
+) -> dict[str, Identity]:
+    """Find the renames, and record the present projects for the scope. One that was removed stays in the record."""
+    found = renames(before, now)
+    after = {name: each for name, each in before.items() if name not in found} | dict(now)
+    await tx.execute(delete(FactRow).where(FactRow.key.startswith(_key(scope), autoescape=True)))
+    tx.add_all(FactRow(key=_key(scope, each), value=1) for each in after.values())
+    return found
+
+
+def _moves(found: Mapping[str, Identity]) -> list[tuple[str, str, str]]:
+    """Old name, new name and tracker. Each goes by way of a name that no project can have, so that two can swap."""
+    aside = [(old, f"~{new.name}", new.tracker) for old, new in found.items()]
+    return aside + [(f"~{new.name}", new.name, new.tracker) for new in found.values()]
+
+
+async def _move_accounts(tx: Transaction, old: str, new: str, tracker: str) -> None:
+    """Move the runs, the spending and the approvals, with the day's cap and what was added to it."""
+    old_day, new_day = f"day:{old}:", f"day:{new}:"
+    runs = update(RunRow).where(RunRow.project == old, RunRow.tracker == tracker)
+    state = func.replace(RunRow.state, f'"account":"{old_day}', f'"account":"{new_day}')
+    await tx.execute(runs.values(project=new, state=state))
+    spending = update(SpendRow).where(SpendRow.project == old)
+    await tx.execute(spending.values(project=new, day_account=func.replace(SpendRow.day_account, old_day, new_day)))
+    approvals = update(ApprovalRow).where(ApprovalRow.project == old)
+    await tx.execute(approvals.values(project=new, subject=func.replace(ApprovalRow.subject, old_day, new_day)))
+
+
+async def _move_threads(tx: Transaction, lane: str, old: str, new: str) -> None:
+    """Move the lane's sessions, their conversations with the model, and the posts that offer to run a ticket."""
+    about_it = select(SessionRow).where(SessionRow.lane == lane, SessionRow.state.contains(f'"{old}"'))
+    for row in (await tx.scalars(about_it.with_for_update())).all():
+        state = SessionState.model_validate_json(row.state)
+        if state.project == old:
+            state.project = new
+            if state.unfinished and state.unfinished.limit:
+                state.unfinished.limit = state.unfinished.limit.replace(f"day:{old}:", f"day:{new}:")
+            row.state = state.model_dump_json()
+            row.version += 1
+    sessions = set(await tx.scalars(select(SessionRow.id).where(SessionRow.lane == lane)))
+    for id in (await tx.scalars(select(ConversationRow.id).where(ConversationRow.id.startswith("session:")))).all():
+        kind, session, project, *topic = id.split(":")
+        if project == old and int(session) in sessions:
+            await _move_conversation(tx, id, ":".join([kind, session, new, *topic]))
+    for post in (await tx.scalars(select(PostRow).where(PostRow.name.startswith(f"filed:{old}:")))).all():
+        _, project, ticket = post.name.split(":", 2)
+        name = f"filed:{new}:{ticket}"
+        is_taken = await tx.scalar(select(PostRow.id).where(PostRow.session == post.session, PostRow.name == name))
+        if project == old and post.session in sessions and not is_taken:
+            post.name = name
+
+
+async def _move_conversation(tx: Transaction, old: str, new: str) -> None:
+    """Whatever has the new id is of a project that has left the config, and must not pass for this one's."""
+    await tx.execute(delete(EntryRow).where(EntryRow.conversation == new))
+    await tx.execute(delete(ConversationRow).where(ConversationRow.id == new))
+    row = await tx.get_one(ConversationRow, old)
+    tx.add(ConversationRow(id=new, system=row.system, state=row.state))
+    await tx.flush()
+    await tx.execute(update(EntryRow).where(EntryRow.conversation == old).values(conversation=new))
+    await tx.execute(delete(ConversationRow).where(ConversationRow.id == old))
+
+
+async def _move_polling(tx: Transaction, old: str, new: str, tracker: str) -> None:
+    """Keep the place in the tracker's history, or what happened during the restart would count as backlog."""
+    place = f":{old} {tracker}"
+    for row in (await tx.scalars(select(FactRow).where(FactRow.key.contains(place, autoescape=True)))).all():
+        what, found, ticket = row.key.partition(place)
+        if found and ticket[:1] in ("", " "):
+            (await fact(tx, f"{what}:{new} {tracker}{ticket}")).value = row.value
+            await tx.delete(row)
+    await tx.flush()
+
+
+async def _call_off_reading(tx: Transaction, name: str, tracker: str) -> None:
+    """Queued jobs name the project, so they are marked as done. The poll at the server's start finds their tickets."""
+    asked = select(FactRow).where(FactRow.key.startswith("asked:"), FactRow.key.endswith(f" {name}"))
+    for row in (await tx.scalars(asked)).all():
+        job, *ticket, project = row.key.removeprefix("asked:").split(" ")
+        if project != name or job not in (POLL_JOB, READ_JOB):
+            continue
+        done = await fact(tx, row.key.replace("asked:", "done:", 1))
+        is_unread = row.value > done.value
+        done.value = row.value
+        if ticket and is_unread:
+            seen = await fact(tx, f"seen:{name} {tracker} {ticket[0]}")
+            newest = await fact(tx, f"newest:{name} {tracker}")
+            newest.value = min(newest.value, seen.value or newest.value)
+            seen.value = 0

@@ -1,0 +1,34 @@
+"""Triggers across a renaming of their project."""
+
+from core.store.facts import fact, next_number
+from pipelines.polling import READ_JOB
+
+
+async def restart_renamed(desk):
+    desk.world.config["projects"] = {"store": desk.world.project}
+    app = await desk.world.serve()
+    await app.polling.tick()
+    await desk.world.settled()
+    return [(row.ticket, row.project) for row in await desk.runs()]
+
+
+async def test_a_ticket_labelled_during_the_restart_starts(desk):
+    await desk.on()
+    async with desk.world.serving():
+        await desk.poll()
+    id = await desk.file(labels=["bug"])
+
+    assert await restart_renamed(desk) == [(id, "store")]
+
+
+async def test_a_ticket_that_was_polled_but_not_yet_read_starts(desk):
+    await desk.on()
+    async with desk.world.serving() as app:
+        await desk.poll()
+        ticket = await app.project.tracker.read(await desk.file(labels=["bug"]))
+        async with app.db.transaction() as tx:
+            seen = await fact(tx, f"seen:shop {app.project.tracker.address} {ticket.id}")
+            seen.value = ticket.updated.timestamp()
+            await next_number(tx, f"asked:{READ_JOB} {ticket.id} shop")
+
+    assert await restart_renamed(desk) == [(ticket.id, "store")]
