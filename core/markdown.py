@@ -27,12 +27,14 @@ class CodeBlock:
 
 @cache
 def parser() -> "MarkdownIt":
-    """CommonMark with tables. HTML in the text is text."""
+    """CommonMark with tables. HTML in the text is text, and nothing is dropped."""
     from markdown_it import MarkdownIt
+
+    from core.markdown_rules import keep_all_text
 
     made = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
     made.core.ruler.push("shallow", _keep_shallow)
-    return made
+    return made.use(keep_all_text)
 
 
 def _keep_shallow(state: "StateCore") -> None:
@@ -136,6 +138,17 @@ def with_short_blocks(text: str, lines: int) -> str:
     return "".join(shortened(*each) for each in _parts(text))
 
 
+def with_whole_tables(text: str) -> str:
+    """Rewrite each table row that has too many cells, for a renderer that is not ours and would drop the surplus."""
+    if "|" not in text:
+        return text
+    lines = _lines(text)
+    for token in parser().parse(text):
+        if token.map and "mended" in token.meta:
+            lines[token.map[0]] = lines[token.map[0]].replace(*token.meta["mended"])
+    return "".join(lines)
+
+
 def split(text: str, limit: int) -> list[str]:
     """Pieces of at most `limit` characters. A code block or a table that must be cut is begun again."""
     if len(text) <= limit:
@@ -155,9 +168,14 @@ def _backticks(text: str, at_least: int) -> str:
     return "`" * max([at_least, *(len(run) + 1 for run in re.findall(r"`+", text))])
 
 
+def _lines(text: str) -> list[str]:
+    """Split where the parser does, and keep the line ends."""
+    return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
+
+
 def _parts(text: str) -> Iterator[tuple[str, CodeBlock | None]]:
     """The text as stretches of prose and whole fenced blocks, each block with its parsed form."""
-    lines = re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
+    lines = _lines(text)
     tokens = parser().parse(text) if "```" in text or "~~~" in text else []
     fence_at = {line: token for token in tokens if token.type == "fence" and token.map for line in range(*token.map)}
     for token, group in groupby(enumerate(lines), key=lambda numbered: fence_at.get(numbered[0])):

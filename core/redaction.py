@@ -7,13 +7,17 @@ SHORTEST_SECRET = 8  # masking a shorter value would garble ordinary words
 _known: tuple[str, ...] = ()
 
 _SHAPES = re.compile(
-    r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\\n|[\sA-Za-z0-9+/=]){40,}"
-    r"|\b(?:gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{40,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{20,}|xapp-\d-[\w-]{20,}"
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\\n|[\sA-Za-z0-9+/=]){40,}(?<!\s)"
+    r"|(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"  # also after an escape, or in a script with no spaces
+    r"(?:gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{40,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{20,}|xapp-\d-[\w-]{20,}"
     r"|sk-(?:ant|proj)-[\w-]{20,}|[sr]k_live_[A-Za-z0-9]{20,}|npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{50,}"
-    r"|AIza[\w-]{35}|(?:AKIA|ASIA)[A-Z0-9]{16}\b)"
+    r"|AIza[\w-]{35}|(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9]))",
+    re.ASCII,
 )
 # Markdown escapes some of a token's underscores.
-_SHAPES_IN_MARKDOWN = re.compile(_SHAPES.pattern.replace(r"[\w-]", r"[\w\\-]").replace(r"_\w{", r"_[\w\\]{"))
+_SHAPES_IN_MARKDOWN = re.compile(
+    _SHAPES.pattern.replace(r"[\w-]", r"(?:[\w-]|\\_)").replace(r"_\w{", r"_(?:\w|\\_){"), re.ASCII
+)
 
 
 def keep_secret(value: str) -> str:
@@ -32,7 +36,7 @@ def redact(text: str) -> str:
 
 
 def redact_all(text: str) -> str:
-    """Also mask what is shaped like anyone's token or private key. For what goes into git, which forgets nothing."""
+    """Also mask what is shaped like anyone's token or private key. For posts, tickets and git."""
     return _SHAPES_IN_MARKDOWN.sub(MASK, redact(text))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from core.markdown import parser
-from core.redaction import redact
+from core.redaction import redact_all
 
 T = TypeVar("T")
 _CUT = "\n\n*Cut here: the rest is past this service's size limit.*"
@@ -13,7 +13,7 @@ _CUT = "\n\n*Cut here: the rest is past this service's size limit.*"
 
 def fitted(markdown: str, limit: int, write: Callable[[str], T]) -> T:
     """The text is masked before the cut, which could halve a secret, and written after it, which could wake markup."""
-    markdown = redact(markdown)
+    markdown = redact_all(markdown)
     room = min(len(markdown), limit)
     while True:
         body = write(markdown if len(markdown) <= room else closed(markdown[: max(room - len(_CUT), 0)]) + _CUT)

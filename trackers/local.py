@@ -12,7 +12,7 @@ from sqlalchemy import select
 from core.errors import NotFound, Refused
 from core.files import Attachment
 from core.home import login
-from core.redaction import redact
+from core.redaction import redact_all
 from core.store.database import Database
 from core.store.facts import next_number
 from core.store.tables import LocalTicketRow
@@ -81,12 +81,12 @@ class LocalTracker:
 
     async def comment(self, id: str, body: str, mark: str | None) -> str:
         async with self._editing(id) as record:
-            record.comments.append(Comment(str(len(record.comments) + 1), self._me, redact(body), _now(), mark))
+            record.comments.append(Comment(str(len(record.comments) + 1), self._me, redact_all(body), _now(), mark))
         return record.comments[-1].id
 
     async def edit_comment(self, id: str, comment_id: str, body: str, mark: str) -> None:
         async with self._editing(id) as record:
-            record.comments = [replace(c, body=redact(body)) if c.id == comment_id else c for c in record.comments]
+            record.comments = [replace(c, body=redact_all(body)) if c.id == comment_id else c for c in record.comments]
 
     async def label(self, id: str, add: Sequence[str] = (), remove: Sequence[str] = ()) -> None:
         async with self._editing(id) as record:
@@ -167,7 +167,7 @@ def _parsed(row: LocalTicketRow | None, id: str) -> _Record:
 
 
 def _text(draft: Draft) -> tuple[str, str]:
-    return redact(" ".join(draft.title.split())), redact(draft.body)
+    return redact_all(" ".join(draft.title.split())), redact_all(draft.body)
 
 
 def _now() -> datetime:

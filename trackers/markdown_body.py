@@ -2,8 +2,8 @@
 
 import re
 
-from core.markdown import INVISIBLE, clip, parser, rewrite_prose
-from core.redaction import redact, redact_all
+from core.markdown import INVISIBLE, clip, parser, rewrite_prose, with_whole_tables
+from core.redaction import redact_all
 from trackers.fitting import closed, fitted
 
 _MARK = re.compile(r"\s*<!-- threadsmith:(\w+) -->\s*\Z")
@@ -23,7 +23,7 @@ _FENCE_ROOM = 100
 
 def inert(markdown: str) -> str:
     """The same text with no mention, quick action, closing keyword, HTML or remote image. Code stays as it is."""
-    markdown = redact(markdown)
+    markdown = with_whole_tables(redact_all(markdown))
     text = rewrite_prose(markdown, _defused)
     # Backticks that pair up across lines or table cells make prose of what looks like a code span on its own line.
     return rewrite_prose(markdown, _defused, _defused) if "`" in text and _is_live(text) else text
@@ -51,7 +51,7 @@ def surely_fits(limit: int) -> int:
 
 def outgoing_title(title: str, limit: int | None = None) -> str:
     """One line that pings nobody and closes nothing. Titles are not Markdown."""
-    text = _without_closing_keywords(_without_mentions(" ".join(redact(title).split())))
+    text = _without_closing_keywords(_without_mentions(" ".join(redact_all(title).split())))
     return clip(text, limit) if limit else text
 
 

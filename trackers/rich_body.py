@@ -6,7 +6,7 @@ from typing import Any
 
 from core.errors import Refused
 from core.markdown import code_blocks
-from core.redaction import redact
+from core.redaction import redact_all
 from trackers.fitting import fitted, size
 from trackers.tracker import Draft
 
@@ -25,7 +25,7 @@ class RichFormat:
 
     def ticket(self, draft: Draft, mark: str | None) -> tuple[str, Any]:
         """The title and the body to send. Refused if either would not fit, or code would not read back."""
-        title, markdown = " ".join(redact(draft.title).split()), redact(draft.body)
+        title, markdown = " ".join(redact_all(draft.title).split()), redact_all(draft.body)
         if not 0 < size(title) <= TITLE_LIMIT:
             raise Refused(
                 f"{self.service} takes titles of 1 to {TITLE_LIMIT} characters, and this one has {size(title):,}."

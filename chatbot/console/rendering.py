@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from chatbot.console.visit import Values
 from core.markdown import clip
+from core.markdown_rules import keep_all_text
 from core.redaction import MASK, holds_secret, redact
 from pipelines.tickets import reference
 
@@ -48,7 +49,7 @@ def is_web_address(url: str) -> bool:
     return url.startswith(("https://", "http://"))
 
 
-_MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable("image")  # with tables, and without HTML
+_MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable("image").use(keep_all_text)  # tables, and no HTML
 _MARKDOWN.validateLink = is_web_address  # type: ignore[method-assign]
 
 

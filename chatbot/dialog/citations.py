@@ -1,30 +1,31 @@
 """Checks each file and line that an answer or a draft cites against the commit that was read."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from urllib.parse import unquote
 
 from agent.reading import Reading
+from chatbot.dialog.citation_syntax import Citation, in_prose, in_span
 from core.errors import Refused
 from core.markdown import code, literal, rewrite_outside_blocks, rewrite_prose
 from pipelines.project import Repo
 
-_CITATION = (
-    r"(?P<path>[\w@+$.\[\]/-]*[\w\]])"
-    r"(?:(?::L?|#L|,? \(?lines? )(?P<first>\d{1,7})(?:(?:[-–]| to )L?(?P<last>\d{1,7}))?(?::\d+)?)"
-)
-_IN_PROSE = re.compile(rf"https?://\S+|(?<![\w./:@-])(?=/?[\w.]){_CITATION}(?![\w/])")
-_IN_SPAN = re.compile(rf"`{_CITATION}`")
 _LINES = r"(\d+(?:[-–]\d+)?)"
-_FILE = r"([\w./-]+\.[A-Za-z]\w*)"
-_SPAN_THEN_LINES = re.compile(rf"`(?P<file>{_FILE})`,? (?:at |on )?lines? (?P<lines>{_LINES})")
-_LINES_THEN_FILE = re.compile(rf"\b[Ll]ines? (?P<lines>{_LINES}) (?:of|in) (?P<tick>`?)(?P<file>{_FILE})(?P=tick)")
-_SEVERAL_LINES = re.compile(r"`([\w./-]+):(\d+(?:-\d+)?(?:, ?:?\d+(?:-\d+)?)+)`")
+_PATH = r"(?:[\w./-]|\([\w.-]+\)|\[[\w.-]+\]){1,300}"
+_FILE = rf"({_PATH}\.[A-Za-z]\w*)"
+_QUOTED_FILE = r"[^`\s:][^`\n:]{0,300}\.[A-Za-z]\w*"
+_SPAN_THEN_LINES = re.compile(rf"(?<!\w)`(?P<file>{_QUOTED_FILE})`,? (?:at |on )?lines? (?P<lines>{_LINES})", re.ASCII)
+_LINES_THEN_FILE = re.compile(
+    rf"\b[Ll]ines? (?P<lines>{_LINES}) (?:of|in) (?P<tick>`)?(?P<file>(?(tick){_QUOTED_FILE}|{_FILE}))(?(tick)`)"
+)
+_SEVERAL_LINES = re.compile(rf"`({_PATH}|{_QUOTED_FILE}):(\d+(?:-\d+)?(?:, ?:?\d+(?:-\d+)?)+)`")
 _MORE_LINES = re.compile(rf"(?<![\w./-]){_FILE}:{_LINES}(?:`?(?:,|,? and) `?:{_LINES})+")
-_IN_ITALICS = re.compile(r"(?<![\w`])_([\w./-]+:\d+(?:-\d+)?)_(?![\w`])")
+_IN_ITALICS = re.compile(rf"(?<![\w`])_({_PATH}:\d+(?:-\d+)?)_(?![\w`])")
 _CODE_ADDRESS = r"https?://[^\s)]*/(?:blob|src/commit)/[^/\s]+/"
 _SPAN_OR_LINK = re.compile(
-    rf"`[^`\n]+`|(?<![\w\]])\[(?P<label>[^\[\]\n]{{1,300}})\]\((?P<target>[^\s)]*)\)"
-    rf"|{_CODE_ADDRESS}(?P<place>[^\s#)]+#L\d+(?:-L?\d+)?)"
+    r"`[^`\n]+`|(?<![A-Za-z0-9_\]])\[(?P<label>(?:[^\[\]\n]|\[[^\[\]\n]{1,50}\]){1,300})\]"
+    r"\((?P<target>(?:[^\s()]|\([^\s()]*\))*)\)"
+    rf"|{_CODE_ADDRESS}(?P<place>(?:[^\s#()]|\([^\s()]*\))+#L\d+(?:-L?\d+)?)"
 )
 _DOMAINS = {"com", "org", "net", "io", "dev", "app", "co", "local", "internal", "cloud", "example", "test", "svc"}
 
@@ -37,23 +38,25 @@ class Citations:
     def checked(self, text: str) -> str:
         """What exists becomes a permalink. What does not is marked so. The model's links to our code are dropped."""
         text = rewrite_outside_blocks(text, lambda prose: self._in_one_form(_SPAN_OR_LINK.sub(self._unlinked, prose)))
-        return rewrite_prose(text, lambda prose: _IN_PROSE.sub(self._shown, prose), self._span)
+        return rewrite_prose(text, lambda prose: self._in_prose(prose, self._shown), self._span)
 
     def verbatim(self, line: str) -> str:
         """Checked, and with no markup but code spans. A coder reads a spec as written, so nothing of it may vanish."""
 
-        def as_span(found: re.Match[str]) -> str:
-            return found[0] if self._shown(found) == found[0] else code(found[0])
+        def as_span(cited: Citation) -> str | None:
+            return code(cited.text) if self._shown(cited) else None
 
         def escaped(prose: str) -> str:
             return re.sub(r"\S+", lambda word: literal(word[0]), prose)
 
         # The full stop keeps a leading fence from opening a block, in which nothing would be escaped.
-        line = rewrite_prose(f". {self._in_one_form(line)}", lambda prose: _IN_PROSE.sub(as_span, prose))
+        line = rewrite_prose(f". {self._in_one_form(line)}", lambda prose: self._in_prose(prose, as_span))
         return rewrite_prose(line, escaped, self._span).removeprefix(". ")
 
     def _in_one_form(self, prose: str) -> str:
         def is_cited(path: str) -> bool:
+            if " " in path:  # it may be a command, or the words between two spans
+                return bool(self._namesakes(path))
             return bool(self._namesakes(path)) or (not self._is_draft and self._looks_like_a_file(path, 1))
 
         def with_its_file(found: re.Match[str]) -> str:
@@ -75,33 +78,47 @@ class Citations:
         address = re.match(_CODE_ADDRESS, target)
         is_foreign = address and not any(f"/{name}/".lower() in address[0].lower() for name in self._repos)
         if not label:
-            return found["place"] if found["place"] and not is_foreign else found[0]
-        cites = any(each["path"] and "." in each["path"] for each in _IN_PROSE.finditer(label))
+            return unquote(found["place"]) if found["place"] and not is_foreign else found[0]
+        cites = any("." in each.path for each in in_prose(label, self._exists))
         if is_foreign:
             return target if cites else found[0]
         return label if cites or address or re.match(r"[\w./-]+\.\w+(?:[#:]L?\d|$)", target) else found[0]
 
-    def _span(self, span: str) -> str:
-        found = _IN_SPAN.fullmatch(span)
-        return self._shown(found) if found else span
+    def _in_prose(self, prose: str, show: Callable[[Citation], str | None]) -> str:
+        """Replace each citation for which `show` has a text."""
+        parts = []
+        at = 0
+        for cited in in_prose(prose, self._exists):
+            parts += [prose[at : cited.start], show(cited) or cited.text]
+            at = cited.start + len(cited.text)
+        return "".join(parts) + prose[at:]
 
-    def _shown(self, found: re.Match[str]) -> str:
-        if not found["path"]:
-            return found[0]
-        written, first = found["path"].removeprefix("./").removeprefix("/"), int(found["first"])
-        last = int(found["last"] or first)
-        alike = self._namesakes(written)
-        matches = [written] if written in alike else [path for path in alike if path.endswith(f"/{written}")]
+    def _span(self, span: str) -> str:
+        cited = in_span(span, self._exists)
+        return (cited and self._shown(cited)) or span
+
+    def _exists(self, path: str) -> bool:
+        return bool(self._files(path))
+
+    def _files(self, path: str) -> list[str]:
+        """The file with this path, or else those whose path ends in it."""
+        alike = self._namesakes(path)
+        return [path] if path in alike else [each for each in alike if each.endswith(f"/{path}")]
+
+    def _shown(self, cited: Citation) -> str | None:
+        """A link or a warning; None for what only resembles a citation."""
+        written, first, last = cited.path, cited.first, cited.last
+        matches = self._files(written)
         if not matches and not self._looks_like_a_file(written, first):
-            return found[0]
+            return None
         if len(matches) != 1 or not 1 <= first <= last <= self._length(matches[0]):
             why = (
                 "several files have this name" if matches[1:] else "it has no such line" if matches else "no such file"
             )
-            return f"{code(found[0].strip('`') if self._is_draft else written)} (*unverified: {why}*)"
+            return f"{code(cited.text if self._is_draft else written)} (*unverified: {why}*)"
         repo, inside = self._reading.locate(matches[0])
         whole = f"{matches[0]}:{first}" + (f"-{last}" if last != first else "")
-        label = code(found[0].strip("`") if self._is_draft else whole)
+        label = code(cited.text if self._is_draft else whole)
         url = self._repos[repo].host.permalink(self._reading.sources[repo].commit, inside, first, last)
         return f"[{label}]({url})" if url else label
 

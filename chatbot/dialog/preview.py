@@ -1,6 +1,7 @@
 """Shows a turn's unfinished text, and what it is reading, in its placeholder."""
 
 import asyncio
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -8,8 +9,9 @@ from agent.messages import ToolCall
 from chatbot.dialog.session import Session
 from core.errors import ThreadsmithError
 from core.markdown import clip, code, split
-from core.redaction import redact
+from core.redaction import redact_all
 
+_UNFINISHED_TOKEN = re.compile(r"(?<![\w-])[\w-]{16,}\Z", re.ASCII)  # half a token has no shape to know it by
 PAUSE_SECONDS = 0.25
 
 
@@ -53,6 +55,8 @@ class Preview:
                 pause = PAUSE_SECONDS if id else min(pause * 2, 4)  # a late placeholder means a busy server
             if id and session.worker.is_trusted.is_set():  # after a freeze, another worker may have answered
                 if written != self._text:
-                    written, shown = self._text, split(redact(self._check(self._text)), session.chat.text_limit)[0]
+                    written = self._text
+                    masked = _UNFINISHED_TOKEN.sub("…", redact_all(self._check(written)))
+                    shown = split(masked, session.chat.text_limit)[0]
                 with suppress(ThreadsmithError):
                     await session.chat.preview(session.thread, id, shown)

@@ -13,7 +13,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from chatbot.platforms.chat import Button, Post
 from core.markdown import CodeBlock, clip, parser
-from core.redaction import redact
+from core.redaction import redact_all
 
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
 _BARE_ADDRESS = re.compile(r"(https?://[^\s<>\"]*[^\s<>\".,;:!?')\]])")
@@ -69,9 +69,9 @@ def formatted(post: Post) -> Layout:
     return Layout(
         title=_label(post.title, 150),
         facts=[(_label(label), _line(value)) for label, value in post.facts],
-        blocks=_parsed(redact(post.text)),
+        blocks=_parsed(redact_all(post.text)),
         note=_line(post.note),
-        buttons=[Button(_label(one.label) or "…", redact(one.command), one.tone) for one in post.buttons],
+        buttons=[Button(_label(one.label) or "…", redact_all(one.command), one.tone) for one in post.buttons],
     )
 
 
@@ -85,14 +85,14 @@ def as_written(post: Post) -> Layout:
     return replace(
         whole,
         facts=[(label, short(value)) for label, value in whole.facts],
-        blocks=[CodeBlock("", redact(post.text))] if post.text else [],
+        blocks=[CodeBlock("", redact_all(post.text))] if post.text else [],
         note=short(whole.note),
     )
 
 
 def summary(post: Post) -> str:
     """The post in a line, for a notification."""
-    opening = (plain(block.spans) for block in _parsed(redact(post.text)[:1000]) if isinstance(block, Paragraph))
+    opening = (plain(block.spans) for block in _parsed(redact_all(post.text)[:1000]) if isinstance(block, Paragraph))
     return _label(post.title or " ".join(opening) or post.text, 300) or "…"
 
 
@@ -101,7 +101,7 @@ def plain(spans: Iterable[Span]) -> str:
 
 
 def _label(text: str, limit: int = 75) -> str:
-    return clip(" ".join(redact(text).split()), limit)
+    return clip(" ".join(redact_all(text).split()), limit)
 
 
 def _parsed(text: str) -> list[Block]:
@@ -109,7 +109,7 @@ def _parsed(text: str) -> list[Block]:
 
 
 def _line(text: str) -> Line:
-    return tuple(_spans(SyntaxTreeNode(parser().parseInline(redact(text).strip())), Span("")))
+    return tuple(_spans(SyntaxTreeNode(parser().parseInline(redact_all(text).strip())), Span("")))
 
 
 def _blocks(parent: SyntaxTreeNode, place: Paragraph) -> Iterator[Block]:
@@ -158,7 +158,4 @@ def _spans(parent: SyntaxTreeNode, look: Span) -> Iterator[Span]:
 def _link(node: SyntaxTreeNode, look: Span) -> list[Span]:
     """An image is a link too: loading it would tell its host whatever its address carries."""
     url = str(node.attrs.get("href") or node.attrs.get("src", ""))
-    if re.match(r"https?://[^/]|mailto:.", url):
-        return list(_spans(node, replace(look, url=url))) or [replace(look, text=url, url=url)]
-    label = list(_spans(node, look))
-    return [*label, replace(look, text=f" ({url})")] if url and url != plain(label) else label
+    return list(_spans(node, replace(look, url=url))) or [replace(look, text=url, url=url)]

@@ -5,21 +5,45 @@ from itertools import count
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderResult
 from rich.live import Live
-from rich.markdown import Markdown
+from rich.markdown import Markdown, TableElement
 from rich.panel import Panel
+from rich.table import Table
 
 from chatbot.platforms.chat import Button, Message, Post, Receive, Speaker, Thread
 from core.errors import Refused
 from core.files import Attachment
 from core.home import digest, login
-from core.markdown import code, literal, plain, rewrite_prose
+from core.markdown import code, literal, parser, plain, rewrite_prose
+from core.redaction import redact_all
 from pipelines.project import TERMINAL
 from pipelines.settings import ProjectSettings
 
 if TYPE_CHECKING:
     from aiohttp import web
+
+
+class _FoldedTable(TableElement):
+    """A table that folds a long word, which rich would cut short."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for table in super().__rich_console__(console, options):
+            assert isinstance(table, Table)
+            for column in table.columns:
+                column.overflow = "fold"
+            yield table
+
+
+class _WholeMarkdown(Markdown):
+    """Markdown read by our parser, since rich's own drops HTML and surplus cells."""
+
+    elements = Markdown.elements | {"table_open": _FoldedTable}
+
+    def __init__(self, text: str) -> None:
+        super().__init__("", justify="default", code_theme="ansi_dark")
+        self.markup = text
+        self.parsed = parser().parse(text)
 
 
 def rendered(markdown: str, known: set[str] | None = None) -> Markdown:
@@ -33,10 +57,9 @@ def rendered(markdown: str, known: set[str] | None = None) -> Markdown:
         return f"{link[0]} ({literal(link[2])})" if is_new else link[0]
 
     def for_rich(prose: str) -> str:
-        as_text = re.sub(r"(?<!\\)<", r"\\<", prose)  # rich drops HTML
-        return re.sub(r"([^\s\[]{0,200}[^\\])\]\((https?://[^\s()]+)\)", with_address, as_text)
+        return re.sub(r"([^\s\[]{0,200}[^\\])\]\((https?://[^\s()]+)\)", with_address, prose)
 
-    return Markdown(rewrite_prose(plain(markdown), for_rich), justify="default", code_theme="ansi_dark")
+    return _WholeMarkdown(rewrite_prose(redact_all(plain(markdown)), for_rich))
 
 
 def workspace_of(project: ProjectSettings) -> str:
@@ -141,7 +164,7 @@ class Terminal:
             shown = rendered(markdown, self._addresses)
             self.console.print(Panel(shown) if is_card else shown, style=style)
         else:
-            self.console.out(plain(markdown), highlight=False)
+            self.console.out(redact_all(plain(markdown)), highlight=False)
 
     def _offer(self, id: str, buttons: tuple[Button, ...]) -> str:
         """Buttons become numbered choices. One that only stops or drafts is left to its command."""

@@ -69,8 +69,7 @@ def _inline(node: SyntaxTreeNode) -> str:
     address = str(node.attrs.get("href") or node.attrs.get("src") or "")
     if not address.startswith(("https://", "http://", "mailto:")):  # "~dana" as an address is a mention
         return inner
-    plain = inner in ("", address) or any(part.type == "image" for part in node.walk(include_self=False))
-    return f"[{address}]" if plain else f"[{' '.join(inner.split())}|{address}]"
+    return f"[{address}]" if inner in ("", address) else f"[{' '.join(inner.split())}|{address}]"
 
 
 def _inside_word(node: SyntaxTreeNode) -> bool:

@@ -1,6 +1,7 @@
 import re
 from functools import partial
 from types import SimpleNamespace
+from urllib.parse import quote
 
 import pytest
 from hypothesis import given, settings
@@ -12,6 +13,16 @@ from sandbox.source import Source
 from tests.support import commit
 
 LENGTHS = {"cart.py": 3, "src/tax.py": 2, "a/index.js": 1, "b/index.js": 5, "Makefile": 1, "app/[id]/page.tsx": 1}
+ODD = [
+    "app/(shop)/p.tsx",
+    "app/(admin)/p.tsx",
+    "(a)/[...b]/q.ts",
+    "Shop UI/My Cart.cs",
+    "資料/設定.py",
+    "हिंदी.py",
+    "a,b's.c",
+]
+LENGTHS |= dict.fromkeys(ODD, 2)
 NO_LINE = "`cart.py` (*unverified: it has no such line*)"
 FORMS = [
     "{0}:{1}",
@@ -59,7 +70,7 @@ ORDINARY = [
 
 class Host:
     def permalink(self, commit, path, first, last):
-        return f"https://code.example/{path}@{first}-{last}"
+        return f"https://code.example/{quote(path, safe='/[]')}@{first}-{last}"
 
 
 @pytest.fixture(scope="module")
@@ -127,3 +138,25 @@ def test_ordinary_text_is_left_alone(checked, pieces):
 )
 def test_ranges_short_names_and_odd_files(checked, written, shown):
     assert checked(written) == shown
+
+
+@pytest.mark.parametrize("path", [*ODD, "cart.py"])
+@pytest.mark.parametrize("around", ["See {}.", "({})", "合計は{}で計算", "場所:{}。", "ดูที่{}ครับ", "{}에서"])
+def test_any_path_is_checked_in_any_script(checked, path, around):
+    link = f"[`{path}:2`]({Host().permalink('', path, 2, 2)})"
+    for form in ("{}:{}", "`{}:{}`", "`{}`, line {}"):
+        assert checked(around.format(form.format(path, 2))) == around.format(link)
+        assert checked(around.format(form.format(path, 9))) == around.format(NO_LINE.replace("cart.py", path))
+
+
+@pytest.mark.parametrize(
+    ("around", "path"),
+    [("See {}.", "app/(ghost)/p.tsx"), ("`{}`", "Old UI/Ghost.cs"), ("合計は{}で", "ghost.py"), ("{}", "écart.py")],
+)
+def test_an_odd_path_that_does_not_exist_is_marked(checked, around, path):
+    marked = f"`{path}` (*unverified: no such file*)"
+    assert checked(around.format(f"{path}:1")) == around.replace("`", "").format(marked)
+
+
+def test_a_command_that_names_a_line_stays_a_command(checked):
+    assert checked("`vim cart.py:2`") == "`vim cart.py:2`"
