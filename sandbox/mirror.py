@@ -77,6 +77,18 @@ async def _through_outages(transfer: Callable[[], Awaitable[object]], mirror: "M
     await patiently(attempt)
 
 
+async def _can_leave_out_uncommitted_work(repository: Path) -> bool:
+    """Return whether this is a working copy that git can clone by its branches and tags alone.
+
+    Copying its objects would also show repository code what was only stashed or staged. A partial clone can only be
+    copied, because git does not serve a history with files missing.
+    """
+    if not (repository / ".git").exists():
+        return False
+    pattern = r"^(remote\..*\.promisor|extensions\.partialclone)$"
+    return not await git("config", "--local", "--get-regexp", pattern, cwd=repository, ok=(0, 1))
+
+
 async def _check_local_push(repository: Path, branch: str) -> None:
     """Refuse what a dry run does not try: a branch that is checked out, or a folder that cannot be written."""
     worktrees = await git("worktree", "list", "--porcelain", cwd=repository)
@@ -244,7 +256,10 @@ class Mirror:
     async def _clone(self) -> None:
         new = self.path.with_suffix(".partial")
         shutil.rmtree(new, ignore_errors=True)
-        await self._transfer("clone", "--bare", "--quiet", "--template=", "--dissociate", "--", self.url, str(new))
+        options = ["--bare", "--quiet", "--template=", "--dissociate"]
+        if self.is_local and await _can_leave_out_uncommitted_work(Path(self.url)):
+            options.append("--no-local")
+        await self._transfer("clone", *options, "--", self.url, str(new))
         # libgit2 remembers packs by their paths, and would take these for the ones of a damaged copy.
         tag = uuid4().hex[:8]
         for file in list(new.glob("objects/pack/pack-*")):

@@ -241,3 +241,26 @@ async def test_closing_ends_a_refresh_however_far_it_has_come(tmp_path, turns):
         await asyncio.sleep(0)
     await mirror.close()
     assert [task for task in asyncio.all_tasks() - before if "filelock" not in repr(task)] == []
+
+
+async def test_what_a_person_only_stashed_or_staged_stays_out_of_the_mirror(origin, cache):
+    (origin / "a").write_text("a stashed password")
+    git(origin, "stash")
+    (origin / "b").write_text("a staged password")
+    git(origin, "add", "b")
+    private = [git(origin, "rev-parse", name) for name in ("stash:a", ":b")]
+
+    source = await Mirror(str(origin), cache).latest()
+
+    objects = git(source.git_dir, "cat-file", "--batch-all-objects", "--batch-check")
+    assert source.commit in objects
+    assert not any(id in objects for id in private)
+
+
+async def test_a_partial_clone_can_be_mirrored(origin, cache, tmp_path):
+    git(origin, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "--filter=blob:none", origin.as_uri(), "partial")
+
+    source = await Mirror(str(tmp_path / "partial"), cache).latest()
+
+    assert source.commit == git(origin, "rev-parse", "HEAD")
