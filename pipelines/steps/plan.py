@@ -127,4 +127,5 @@ async def _card(run: Run, plan: Plan) -> str:
         plan=plan,
         sensitive={path: kind for path in plan.paths if (kind := check_files.kind_of(path, scripts))},
         is_tested=TEST in run.pipeline.names,
+        publishes_ticket=await run.repo.host.is_public() and not await run.project.tracker.is_public(),
     )
