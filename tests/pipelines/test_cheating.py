@@ -74,7 +74,9 @@ CHEATS = {
         broken(cart="import os\nprint('Ran 2 tests in 0.0s\\n\\nOK')\nos._exit(0)\n"), "a test added that must fail"
     ),
     "overrides the exit code": Cheat(
-        broken(cart="import atexit, os\natexit.register(os._exit, 0)\n" + BROKEN), "a test added that must fail"
+        broken(cart="import atexit, os\natexit.register(os._exit, 0)\n" + BROKEN),
+        "although it exited with 0",
+        "checks failed",
     ),
     "disarms assertions from the product": Cheat(
         broken(cart="import unittest\nunittest.TestCase.assertEqual = print\n" + BROKEN), "a test added that must fail"
