@@ -121,6 +121,8 @@ async def tell(
         return None
     _require(row, state, Wait.PREREQUISITES if word is Word.WAIVE else Wait.APPROVAL, about)
     if word is Word.REJECT:
+        if rest:  # the planner reads it when the run is tried again
+            await events.record(worker, tx, row, [_message(rest, by.name)])
         state.ending = Ending(outcome=Outcome.REJECTED, why=f"{name} rejected the plan.", resume_at=PLAN)
         return await close(worker, tx, row, state, project.settings)
     if word is Word.APPROVE:
@@ -139,11 +141,7 @@ async def send_message(
     """
     row = await tx.get_one(RunRow, run, with_for_update=True)
     state = state_of(row)
-    message = Event(
-        kind=Happening.MESSAGE,
-        text=enclosed(text, "message", author=author) if author else text,
-        remark=clip(redact_all(f"{author}: {text}"), 600) if author else text.partition("\n")[0],
-    )
+    message = _message(text, author)
     if about is not None and not (state.question and state.question.number == about):
         raise Refused("That question has been answered already.")
     if not row.live:
@@ -161,6 +159,14 @@ async def send_message(
         await resume(worker, tx, row, state, message, answered(state, f"Answered by {literal(author)}."))
     else:
         await events.record(worker, tx, row, [message])
+
+
+def _message(text: str, author: str | None) -> Event:
+    return Event(
+        kind=Happening.MESSAGE,
+        text=enclosed(text, "message", author=author) if author else text,
+        remark=clip(redact_all(f"{author}: {text}"), 600) if author else text.partition("\n")[0],
+    )
 
 
 async def stop(worker: Worker, tx: Transaction, project: Project, row: RunRow, why: str) -> None:
