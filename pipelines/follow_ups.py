@@ -13,7 +13,7 @@ from core.store.facts import fact, first_time, value_of
 from core.store.tables import FactRow, RunRow
 from core.store.worker import Worker
 from core.templates import enclosed
-from pipelines import control
+from pipelines import control, target
 from pipelines.errands import ask, errand
 from pipelines.project import Project, Repo
 from pipelines.rows import project_of, runs_of, state_of
@@ -64,7 +64,7 @@ class FollowUps:
         row = await self._db.get(RunRow, int(key))
         project, state = project_of(row, self._projects), state_of(row)
         repo = project.repos.get(state.repo)
-        pull = await repo.host.find(state.branch) if repo else None
+        pull = await target.pull_of(repo, state) if repo else None
         if repo is None or pull is None or pull.state is not PullState.OPEN:
             await self._settle(project, row, pull.state if pull else PullState.CLOSED)
             return
@@ -87,8 +87,8 @@ class FollowUps:
                 state = state_of(row)
                 state.pull = state.pull and replace(state.pull, state=fate)
                 row.waits_for, row.state, row.version = None, state.model_dump_json(), row.version + 1
-            elif row.live and is_merged:
-                await control.stop(self._worker, tx, project, row, "Its pull request was merged.")
+            elif row.live:
+                await control.stop(self._worker, tx, project, row, f"Its pull request was {fate}.")
             await control.recheck_prerequisites(self._worker, tx, project)
 
     async def _hear_ci(self, project: Project, repo: Repo, row: RunRow, pull: PullRequest) -> None:

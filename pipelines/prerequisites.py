@@ -3,10 +3,11 @@
 import re
 
 from core.markdown import code, link
-from pipelines import tickets
+from core.store.tables import RunRow
+from pipelines import target, tickets
+from pipelines.project import Repo
 from pipelines.rows import runs_of, state_of
 from pipelines.run import Run
-from sandbox.changes import contains
 from sandbox.source import Source
 from trackers.code_host import PullState
 
@@ -18,13 +19,24 @@ async def unmet(run: Run) -> list[str]:
     spec = run.spec
     if spec is None or run.state.waived or not spec.prerequisites:
         return []
-    sources = [await repo.mirror.latest() for repo in run.project.repos.values()]
+    sources = [await _merged_work(run, repo) for repo in run.project.repos.values()]
     open_phases = [phase for phase in spec.prerequisites if not any(_is_done(phase, source) for source in sources)]
     if not all(map(run.state.prerequisites.get, open_phases)):
         filed = {spec.phase: ticket.id for ticket, spec in reversed(await tickets.phases(run.project.tracker))}
         run.state.prerequisites = {phase: filed.get(phase) for phase in open_phases}
     standings = {phase: await _standing(run, run.state.prerequisites[phase]) for phase in open_phases}
     return [f"{code(phase)}: {standing}" for phase, standing in standings.items() if standing]
+
+
+async def _merged_work(run: Run, repo: Repo) -> Source:
+    """Return the base branch or, where a run's own work is what is checked out, that run's target."""
+    latest, name = await repo.mirror.latest(), repo.mirror.base_branch
+    if repo.mirror.is_local:
+        mentions = RunRow.state.contains(latest.commit) | RunRow.state.contains(f'"branch":"{name}"')
+        for state in map(state_of, await run.db.all(runs_of(run.project).where(mentions))):
+            if state.pull and state.repo == repo.name and (state.branch == name or state.tip == latest.commit):
+                return await target.source_of(repo, state)
+    return latest
 
 
 def _is_done(phase: str, source: Source) -> bool:
@@ -44,8 +56,8 @@ async def _standing(run: Run, id: str | None) -> str | None:
     row = await run.db.first(runs_of(run.project, id))
     state = state_of(row) if row else None
     if state and state.pull and (repo := run.project.repos.get(state.repo)):
-        pull = await repo.host.find(state.branch)
-        if (pull and pull.state is PullState.MERGED) or contains(await repo.mirror.latest(), state.tip):
+        pull = await target.pull_of(repo, state)
+        if (pull and pull.state is PullState.MERGED) or await target.holds(repo, state, state.tip):
             return None
         if pull is None or pull.state is PullState.CLOSED:
             return f"the work on {link(tickets.reference(id), state.url)} was closed without being merged"

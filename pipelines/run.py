@@ -86,12 +86,19 @@ class Run:
             self._head = await asyncio.to_thread(changes.apply, await self.at(self.state.tip), self.patch)
         return self._head
 
+    async def our_commits(self) -> list[str]:
+        """Return the ids of the runs' own commits. Where none were stored, they are worked out once."""
+        if self.state.pushed_commits is None:
+            base, tip = await self.at(self.state.base), await self.at(self.state.tip)
+            self.state.pushed_commits = changes.committed_by_us(base, tip)
+        return self.state.pushed_commits
+
     async def theirs(self) -> Source:
         """The branch as it would be without any run's work. Changes are judged against this, so that a draft which
         was pushed earlier is not taken for given."""
         if (key := (self.state.base, self.state.tip)) not in self._theirs:
             base, tip = await self.at(self.state.base), await self.at(self.state.tip)
-            undone = await asyncio.to_thread(changes.before_our_commits, base, tip)
+            undone = await asyncio.to_thread(changes.before_our_commits, base, tip, await self.our_commits())
             real = {path: entry for path, entry in undone.items() if not path.startswith(guards.OURS)}
             self._theirs[key] = changes.with_files(tip, real)
         return self._theirs[key]

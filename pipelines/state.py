@@ -225,6 +225,10 @@ class RunState(Stored):
     waived: bool = False
 
     branch: str = ""
+    target_branch: str = ""
+    """The branch that the work is aimed at, as it was when the run began."""
+    pushed_commits: list[str] | None = None
+    """The ids of the commits that the ticket's runs made for the branch. None in a run stored by version 0.1.0."""
     base: str = ""
     """The commit of the base branch that defines `setup` and the checks."""
     origin: str = ""

@@ -8,7 +8,7 @@ from core.store.database import Transaction
 from core.store.facts import first_time, values_of
 from core.store.tables import RunRow
 from core.store.worker import Worker
-from pipelines import control, narration
+from pipelines import control, narration, target
 from pipelines.project import Person, Project, Repo
 from pipelines.rows import state_of
 from pipelines.state import Wait
@@ -28,7 +28,7 @@ async def is_listening(project: Project, row: RunRow) -> bool:
     if row.live or row.waits_for != Wait.REVIEW:
         return bool(row.live)
     state = state_of(row)
-    pull = await project.repos[state.repo].host.find(state.branch) if state.repo in project.repos else None
+    pull = await target.pull_of(project.repos[state.repo], state) if state.repo in project.repos else None
     return pull is not None and pull.state is PullState.OPEN
 
 

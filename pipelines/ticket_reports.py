@@ -18,6 +18,7 @@ from pipelines.presets import PIPELINES
 from pipelines.project import Project
 from pipelines.rows import project_of, state_of
 from pipelines.state import Outcome, Question, Wait
+from pipelines.tickets import closed_key
 from trackers.code_host import PullRequest
 from trackers.writing import comment_once
 
@@ -29,11 +30,6 @@ def question_in(key: str) -> int | None:
     """The number of the question that we posted under this outbox key, if it was one."""
     found = re.fullmatch(r"run:\d+:(\d+):question", key)
     return int(found[1]) if found else None
-
-
-def closed_key(run: int) -> str:
-    """The fact that we know of its ticket being closed."""
-    return f"closed:{run}"
 
 
 async def report_merge(worker: Worker, project: Project, row: RunRow, pull: PullRequest) -> None:

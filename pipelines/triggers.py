@@ -17,7 +17,7 @@ from pipelines.polling import READ_JOB, backlog_end
 from pipelines.presets import pipeline_for, pipeline_for_label
 from pipelines.project import Person, Project
 from pipelines.rows import project_of, runs_of, state_of
-from pipelines.ticket_reports import closed_key
+from pipelines.tickets import closed_key
 from trackers.tracker import Action, Change, Delivery, Ticket
 from trackers.writing import comment_once
 
@@ -60,7 +60,7 @@ class Triggers:
             await self._start_if_asked(project, ticket, backlog)
 
     async def _follow(self, project: Project, row: RunRow, ticket: Ticket, backlog: float) -> None:
-        """It is the closing that cancels. A follow-up that someone asks for afterwards goes ahead."""
+        """Cancel the run when its ticket is closed, and pass on what people wrote there."""
         async with self._db.transaction() as tx:
             was_closed = await fact(tx, closed_key(row.id))
             if not (ticket.is_open or was_closed.value):

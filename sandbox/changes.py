@@ -109,21 +109,41 @@ def carry(work: Source, on: Source, onto: Source) -> tuple[Source, list[str]]:
         work = taking(work, paths, of=on)
 
 
-def before_our_commits(base: Source, tip: Source) -> dict[str, Entry | None]:
-    """Each file that our commits between the two changed, as people last left it."""
+def before_our_commits(base: Source, tip: Source, our_commits: Iterable[str]) -> dict[str, Entry | None]:
+    """Return each file that our commits between the two changed, as people last left it.
+
+    A commit of ours that was only rebased or reworded is still ours. One whose files were amended is a person's.
+    """
+    repository = tip.repository
+    our_edits = [_edits(repository[id].peel(pygit2.Commit)) for id in our_commits if id in repository]
     theirs: dict[str, Entry | None] = {}
-    ours = set()
-    history = tip.repository.walk(tip.commit, SortMode.TOPOLOGICAL | SortMode.REVERSE)
-    history.hide(base.commit)
-    for each in (each for each in history if len(each.parents) == 1):
-        deltas = each.parents[0].tree.diff_to_tree(each.tree).deltas
-        paths = [delta.new_file.raw_path.decode(errors="replace") for delta in deltas]
-        if each.author.raw_email == _EMAIL.encode():
+    ours: set[str] = set()
+    for each in _commits_between(base, tip):
+        paths = _edits(each)
+        if paths in our_edits:
             ours.update(paths)
         else:
             after = Source(tip.git_dir, str(each.id))
             theirs |= {path: after.entry(path) for path in paths}
     return {path: theirs.get(path, base.entry(path)) for path in ours}
+
+
+def committed_by_us(base: Source, tip: Source) -> list[str]:
+    """Return the commits that name us as their committer, which an amended one does not. Prefer stored ids."""
+    return [str(each.id) for each in _commits_between(base, tip) if each.committer.raw_email == _EMAIL.encode()]
+
+
+def _commits_between(base: Source, tip: Source) -> list[pygit2.Commit]:
+    """List the commits after `base`, oldest first and without merges."""
+    history = tip.repository.walk(tip.commit, SortMode.TOPOLOGICAL | SortMode.REVERSE)
+    history.hide(base.commit)
+    return [each for each in history if len(each.parents) == 1]
+
+
+def _edits(commit: pygit2.Commit) -> dict[str, tuple[pygit2.Oid, int]]:
+    """Return the blob and the mode that a commit gives each path that it changes."""
+    files = [delta.new_file for delta in commit.parents[0].tree.diff_to_tree(commit.tree).deltas]
+    return {file.raw_path.decode(errors="replace"): (file.id, file.mode) for file in files}
 
 
 def contains(head: Source, commit: str) -> bool:

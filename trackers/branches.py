@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from core.errors import Refused
-from trackers.code_host import Credentials, FailedCheck, PullDraft, PullRequest, PullState
+from trackers.code_host import Credentials, FailedCheck, PullDraft, PullRequest, PullState, PullText
 from trackers.tracker import Comment, Delivery
 
 Look = Callable[[str], Awaitable[tuple[str, bool] | None]]
@@ -34,6 +34,9 @@ class Branches:
             return None
         tip, is_merged = seen
         return PullRequest(branch, "", PullState.MERGED if is_merged else PullState.OPEN, is_draft=False, head=tip)
+
+    async def text(self, id: str) -> PullText | None:
+        return None
 
     async def update(self, id: str, draft: PullDraft) -> None:
         """A branch has no description; the run's record on it says the same."""

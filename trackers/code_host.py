@@ -22,6 +22,17 @@ class PullDraft:
     title: str
     body: str
     is_draft: bool = False
+    keeps_title: bool = False
+    """The title is a person's, so an update sends it exactly as it is."""
+    keeps_body: bool = False
+    """The description is a person's, so an update leaves it alone."""
+
+
+@dataclass(frozen=True)
+class PullText:
+    title: str
+    """Without the prefix that marks a draft."""
+    body: str
 
 
 class PullState(StrEnum):
@@ -68,6 +79,9 @@ class CodeHost(Protocol):
 
     async def find(self, branch: str) -> PullRequest | None:
         """The branch's open pull request, or else its latest, also after the branch was deleted."""
+
+    async def text(self, id: str) -> PullText | None:
+        """Return the title and the whole description as the service holds them. None where it keeps no text."""
 
     async def update(self, id: str, draft: PullDraft) -> None:
         """Replace the title, the description and whether it is a draft."""

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from trackers import webhooks
 from trackers.api import Api, at
-from trackers.code_host import PullDraft, PullRequest, PullState
+from trackers.code_host import PullDraft, PullRequest, PullState, PullText
 from trackers.markdown_body import incoming, outgoing, outgoing_title, surely_fits
 from trackers.pulls import Pulls
 from trackers.repository import Repository, number
@@ -70,6 +70,10 @@ class ForgePulls(Forge, Pulls):
         lines = f"#L{first}" + (f"{self._until_line}{last}" if last != first else "")
         return f"{self._repository.url}/{self._file_page}/{commit}/{quote(path)}{lines}"
 
+    async def text(self, id: str) -> PullText:
+        raw = await self._api.get(self._path(id))
+        return PullText(raw["title"].removeprefix(self._draft_prefix), raw.get(self._body_field) or "")
+
     async def update(self, id: str, draft: PullDraft) -> None:
         await self._edit(id, self._text(draft))
 
@@ -88,7 +92,11 @@ class ForgePulls(Forge, Pulls):
         return webhooks.ids(*(at(pull, "number") for pull in pulls))
 
     def _text(self, draft: PullDraft) -> dict[str, Any]:
-        title = outgoing_title((self._draft_prefix if draft.is_draft else "") + draft.title, self._title_limit)
+        title = (self._draft_prefix if draft.is_draft else "") + draft.title
+        if not draft.keeps_title:
+            title = outgoing_title(title, self._title_limit)
+        if draft.keeps_body:
+            return {"title": title}
         return {"title": title, self._body_field: outgoing(draft.body, None, self._body_limit)}
 
     def _pull(self, raw: Any) -> PullRequest:

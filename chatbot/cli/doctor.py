@@ -23,7 +23,6 @@ from core.redaction import redact
 from core.store.database import Database
 from pipelines.project import repos_of
 from pipelines.settings import ProjectSettings
-from sandbox.git import GitError, git
 from sandbox.isolation import isolation_for
 from sandbox.settings import SandboxSettings
 from sandbox.toolchains import detect
@@ -146,11 +145,7 @@ async def _repository(project: ProjectSettings, at: int) -> str:
     await repo.host.find(_UNUSED_BRANCH)
     await repo.mirror.refresh()
     source = await repo.mirror.latest()
-    try:  # a dry run gets as far as the host's permission to push
-        push = ("push", "--dry-run", "--", repo.mirror.url, f"{source.commit}:refs/heads/{_UNUSED_BRANCH}")
-        await git(*push, cwd=repo.mirror.path, login=await repo.mirror.login(), timeout=project.sandbox.clone_timeout)
-    except GitError as error:
-        raise ConfigError(f"Cannot push to {repo.url} ({error}). Give its token or key write access.") from None
+    await repo.mirror.check_push(_UNUSED_BRANCH)
     if not (checks := detect(source, project).checks):
         raise ConfigError(f"No checks were detected in {repo.url}, so no run could succeed. Set `verify`.")
     return f"{repo.url} can be read and pushed to. Runs will check with (not tried): {'; '.join(checks)}"

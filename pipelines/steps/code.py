@@ -66,6 +66,8 @@ async def _tell_of_other_checks(run: Run) -> None:
 async def _code(run: Run) -> StepResult:
     state, plan = run.state, run.plan
     if state.is_behind:
+        if ending := await branch.withdrawn(run):
+            return ending
         await branch.catch_up(run)
         await _tell_of_other_checks(run)
 

@@ -9,22 +9,23 @@ from textwrap import fill, wrap
 
 from agent.budget import costs
 from core.errors import ThreadsmithError, Unavailable
-from core.markdown import clip, split
+from core.markdown import split
 from core.redaction import redact_all
 from core.store.facts import first_time, next_number, value_of
 from core.templates import render
-from pipelines import branch, guards, keystone, tickets
+from pipelines import branch, guards, keystone, pull_text, target, tickets
 from pipelines.pipeline import EXECUTE, RECORD, TEST, Back, Continue, End, StepResult
 from pipelines.prerequisites import DONE_FOLDER
 from pipelines.run import Run
 from pipelines.state import Ending, Outcome, RunState
 from sandbox import changes
 from sandbox.source import RUN_RECORDS, Source
-from trackers.code_host import PullDraft, PullState
+from trackers.code_host import PullDraft
 from trackers.markdown_body import as_commit_text
 from trackers.writing import comment_once
 
 _CONTINUED = "\n\n*Continued in a comment.*"
+_NOT_OVERWRITTEN = "*The description is left as it is. This is the report for the latest commit.*\n\n"
 log = logging.getLogger(__name__)
 
 
@@ -61,8 +62,11 @@ async def commit_and_pr(run: Run) -> StepResult:
     """Add one commit to the branch. Work that fell short is a draft that says why."""
     state, mirror = run.state, run.repo.mirror
     assert state.ending
+    if ending := await branch.withdrawn(run):
+        return ending
     commit = await _commit(run, state.ending.outcome)
-    await mirror.refresh()
+    if commit.commit not in (ours := await run.our_commits()):
+        ours.append(commit.commit)  # before the push, which may arrive even if it reports a failure
     remote = mirror.tip(state.branch)
     if not (remote and changes.contains(await run.at(remote), commit.commit)):
         if (conflicts := await branch.catch_up(run)) is not None:
@@ -126,19 +130,17 @@ async def _open_or_update(run: Run, commit: Source, outcome: Outcome) -> None:
     body, *rest = _pieces(await _report(run, "pull_request.md"), host.description_limit)
     draft = PullDraft(
         state.branch,
-        run.repo.mirror.base_branch,
-        clip(redact_all(state.title if outcome is Outcome.SUCCESS else f"[{outcome}] {state.title}"), 200),
+        target.branch_of(run.repo, state),
+        pull_text.title_for(state, outcome),
         body,
         is_draft=not outcome.is_as_asked,
     )
-    pull = await host.find(state.branch)
-    if pull and pull.state is PullState.OPEN:
-        await host.update(pull.id, draft)
-    else:
-        pull = await host.open(draft)
+    pull, sent = await pull_text.publish(run, draft)
+    if sent.keeps_body:
+        rest = [f"{_NOT_OVERWRITTEN}{body}", *rest]
     for number, piece in enumerate(rest):
         await comment_once(run.outbox, f"{run.account}:{commit.commit}:description:{number}", host, pull.id, piece)
-    if not draft.is_draft:
+    if not (draft.is_draft or sent.is_draft):
         await _ask_reviewers(run, pull.id)
     state.pull = replace(pull, head=commit.commit, is_draft=draft.is_draft)
 

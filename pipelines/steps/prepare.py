@@ -4,11 +4,11 @@ import asyncio
 
 from core.errors import Refused, Unavailable
 from core.store.tables import RunRow
-from pipelines import branch, checks, prerequisites, roles, tickets
+from pipelines import branch, checks, prerequisites, roles, target, tickets
 from pipelines.pipeline import CHECKOUT, TEST, Continue, End, Park, StepResult
 from pipelines.rows import runs_of, state_of
 from pipelines.run import Run
-from pipelines.state import Outcome, Question, Wait
+from pipelines.state import Outcome, Question, RunState, Wait
 from sandbox.dependencies import SetupFailed
 from sandbox.git import GitError
 from trackers.code_host import PullState
@@ -26,12 +26,15 @@ async def checkout_source(run: Run) -> StepResult:
         raise
     if waiting:
         return Park(Question(kind=Wait.PREREQUISITES, text="\n".join(f"- {line}" for line in waiting)))
-    state.branch = await _branch(run)
+    earlier = await _earlier_runs(run)
+    state.branch, state.target_branch = await _branch(run, earlier)
+    await mirror.check_push(state.branch)
     state.origin = mirror.tip(state.branch) or (await mirror.latest()).commit
     state.tip, state.baseline = state.origin, {}
     await branch.pin(run, state.tip)
+    await _take_over(run, [each for each in earlier if each.branch == state.branch])
     await run.keep(await run.at(state.origin), on=state.origin)
-    return Continue()
+    return await branch.withdrawn(run) or Continue()
 
 
 async def bootstrap_project(run: Run) -> StepResult:
@@ -66,12 +69,38 @@ async def load_context(run: Run) -> StepResult:
     return Continue()
 
 
-async def _branch(run: Run) -> str:
-    """The ticket's branch from an earlier run, even if its title has changed; but never one that is merged."""
-    earlier = map(state_of, await run.db.all(runs_of(run.project, run.ticket).where(RunRow.id != run.id)))
-    prefix = run.settings.branch_prefix
+async def _earlier_runs(run: Run) -> list[RunState]:
+    """Return the ticket's other runs in this repository that got as far as a branch, the latest first."""
+    rows = await run.db.all(runs_of(run.project, run.ticket).where(RunRow.id != run.id))
+    return [state for state in map(state_of, rows) if state.repo == run.state.repo and state.base]
+
+
+async def _branch(run: Run, earlier: list[RunState]) -> tuple[str, str]:
+    """Choose the branch and its target. An earlier run's branch is continued, unless it is merged or closed."""
+    mirror, fresh = run.repo.mirror, _fresh_name(run)
+    unused = run.state.model_copy(update={"branch": fresh, "target_branch": mirror.base_branch})
+    last = next((state for state in earlier if state.pull), unused)
+    if mirror.tip(last.branch) is None:
+        return last.branch, mirror.base_branch
+    pull = await target.pull_of(run.repo, last)
+    if pull and pull.state is not PullState.OPEN:
+        return f"{fresh}-{run.id}", mirror.base_branch
+    return last.branch, target.branch_of(run.repo, last)
+
+
+def _fresh_name(run: Run) -> str:
+    if prefix := run.settings.branch_prefix:
+        return f"{prefix}issue-{run.ticket}"
     usual = f"{run.pipeline.branch_kind}/{run.ticket}-{tickets.slug(run.state.title)}"
-    fresh = f"{prefix}issue-{run.ticket}" if prefix else usual
-    name = next((state.branch for state in earlier if state.pull and state.repo == run.state.repo), fresh)
-    pull = await run.repo.host.find(name) if run.repo.mirror.tip(name) else None
-    return f"{fresh}-{run.id}" if pull and pull.state is PullState.MERGED else name
+    return usual.replace("/", "-") if run.repo.mirror.clashing_branch(usual) else usual
+
+
+async def _take_over(run: Run, earlier: list[RunState]) -> None:
+    """Learn from the branch's earlier runs which commits are ours, and which base they were made on."""
+    state = run.state
+    if earlier:
+        await branch.refuse_purged(run, state.tip, earlier[0].base)
+    has_unstored_ids = any(each.pushed_commits is None for each in earlier)
+    state.pushed_commits = None if has_unstored_ids else []
+    known = [id for each in earlier for id in each.pushed_commits or ()]
+    state.pushed_commits = list(dict.fromkeys([*await run.our_commits(), *known]))

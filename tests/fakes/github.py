@@ -193,6 +193,7 @@ class FakeGitHub(FakeService):
             ("POST", ISSUE + "/{relation:sub_issues|dependencies/blocked_by}", self._link),
             ("GET", REPO + "/pulls", self._list_pulls),
             ("POST", REPO + "/pulls", self._create_pull),
+            ("GET", PULL, lambda call: self._fresh(call.item)),
             ("PATCH", PULL, lambda call: self._fresh(self._edit(call))),
             ("POST", PULL + "/requested_reviewers", self._request_review),
             ("GET", PULL + "/reviews", lambda call: call.item["_reviews"]),

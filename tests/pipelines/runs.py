@@ -34,10 +34,13 @@ class Runs:
     def ticket(self, body="A cart should take a discount.", title="Add discounts", labels=()):
         return str(self.github.add_issue("dana", title, body, labels)["number"])
 
-    async def begin(self, pipeline="fix-bug", ticket=None, *, headless=True):
+    async def open(self):
         if not self.app:
             self.app = await self._stack.enter_async_context(wired(load_config(self.world.write_config()), "test"))
             await self._stack.enter_async_context(self.app.worker.working())
+
+    async def begin(self, pipeline="fix-bug", ticket=None, *, headless=True):
+        await self.open()
         ticket = await self.app.project.tracker.read(ticket or self.ticket())
         async with self.app.db.transaction() as tx:
             row, _ = await control.start(

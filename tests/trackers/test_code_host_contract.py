@@ -103,6 +103,19 @@ async def test_update_replaces_the_text(rig, host, draft, pull):
     assert (shown.title, shown.body.strip()) == ("New title", "New body")
 
 
+async def test_the_text_is_read_back_without_the_mark_of_a_draft(rig, host, draft):
+    rig.needs("descriptions")
+    text = await host.text((await host.open(replace(draft, is_draft=True))).id)
+    assert (text.title, text.body.strip()) == (draft.title, draft.body)
+
+
+async def test_an_update_can_leave_the_text_alone(rig, host, draft, pull):
+    rig.needs("descriptions")
+    await host.update(pull.id, replace(draft, body="New body", is_draft=True, keeps_title=True, keeps_body=True))
+    shown = await rig.shown(pull.id)
+    assert (shown.title, shown.body.strip(), shown.is_draft) == (draft.title, draft.body, True)
+
+
 async def test_a_draft_becomes_ready_and_a_draft_again(rig, host, draft):
     rig.needs("drafts")
     pull = await host.open(replace(draft, is_draft=True))

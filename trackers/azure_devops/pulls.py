@@ -8,7 +8,7 @@ from core.errors import ConfigError, NotFound
 from trackers import webhooks
 from trackers.api import at
 from trackers.azure_devops.api import AzureProject, user_in
-from trackers.code_host import CodeHost, FailedCheck, PullDraft, PullRequest, PullState
+from trackers.code_host import CodeHost, FailedCheck, PullDraft, PullRequest, PullState, PullText
 from trackers.markdown_body import incoming, outgoing, outgoing_title
 from trackers.pulls import Pulls
 from trackers.repository import number
@@ -37,6 +37,10 @@ class AzurePulls(AzureProject, Pulls):
         lines = {"line": first, "lineEnd": last + 1, "lineStartColumn": 1, "lineEndColumn": 1}
         place = {"path": f"/{path}", "version": f"GC{commit}", **lines}
         return f"{self._page}?{urlencode(place, safe='/', quote_via=quote)}"
+
+    async def text(self, id: str) -> PullText:
+        raw = await self._api.get(self._path(id))
+        return PullText(raw["title"], raw.get("description") or "")
 
     async def update(self, id: str, draft: PullDraft) -> None:
         await self._api.send("PATCH", self._path(id), _text(draft))
@@ -128,8 +132,12 @@ def _build_name(policy: Any) -> str:
 
 
 def _text(draft: PullDraft) -> dict[str, Any]:
-    title, description = outgoing_title(draft.title, _TITLE_LIMIT), outgoing(draft.body, None, _DESCRIPTION_LIMIT)
-    return {"title": title, "description": description, "isDraft": draft.is_draft}
+    fields: dict[str, Any] = {"isDraft": draft.is_draft}
+    if not draft.keeps_title:
+        fields["title"] = outgoing_title(draft.title, _TITLE_LIMIT)
+    if not draft.keeps_body:
+        fields["description"] = outgoing(draft.body, None, _DESCRIPTION_LIMIT)
+    return fields
 
 
 def _comment(thread: Any, raw: Any) -> Comment:
