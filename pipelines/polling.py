@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from core.errors import ThreadsmithError
-from core.store.database import Database
+from core.store.database import Database, Transaction
 from core.store.facts import fact, value_of, values_of
 from core.store.tables import RunRow
 from core.store.worker import Worker
@@ -102,7 +102,7 @@ class Polling:
             await _let_the_second_end(changed)
             async with self._db.transaction() as tx:
                 for ticket in changed:
-                    (await fact(tx, f"{_key('seen', project)} {ticket.id}")).value = ticket.updated.timestamp()
+                    await _note_reading(tx, project, ticket)
                     await ask(self._worker, tx, READ_JOB, f"{ticket.id} {name}")
                 newest = await fact(tx, _key("newest", project))
                 newest.value = min(max(newest.value, changed[0].updated.timestamp()), time.time())
@@ -111,10 +111,33 @@ class Polling:
         end, seen_key = await backlog_end(self._db, project), _key("seen", project)
         if not end:
             return []
+        end -= project.tracker.quiet_seconds  # the backlog's last tickets may have got a quiet comment since
         since = max(end, await value_of(self._db, _key("newest", project)) - _INDEX_LAG_SECONDS)
         recent = await project.tracker.search(Query(updated_since=datetime.fromtimestamp(since, UTC), only_open=False))
         seen = await values_of(self._db, (f"{seen_key} {ticket.id}" for ticket in recent))
-        return [each for each in recent if each.updated.timestamp() > max(end, seen.get(f"{seen_key} {each.id}", 0))]
+        quiet = await values_of(self._db, (_quiet_key(project, ticket) for ticket in recent))
+        return [
+            each
+            for each in recent
+            if each.updated.timestamp() > max(end, seen.get(f"{seen_key} {each.id}", 0))
+            or quiet.get(_quiet_key(project, each))
+        ]
+
+
+async def _note_reading(tx: Transaction, project: Project, ticket: Ticket) -> None:
+    """While a comment may not count as an update, each poll reads the ticket, and so does the first one after that."""
+    seen = await fact(tx, f"{_key('seen', project)} {ticket.id}")
+    if project.tracker.quiet_seconds:
+        quiet_since = await fact(tx, _quiet_key(project, ticket))
+        if ticket.updated.timestamp() > seen.value:
+            quiet_since.value = time.time()
+        elif time.time() - quiet_since.value > project.tracker.quiet_seconds:
+            quiet_since.value = 0
+    seen.value = ticket.updated.timestamp()
+
+
+def _quiet_key(project: Project, ticket: Ticket) -> str:
+    return f"{_key('quiet', project)} {ticket.id}"
 
 
 def _key(what: str, project: Project) -> str:

@@ -55,6 +55,8 @@ class ProjectSettings(CodeSettings):
     """Its status once the pull request is ready."""
     stopped_status: str | None = "To Do"
     """Its status after any other ending."""
+    done_status: str | None = None
+    """Jira and Azure DevOps: the status in which `close_ticket` leaves it. Default: the workflow's usual one."""
     close_ticket: Literal["never", "on_open", "on_merge"] = "never"
     """When the ticket is closed. `on_merge` needs triggers."""
 

@@ -20,6 +20,7 @@ _STATUS = "status: "
 
 class ForgeIssues(Forge, ABC):
     draws_diagrams = True
+    quiet_seconds = 0.0
     _settings: TrackerSettings
     _collection = "issues"
     _label_limit = 255
@@ -98,7 +99,7 @@ class ForgeIssues(Forge, ABC):
         stale = absent((label for label in held if label.lower().startswith(_STATUS)), [wanted])
         await self.label(id, absent([wanted], held), stale)
 
-    async def close(self, id: str) -> None:
+    async def close(self, id: str, status: str | None = None) -> None:
         if (await self.read(id)).is_open:
             await self._edit(id, self._closing)
 

@@ -33,6 +33,7 @@ class LocalTracker:
 
     type = "local"
     draws_diagrams = False
+    quiet_seconds = 0.0
 
     def __init__(self, repository: str, db: Database, user: str | None = None) -> None:
         self.address = f"local:{repository}"
@@ -104,7 +105,7 @@ class LocalTracker:
         async with self._editing(id) as record:
             record.ticket = replace(record.ticket, status=status)
 
-    async def close(self, id: str) -> None:
+    async def close(self, id: str, status: str | None = None) -> None:
         async with self._editing(id) as record:
             record.ticket = replace(record.ticket, is_open=False)
 

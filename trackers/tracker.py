@@ -138,6 +138,8 @@ class Tracker(Protocol):
     """The tracker's one spelling of this project, shown on cards. With a ticket's id it names that ticket for good."""
     draws_diagrams: bool
     """Whether a `mermaid` block is drawn."""
+    quiet_seconds: float
+    """For how long after an update a new comment may leave the ticket's `updated` as it is."""
 
     def check(self, draft: Draft) -> None:
         """Refuse, naming the limit, a draft that would not fit or not read back. Makes no request."""
@@ -175,7 +177,8 @@ class Tracker(Protocol):
     async def set_status(self, id: str, status: str) -> None:
         """A workflow state where the tracker has them; elsewhere a `status: NAME` label that replaces the last."""
 
-    async def close(self, id: str) -> None: ...
+    async def close(self, id: str, status: str | None = None) -> None:
+        """Close it as done, in `status` where the tracker has a workflow. Refused rather than guessed."""
 
     async def link(self, id: str, *, parent: str | None = None, requires: Sequence[str] = ()) -> None:
         """Native links, where the tracker has them. Safe to repeat. Refused, naming the link, if one is dropped."""

@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from core.errors import Refused
 from core.markdown import clip
+from core.redaction import redact_all
 from core.store.tables import ProposalRow
 from pipelines import tickets
 from pipelines.project import Project
@@ -70,7 +71,7 @@ class Proposal(Stored):
 
 
 def as_title(text: str) -> str:
-    return clip(" ".join(text.split()), MAX_TITLE)
+    return clip(" ".join(redact_all(text).split()), MAX_TITLE)
 
 
 def proposal_in(row: ProposalRow) -> Proposal:

@@ -1,5 +1,6 @@
 """Holds a drafted spec against the code and the tracker, and gives it its id. A `Refused` goes back to the model."""
 
+import json
 import re
 from collections.abc import Collection, Sequence
 
@@ -8,6 +9,7 @@ from pydantic import JsonValue
 from agent.reading import Reading
 from chatbot.dialog.session import Session
 from core.errors import Refused
+from core.redaction import redact_all
 from core.store.facts import next_number
 from pipelines import tickets
 from pipelines.spec import PhaseSpec, SpecError, read_spec, spec_from
@@ -26,6 +28,8 @@ class Specs:
             spec = read_spec(given if re.search(r"(?m)^phase:", given) else f"phase: p0\n{given}")
         else:
             spec = spec_from(given | {"phase": "p0"})
+        # A mask put in later, at the start of a YAML value, would make a list of it.
+        spec = spec_from(json.loads(redact_all(spec.model_dump_json(exclude_defaults=True))))
         if not spec.done:
             raise SpecError("The spec needs `done`: criteria that a test or the diff can show.")
         spec = self._within(repo, spec)

@@ -60,6 +60,7 @@ class FakeJira(FakeService):
         self.issues, self.links, self.files, self.moved = {}, [], [], {}
         self.people, self.assignable = ("bot", "dana", "dana2", "sam"), ("bot", "dana2", "dana")
         self.types, self.required, self.dropped = ["Sub-task", "Task", "Story", "Bug", "Epic"], {}, set()
+        self.project_type = "software"
         self.public = self.behind_sign_in = False
         self._ids, self._clock = count(10000), datetime.now(UTC)
         for route, handler in {
@@ -177,7 +178,8 @@ class FakeJira(FakeService):
         return {"name": name, "statusCategory": {"key": STATUSES[name]}}
 
     def _project(self, request, body):
-        return {"key": "SHOP", "id": "1", "issueTypes": [self._type(name) for name in self.types]}
+        types = [self._type(name) for name in self.types]
+        return {"key": "SHOP", "id": "1", "projectTypeKey": self.project_type, "issueTypes": types}
 
     def _fields(self, request, body):
         custom = {} if self.cloud else {EPIC_NAME: "gh-epic-label", EPIC_LINK: "gh-epic-link"}

@@ -192,3 +192,39 @@ async def test_a_name_that_only_begins_a_writers_name_cannot_write(rig):
 def test_a_label_with_a_space_is_refused_beforehand(rig):
     with pytest.raises(Refused, match="'needs info'"):
         rig.tracker.check(Draft("T", "B", ("needs info",)))
+
+
+async def test_a_ticket_is_closed_in_the_status_that_is_named(rig, fake):
+    await rig.tracker.close(*await filed(rig, Kind.TASK), "Cancelled")
+    assert fake.issues["SHOP-1"]["fields"]["status"]["name"] == "Cancelled"
+
+
+async def test_on_a_service_desk_our_comments_are_internal_and_still_read_by_us(rig, fake):
+    fake.project_type = "service_desk"
+    (id,) = await filed(rig, Kind.BUG)
+    internal = {"key": "sd.public.comment", "value": {"internal": True}}
+    comment = await rig.tracker.comment(id, "Working", MARK)
+    assert internal in fake.issues[id]["comments"][0]["properties"]
+    await rig.tracker.edit_comment(id, comment, "Done", MARK)
+    assert internal in fake.issues[id]["comments"][0]["properties"]
+    assert [(each.body.strip(), each.mark) for each in await rig.tracker.comments(id)] == [("Done", MARK)]
+
+
+def holding(fake, name):
+    if not fake.cloud:
+        return f"See [^{name}]"
+    attrs = {"type": "file", "id": "6e7c7f2c", "collection": ""} | ({"alt": name} if name else {})
+    single = {"type": "mediaGroup", "content": [{"type": "media", "attrs": attrs}]}
+    return {"type": "doc", "version": 1, "content": [single]}
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+async def test_the_file_of_a_restricted_comment_is_withheld(rig, fake, is_named):
+    (id,) = await filed(rig, Kind.BUG)
+    for name in ("open.png", "salaries.csv"):
+        fake.attach(id, name, b"x")
+    fake.comment("dana", id, holding(fake, "open.png"))
+    fake.comment("dana", id, holding(fake, "salaries.csv" if is_named or not fake.cloud else None))
+    assert len(await rig.tracker.attachments(id)) == 2
+    fake.issues[id]["comments"][-1]["visibility"] = {"type": "role", "value": "Administrators"}
+    assert [file.name for file in await rig.tracker.attachments(id)] == ["open.png"]

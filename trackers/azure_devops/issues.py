@@ -30,6 +30,7 @@ _PARENT, _PREDECESSOR = "System.LinkTypes.Hierarchy-Reverse", "System.LinkTypes.
 
 class AzureIssues(AzureProject):
     draws_diagrams = False
+    quiet_seconds = 0.0
     _settings: TrackerSettings
 
     def __init__(self, settings: TrackerSettings) -> None:
@@ -94,11 +95,13 @@ class AzureIssues(AzureProject):
         process = await self._process()
         await self._edit(id, lambda item: _setting({"System.State": process.state_named(item, status)}))
 
-    async def close(self, id: str) -> None:
+    async def close(self, id: str, status: str | None = None) -> None:
         process = await self._process()
-        await self._edit(
-            id, lambda item: _setting({"System.State": process.done(item)}) if process.is_open(item) else []
-        )
+
+        def done(item: Any) -> str:
+            return process.state_named(item, status) if status else process.done(item)
+
+        await self._edit(id, lambda item: _setting({"System.State": done(item)}) if process.is_open(item) else [])
 
     async def link(self, id: str, *, parent: str | None = None, requires: Sequence[str] = ()) -> None:
         if parent:

@@ -1,7 +1,7 @@
 """A Jira project's issues as tickets."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -16,7 +16,9 @@ from trackers.jira import links
 from trackers.jira.adf import ADF
 from trackers.jira.api import PROPERTY, JiraApi
 from trackers.jira.history import changes_in, user_in
+from trackers.jira.restrictions import DESK_PROPERTY, is_restricted, open_files, properties_of
 from trackers.jira.wiki import WIKI
+from trackers.jira.workflow import closing_step, required_fields
 from trackers.repository import number
 from trackers.settings import TrackerSettings
 from trackers.tracker import Action, Change, Comment, Delivery, Draft, Kind, Query, Ticket, Tracker, Upload
@@ -27,18 +29,19 @@ _NOT_INDEXED = re.compile(  # a condition on one of these words would match noth
     "a|an|and|are|as|at|be|but|by|for|if|in|into|is|it|no|not|of|on|or|s|such|t|that|the|their|then|there|these|they"
     "|this|to|was|will|with"
 )
-_FINISHED = ("done", "closed", "resolved", "fixed")
 
 
 class JiraIssues:
     type = "jira"
     draws_diagrams = False
+    quiet_seconds = 0.0
 
     def __init__(self, settings: TrackerSettings) -> None:
         self._settings, self._api = settings, JiraApi(settings)
         self._place, self._cloud = self._api.place, self._api.is_cloud
         self._format = ADF if self._cloud else WIKI
         self.address = self._place.address
+        self._is_service_desk: bool | None = None
 
     def check(self, draft: Draft) -> None:
         self._format.ticket(draft, "m" * 64)
@@ -98,24 +101,24 @@ class JiraIssues:
 
     async def comments(self, id: str) -> list[Comment]:
         """Those kept to some readers are left out, since chat and pull requests have other readers. Of ours the mark
-        stays, so that they are not posted twice."""
+        stays, so that they are not posted twice, and the text too unless a person has restricted it."""
         found = []
-        async for raw in self._api.each(f"{self._path(id)}/comment", within="comments", expand="properties"):
-            properties = {each["key"]: each["value"] for each in raw.get("properties") or ()}
+        for raw in await self._comments(id):
             body, mark = self._format.read(raw["body"])
-            mark = mark or _mark_in(properties)
-            is_restricted = _is_restricted(raw, properties)
-            if mark or not is_restricted:
+            own_mark = _mark_in(properties_of(raw))
+            mark = mark or own_mark
+            is_withheld = bool(raw.get("visibility")) if own_mark else is_restricted(raw)
+            if mark or not is_withheld:
                 author, created = user_in(raw.get("author")), datetime.fromisoformat(raw["created"])
-                found.append(Comment(raw["id"], author, "" if is_restricted else body, created, mark))
+                found.append(Comment(raw["id"], author, "" if is_withheld else body, created, mark))
         return found
 
     async def comment(self, id: str, body: str, mark: str | None) -> str:
-        comment = {"body": self._format.comment(body, mark), **self._marked(mark)}
+        comment = await self._new_comment(body, mark)
         return str((await self._api.send("POST", f"{self._path(id)}/comment", comment, repeatable=False))["id"])
 
     async def edit_comment(self, id: str, comment_id: str, body: str, mark: str) -> None:
-        comment = {"body": self._format.comment(body, mark), **self._marked(mark)}
+        comment = await self._new_comment(body, mark)
         await self._api.send("PUT", f"{self._path(id)}/comment/{number(comment_id)}", comment)
 
     async def label(self, id: str, add: Sequence[str] = (), remove: Sequence[str] = ()) -> None:
@@ -127,12 +130,21 @@ class JiraIssues:
 
     async def set_status(self, id: str, status: str) -> None:
         ticket = await self.read(id)
-        if ticket.status.lower() != status.lower():
-            await self._move(ticket, repr(status), lambda to: to["name"].lower() == status.lower())
+        if ticket.status.lower() == status.lower():
+            return
+        offered = await self._steps(ticket)
+        step = next((each for each in offered if each["to"]["name"].lower() == status.lower()), None)
+        if step is None:
+            raise Refused(
+                f"Jira's workflow has no step from {ticket.status!r} to {status!r} for {ticket.id}. "
+                f"It offers: {', '.join(each['to']['name'] for each in offered) or 'none to this user'}."
+            )
+        await self._take(ticket, step)
 
-    async def close(self, id: str) -> None:
-        if (ticket := await self.read(id)).is_open:
-            await self._move(ticket, "a done status", lambda to: to["statusCategory"]["key"] == "done")
+    async def close(self, id: str, status: str | None = None) -> None:
+        ticket = await self.read(id)
+        if ticket.is_open and ticket.status.lower() != (status or "").lower():
+            await self._take(ticket, closing_step(ticket, await self._steps(ticket), status))
 
     async def link(self, id: str, *, parent: str | None = None, requires: Sequence[str] = ()) -> None:
         await links.link(self._api, id, parent, requires)
@@ -148,7 +160,10 @@ class JiraIssues:
         return [await self._by_name(each) for each in changes_in(issue["fields"], issue["changelog"]["histories"])]
 
     async def attachments(self, id: str) -> list[Upload]:
-        files = (await self._api.issue(id, "attachment"))["fields"].get("attachment") or ()
+        fields = (await self._api.issue(id, "attachment,description"))["fields"]
+        if not fields.get("attachment"):
+            return []
+        files = open_files(fields["attachment"], fields.get("description"), await self._comments(id))
         return [Upload(file["filename"], file["content"], user_in(file.get("author"))) for file in files]
 
     async def download(self, attachment: Attachment) -> bytes:
@@ -200,23 +215,33 @@ class JiraIssues:
 
     async def _issue_type(self, kind: Kind) -> Any:
         """Stock projects differ: all have Task, and only some Bug, Story or Epic."""
-        project: Any = (await self._api.call(lambda jira: jira.project(self._place.project))).raw
+        project = await self._project()
         types = {each["name"]: each for each in project["issueTypes"] if not each["subtask"]}
         chosen = self._settings.issue_types.get(kind)
         return types[issue_type(kind, [chosen] if chosen else [*_TYPES[kind], "Task"], types)]
 
-    async def _move(self, ticket: Ticket, goal: str, is_goal: Callable[[Any], bool]) -> None:
-        offered = await self._api.call(lambda jira: jira.transitions(ticket.id, expand="transitions.fields"))
-        if not (fitting := [move for move in offered if is_goal(move["to"])]):
-            raise Refused(
-                f"Jira's workflow has no step from {ticket.status!r} to {goal} for {ticket.id}. "
-                f"It offers: {', '.join(move['to']['name'] for move in offered) or 'none to this user'}."
-            )
-        move, fields = _most_finished(fitting, lambda move: move["to"]["name"]), {}
-        if at(move, "fields", "resolution", "required"):
-            resolution = _most_finished(move["fields"]["resolution"]["allowedValues"], lambda value: value["name"])
-            fields["resolution"] = {"id": resolution["id"]}
-        await self._api.call(lambda jira: jira.transition_issue(ticket.id, move["id"], fields), repeatable=False)
+    async def _project(self) -> Any:
+        return (await self._api.call(lambda jira: jira.project(self._place.project))).raw
+
+    async def _comments(self, id: str) -> list[Any]:
+        return await self._api.all(f"{self._path(id)}/comment", within="comments", expand="properties")
+
+    async def _new_comment(self, body: str, mark: str | None) -> dict[str, Any]:
+        """A service desk sends the customer each comment that is not declared internal."""
+        if self._is_service_desk is None:
+            self._is_service_desk = (await self._project()).get("projectTypeKey") == "service_desk"
+        comment = {"body": self._format.comment(body, mark)}
+        if not self._is_service_desk:
+            return comment | self._marked(mark)
+        properties = {DESK_PROPERTY: {"internal": True}, PROPERTY: {"mark": mark}}
+        return comment | {"properties": [{"key": key, "value": value} for key, value in properties.items()]}
+
+    async def _steps(self, ticket: Ticket) -> list[Any]:
+        return await self._api.call(lambda jira: jira.transitions(ticket.id, expand="transitions.fields"))
+
+    async def _take(self, ticket: Ticket, step: Any) -> None:
+        fields = required_fields(step)
+        await self._api.call(lambda jira: jira.transition_issue(ticket.id, step["id"], fields), repeatable=False)
 
     async def _by_name(self, change: Change) -> Change:
         if change.action is Action.ASSIGNED:
@@ -228,17 +253,6 @@ class JiraIssues:
 def _mark_in(properties: object) -> str | None:
     mark = at(properties, PROPERTY, "mark")
     return mark if isinstance(mark, str) else None
-
-
-def _is_restricted(comment: Any, properties: object) -> bool:
-    """To a group or a role, or as a service desk's internal note, which Data Center tells only by a property."""
-    is_internal = comment.get("jsdPublic") is False or at(properties, "sd.public.comment", "internal") in (True, "true")
-    return is_internal or bool(comment.get("visibility"))
-
-
-def _most_finished(choices: list[Any], name: Callable[[Any], str]) -> Any:
-    """Done rather than Won't Do or Cancelled, which are in the same category."""
-    return next((choice for choice in choices if name(choice).lower() in _FINISHED), choices[0])
 
 
 tracker: type[Tracker] = JiraIssues
