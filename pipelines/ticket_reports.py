@@ -43,7 +43,7 @@ async def report_merge(worker: Worker, project: Project, row: RunRow, pull: Pull
 async def _close_ticket(worker: Worker, project: Project, row: RunRow) -> bool:
     """Whether the tracker allowed it. If not, the ticket says why."""
     try:
-        await project.tracker.close(row.ticket)
+        await project.tracker.close(row.ticket, project.settings.done_status)
     except Refused as refusal:
         with _tolerated(row, Refused):
             text = f"I could not close this ticket. {literal(str(refusal))}"
