@@ -69,7 +69,7 @@ async def test_a_thread_becomes_a_ticket_and_a_verified_pull_request_across_cras
     assert git(github.git.folder, "rev-list", "--count", f"trunk..{branch}") == "1"
     assert len(github.issues) == 1
     texts = [post.text for post in slack.posts(thread)]
-    assert len(texts) == len(set(texts)) == 7
+    assert len(texts) == len(set(texts)) == 8
     stored = [path.read_bytes() for path in (world.folder / "home").rglob("*") if path.is_file()]
     assert not any(github.token.encode() in content for content in stored)
 

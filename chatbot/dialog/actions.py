@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from agent.budget import extend
-from chatbot.dialog import cards, hearing, partner, picker, proposals, runs
+from chatbot.dialog import cards, hearing, open_cards, partner, picker, proposals, runs
 from chatbot.dialog.access import Said
 from chatbot.dialog.commands import Command
 from chatbot.dialog.proposal import proposal_in
@@ -119,14 +119,13 @@ class Action:
     async def _only_open_card(self, tx: Transaction) -> Command:
         """A typed word decides a card only if there is just one, and the person can have seen it."""
         verb = self.command.verb
-        if not (open_cards := await cards.open_to(self.session, tx, verb)):
+        targets = await cards.open_to(self.session, tx, verb)
+        if not targets:
             raise NotFound(f"There is nothing to {verb}.")
-        if len(open_cards) > 1:
+        if len(targets) > 1:
             raise Refused("Several cards are open. Use the buttons on the one you mean.")
-        ((name, target),) = open_cards.items()
-        card = await self.session.post_named(tx, name)
-        if card is None or card.shown is None or card.shown > self.said.row.received:
-            raise Refused(f"The open card came after your message, so I did not {verb} it. Read it, then say so again.")
+        ((name, target),) = targets.items()
+        await open_cards.require_seen(self.session, tx, name, self.said, verb)
         return target
 
     async def _retry(self, tx: Transaction) -> None:

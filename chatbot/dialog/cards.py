@@ -4,13 +4,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sqlalchemy import select
+
 from chatbot.dialog.commands import Command
 from chatbot.dialog.proposal import Planned, Proposal, Status
 from chatbot.dialog.session import Session
 from chatbot.platforms.chat import Button, Post, Tone
 from core.markdown import clip, code, link, literal, split
 from core.store.database import Transaction
-from core.store.tables import ProposalRow
+from core.store.tables import PostRow, ProposalRow
 from pipelines import tickets
 from pipelines.project import Project
 from pipelines.rows import state_of
@@ -62,15 +64,21 @@ async def open_to(session: Session, reader: Transaction, verb: str) -> dict[str,
     return found
 
 
-async def show(session: Session, tx: Transaction, name: str, card: Post, instead_of: str | None = None) -> None:
-    """A card is one message. Text that does not fit stands whole just above it, and the card holds its start."""
+async def show(session: Session, tx: Transaction, name: str, card: Post) -> None:
+    """Show a card as a new message, since a platform tells exactly when that appeared, but not when one was edited.
+
+    Text that does not fit stands whole just above it, and the card holds its start.
+    """
     if len(card.text) > session.chat.text_limit:
-        await session.say(tx, card.text, name=instead_of or f"{name} text")
+        await session.say(tx, card.text, name=f"{name} text")
         card = replace(card, text=split(card.text, min(1200, session.chat.text_limit - len(_ABOVE)))[0] + _ABOVE)
-    elif instead_of and (placeholder := await session.post_named(tx, instead_of, to_change=True)):
-        placeholder.name = name
-        await tx.flush()
     await session.say(tx, card, name=name)
+
+
+async def missing_text(session: Session, reader: Transaction, name: str) -> list[PostRow]:
+    """Return the posts with this card's text that the platform has not taken."""
+    missing = select(PostRow).filter_by(session=session.id, platform_id=None)
+    return list(await reader.scalars(missing.where(PostRow.name.startswith(f"{name} text")).order_by(PostRow.id)))
 
 
 def for_proposal(id: int, proposal: Proposal, project: Project, caution: str = "") -> Post:

@@ -10,7 +10,7 @@ from chatbot.dialog import delivery, inbox, runs, urgent
 from chatbot.dialog.limits import Limits
 from chatbot.dialog.session import POST_JOB, RUN_REPORT_JOB, TURN_JOB, URGENT_JOB, Session, mark
 from chatbot.dialog.turns import Turns
-from chatbot.platforms.chat import Chat, Message
+from chatbot.platforms.chat import Chat, Deletion, Message
 from core.errors import ConfigError
 from core.store.jobs import EVENT_SECONDS, Job, Progress, Queue, Superseded, despite_outages
 from core.store.tables import SessionRow
@@ -32,8 +32,11 @@ class Dialog:
             Job(RUN_REPORT_JOB, Queue.ERRANDS, report),
         )
 
-    async def receive(self, message: Message) -> None:
+    async def receive(self, message: Message | Deletion) -> None:
         await self._worker.has_started.wait()
+        if isinstance(message, Deletion):
+            await inbox.receive_deletion(self._worker, message)
+            return
         chat = self._chats[message.thread.platform]
         take_in = partial(inbox.receive, self._worker, chat, self._projects, self._limits, message)
         await despite_outages(take_in, EVENT_SECONDS)

@@ -8,11 +8,12 @@ from sqlalchemy import bindparam, exists, func, select
 
 from chatbot.dialog import commands
 from chatbot.dialog.limits import MAX_CHARACTERS, TOO_LONG, Limits
-from chatbot.dialog.session import TURN_JOB, UNREAD, URGENT_JOB, Session, author_of, stored
-from chatbot.platforms.chat import WHOLE_CHAT, Chat, Message, Thread
+from chatbot.dialog.session import DELETED, TURN_JOB, UNREAD, URGENT_JOB, Session, author_of, stored
+from chatbot.platforms.chat import WHOLE_CHAT, Chat, Deletion, Message, Thread
 from core.markdown import clip
 from core.store.database import Transaction, lock
-from core.store.tables import MessageRow, PostRow, SessionRow
+from core.store.facts import fact
+from core.store.tables import FactRow, MessageRow, PostRow, SessionRow
 from core.store.worker import Worker
 
 ATTENTION_SECONDS = 600
@@ -57,7 +58,8 @@ async def store(
         await lock(tx, " ".join(place.values()))
         found = (await tx.execute(_STANDING, place | {"key": message.id, "author": author_of(message)})).first()
         session, is_repeat, others_spoke = found or (SessionRow(**place, route=thread.route, lane=worker.lane), 0, 0)
-        if is_repeat:
+        deletion = await tx.get(FactRow, _deletion_key(thread, message.id))
+        if is_repeat or deletion:
             return
         if found is None:
             tx.add(session)
@@ -74,6 +76,26 @@ async def store(
             await Session(worker, chat, session).say(tx, refusal)
         elif job and job != UNREAD:
             await worker.enqueue(tx, job, session.id)
+
+
+async def receive_deletion(worker: Worker, deletion: Deletion) -> None:
+    """Withhold the message from all that it waits for, and queue its erasure."""
+    thread = deletion.thread
+    # A command outside a thread is copied into one, under the same key.
+    nearby = select(SessionRow.id).filter_by(
+        platform=thread.platform, workspace=thread.workspace, channel=thread.channel
+    )
+    copies = select(MessageRow).where(MessageRow.session.in_(nearby), MessageRow.key == deletion.id)
+    async with worker.db.transaction() as tx:
+        await lock(tx, " ".join(_place(thread).values()))
+        await fact(tx, _deletion_key(thread, deletion.id))  # the message itself may be delivered later
+        for row in list(await tx.scalars(copies)):
+            row.waits_for = DELETED
+            await worker.enqueue(tx, TURN_JOB, row.session)
+
+
+def _deletion_key(thread: Thread, id: str) -> str:
+    return f"deleted:{thread.platform} {thread.workspace} {thread.channel} {id}"
 
 
 def _place(thread: Thread) -> dict[str, str]:

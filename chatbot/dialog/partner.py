@@ -18,7 +18,7 @@ from chatbot.dialog.drafting import Drafting
 from chatbot.dialog.limits import Limits
 from chatbot.dialog.preview import Preview
 from chatbot.dialog.proposal import Proposal
-from chatbot.dialog.session import Session, Turn
+from chatbot.dialog.session import DELETED, Session, Turn
 from chatbot.dialog.ticket_tools import TicketTools
 from chatbot.platforms.chat import Button, Post, Tone
 from core.errors import ThreadsmithError
@@ -34,6 +34,7 @@ T = TypeVar("T")
 
 PARTNER = Role("partner", "chatbot/dialog/prompts/partner.md")
 _NEW_COMMITS = "The code has new commits since your last turn. Read a file again before you cite it."
+_DRAFTED = "Here is the draft."
 _PROPOSE = (
     "They ask for the card now. Propose what the thread has settled on: a bug, a phase or an epic. "
     "Ask instead only if you cannot tell what the work is."
@@ -93,7 +94,13 @@ class Partner:
         agent = Agent(PARTNER, project.model, meter, "DesignPartner")
         async with Preview(session, placeholder(turn), citations.checked) as preview:
             next_round = partial(agent.round, conversation, tools, preview.write)
-            while not (round := await self._unless_stopped(next_round)).is_last:
+            while True:
+                if await session.waiting_for(DELETED):  # the turn goes on from what is stored, once that is erased
+                    await session.reload()
+                    return
+                round = await self._unless_stopped(next_round)
+                if round.is_last:
+                    break
                 preview.reads(round.calls)
                 async with session.changing(*self._read) as tx:
                     await conversation.save(tx)
@@ -144,7 +151,7 @@ class Partner:
     def _answer(self, text: str, drafting: Drafting, citations: Citations) -> Post:
         buttons, unreadable = [Button("Draft a ticket", "create-phase")], self._turn.unreadable[:5]
         if drafting.proposal:
-            text, buttons = text.strip() or ("I could not read all that was attached." if unreadable else ""), []
+            text, buttons = text.strip() or ("I could not read all that was attached." if unreadable else _DRAFTED), []
         elif drafting.asked:
             question, options = drafting.asked
             text, buttons = f"{text}\n\n{question}".strip(), cards.options(placeholder(self._turn), options)
@@ -154,7 +161,7 @@ class Partner:
         return Post(citations.checked(text), note=" ".join([f"Based on {read}.", *unreadable]), buttons=tuple(buttons))
 
     async def _finish(self, conversation: Conversation, answer: Post, proposal: Proposal | None) -> None:
-        """The answer takes the placeholder's place. If the partner drafted without a word, the card does."""
+        """The answer takes the placeholder's place. A card follows it."""
         session, this = self._session, placeholder(self._turn)
         if proposal:
             drafts = "\n\n".join(f"{each.title}\n\n{each.body}" for each in proposal.tickets)
@@ -162,10 +169,9 @@ class Partner:
         async with session.changing(*self._read) as tx:
             await conversation.save(tx)
             session.state.turn = None
-            if answer.text or not proposal:
-                await session.say(tx, answer, name=this)
+            await session.say(tx, answer, name=this)
             if proposal:
-                await proposals.offer(session, tx, self._project, proposal, instead_of=None if answer.text else this)
+                await proposals.offer(session, tx, self._project, proposal)
 
     async def _fail(self, error: Exception) -> None:
         session, this = self._session, placeholder(self._turn)

@@ -49,9 +49,7 @@ async def complete(session: Session, project: Project, drafted: list[Planned], r
     return proposal
 
 
-async def offer(
-    session: Session, tx: Transaction, project: Project, proposal: Proposal, instead_of: str | None = None
-) -> None:
+async def offer(session: Session, tx: Transaction, project: Project, proposal: Proposal) -> None:
     if old := await latest(session, tx, *OPEN, Status.REPLACED):
         await settle(session, tx, old, Status.REPLACED, "Replaced by a newer card. It was not filed.")
     tx.add(row := ProposalRow(session=session.id, body=proposal.model_dump_json(), status=Status.PENDING))
@@ -60,7 +58,7 @@ async def offer(
     stopped = await unfinished(session, tx)
     caution = f"An earlier draft is unfinished; `retry` would finish it instead. {stopped.note}" if stopped else ""
     card = cards.for_proposal(row.id, proposal, project, clip(caution, 1000))
-    await cards.show(session, tx, cards.draft_name(row.id), card, instead_of)
+    await cards.show(session, tx, cards.draft_name(row.id), card)
 
 
 async def of_thread(session: Session, reader: Transaction, id: int) -> ProposalRow:

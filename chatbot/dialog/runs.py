@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from chatbot.dialog import cards, proposals
+from chatbot.dialog import cards, open_cards, proposals
 from chatbot.dialog.access import Said
 from chatbot.dialog.session import RUN_REPORT_JOB, Session
 from chatbot.platforms.chat import Button, Post, Tone
@@ -19,7 +19,7 @@ from pipelines.project import TERMINAL, Person, Project
 from pipelines.rows import project_of, runs_of, state_of
 from pipelines.state import Question, Wait
 from pipelines.tickets import reference
-from pipelines.words import is_pleasantry
+from pipelines.words import is_pleasantry, word_in
 from trackers.tracker import Ticket
 
 EDIT_SECONDS = 3
@@ -106,10 +106,23 @@ async def pass_on(session: Session, tx: Transaction, project: Project, run: RunR
         await session.say(tx, f"Noted. Nothing changes.{how}")
         return
     for said in messages:
-        await control.tell(session.worker, tx, project, run.id, said.message.text, said.person)
+        about = await _question_seen(session, tx, run, said)
+        await control.tell(session.worker, tx, project, run.id, said.message.text, said.person, about=about)
     session.row.focus = run.id
     files = " A run gets files only from its ticket." if any(said.message.files for said in messages) else ""
     await session.say(tx, Post(f"Passed on to run {run.id}.{files}", note=_REPLIES))
+
+
+async def _question_seen(session: Session, tx: Transaction, run: RunRow, said: Said) -> int | None:
+    """For words that decide a card, return the number of the question that their writer had seen, or 0 for none."""
+    if not open_cards.is_decision(said.message.text):
+        return None
+    question = state_of(run).question
+    if question is None:
+        return 0
+    verb = str(word_in(said.message.text)[0])
+    await open_cards.require_seen(session, tx, cards.question_name(run.id, question.number), said, verb)
+    return question.number
 
 
 async def report(session: Session, projects: Mapping[str, Project], run: int) -> Progress:

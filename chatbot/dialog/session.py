@@ -27,6 +27,8 @@ UNREAD = "partner"
 """What a message waits for when it is kept for the design partner's next turn."""
 UNPLACED = "project"
 """What a message waits for until someone has picked the project."""
+DELETED = "erasure"
+"""What a message waits for once it has been deleted on the platform. Nothing else is done with it."""
 
 MESSAGE, POST = TypeAdapter(Message), TypeAdapter(Post)
 
@@ -202,6 +204,5 @@ def stored(
 
 async def mark(tx: Transaction, messages: Sequence[MessageRow], waits_for: str | None) -> None:
     if messages:
-        await tx.execute(
-            update(MessageRow).where(MessageRow.id.in_(m.id for m in messages)).values(waits_for=waits_for)
-        )
+        these = MessageRow.id.in_(m.id for m in messages), MessageRow.waits_for.is_distinct_from(DELETED)
+        await tx.execute(update(MessageRow).where(*these).values(waits_for=waits_for))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from itertools import takewhile
 
-from chatbot.dialog import channel, commands, partner, picker, proposals, runs
+from chatbot.dialog import channel, commands, deletions, open_cards, partner, picker, proposals, runs
 from chatbot.dialog.access import Said
 from chatbot.dialog.actions import Action
 from chatbot.dialog.commands import Command
@@ -12,7 +12,7 @@ from chatbot.dialog.limits import Limits
 from chatbot.dialog.outages import ThreadOutage
 from chatbot.dialog.partner import Partner
 from chatbot.dialog.proposal import Status
-from chatbot.dialog.session import TURN_JOB, UNREAD, Session, message_in
+from chatbot.dialog.session import DELETED, TURN_JOB, UNREAD, Session, message_in
 from core.errors import NotFound, Refused, ThreadsmithError, Unavailable
 from core.store.jobs import Progress
 from core.store.tables import MessageRow, ProposalRow
@@ -40,7 +40,9 @@ class Turns:
         session = self._session
         while True:
             state = session.state
-            if state.filer:
+            if deleted := await session.waiting_for(DELETED):
+                await deletions.erase(session, deleted)
+            elif state.filer:
                 row = await session.db.get(ProposalRow, state.proposal)
                 await Filing(session, self._project(), row, state.filer).carry_out(self._outage)
             elif state.turn:
@@ -76,6 +78,8 @@ class Turns:
         """Deal with the first command, or with all the talk before it."""
         session = self._session
         await session.reload()
+        if open_cards.is_decision(self._words_in(waiting[0])):
+            await open_cards.wait_for_confirmation(session)
         talk = list(takewhile(lambda row: self._command_in(row) is None, waiting))
         rows, leave_for = (talk, UNREAD) if talk else (waiting[:1], None)
         reply = ""
@@ -94,6 +98,10 @@ class Turns:
             if reply:
                 await session.say(tx, reply)
         return None
+
+    def _words_in(self, row: MessageRow) -> str:
+        command = self._command_in(row)
+        return command.rest if command and command.verb == "tell" else message_in(row).text
 
     def _command_in(self, row: MessageRow) -> Command | None:
         return commands.meant_in(message_in(row), self._projects, is_invited=row.is_invited)

@@ -5,7 +5,7 @@ from functools import partial
 
 from sqlalchemy import select
 
-from chatbot.dialog import commands, proposals, runs
+from chatbot.dialog import commands, open_cards, proposals, runs
 from chatbot.dialog.access import Said
 from chatbot.dialog.proposal import Status
 from chatbot.dialog.session import TURN_JOB, URGENT_JOB, Session, SessionState, mark
@@ -32,8 +32,11 @@ async def attend(session: Session, projects: Mapping[str, Project]) -> Progress:
                 said.choices(projects, session.state.project)
                 if command.verb == "stop":
                     reply = await _stop(session, tx, projects, said, command.run)
+                elif command.verb == "status":
+                    await open_cards.bring_back(session, tx)
+                    reply = await _status(session, tx)
                 else:
-                    reply = await _status(session, tx) if command.verb == "status" else _mute(session, command.verb)
+                    reply = _mute(session, command.verb)
             except Refused as error:
                 reply = str(error) if row.is_invited else ""
             if reply:

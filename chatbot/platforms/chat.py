@@ -48,6 +48,16 @@ class Message:
     """If the event says. `Chat.identify` has the last word."""
     from_outside: bool = False
     """The event itself shows a channel that is shared with another organisation."""
+    written: float | None = None
+    """When it was written, in seconds since the epoch on the platform's clock, if the platform says."""
+
+
+@dataclass(frozen=True)
+class Deletion:
+    """A message has been deleted on the platform."""
+
+    thread: Thread
+    id: str
 
 
 @dataclass(frozen=True)
@@ -91,8 +101,8 @@ class Post:
     """It only says that work is going on, and will be replaced."""
 
 
-Receive = Callable[[Message], Awaitable[None]]
-"""Stores a message. An adapter acknowledges an event only once this has returned, and not if it raises."""
+Receive = Callable[[Message | Deletion], Awaitable[None]]
+"""Stores an event. An adapter acknowledges it only once this has returned, and not if it raises."""
 
 
 class Chat(Protocol):
@@ -113,6 +123,9 @@ class Chat(Protocol):
 
     async def post(self, thread: Thread, post: Post, mark: str) -> str:
         """Returns the post's id. Never repeated after an unclear failure: the outbox looks for the mark instead."""
+
+    def time_of(self, id: str) -> float | None:
+        """Return when our post first appeared, on the clock of `Message.written`, if the platform says."""
 
     async def find(self, thread: Thread, mark: str) -> str | None:
         """The id of our post with this mark; None also where the platform cannot be asked."""

@@ -106,6 +106,9 @@ class Terminal:
         await self.update(thread, mark, post)
         return mark
 
+    def time_of(self, id: str) -> float | None:
+        return None
+
     async def find(self, thread: Thread, mark: str) -> str | None:
         return mark if mark in self._shown else None
 

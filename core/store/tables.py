@@ -181,7 +181,7 @@ class PostRow(Row):
     delivered: Mapped[Count]
     platform_id: Mapped[str | None]
     shown: Mapped[float | None]
-    """When this revision, if it has buttons, was sent. Only a word typed after that can approve it."""
+    """When the platform took this revision, if it has buttons. Only a word written after that can approve it."""
     created: Mapped[Now]
 
 

@@ -4,6 +4,8 @@
     fake.bot_url = "http://…"    where the server listens; set it before anyone speaks
     thread = await fake.say(text, user=MEMBER, thread=None, mention=True, files={"name": b"…"}, direct=False)
     await fake.redeliver()       the last post, command or press, again
+    await fake.deliver(fake.write(text, thread=thread))   a post that is written at one time and delivered at another
+    await fake.delete(words)     its author deletes the post that holds these words
     await fake.press(post, "Approve", user=MEMBER)
     fake.posts(thread)           the bot's posts as they stand now, oldest first: `.id`, `.text`, `.buttons`
     fake.ids[MEMBER]             the platform's id for a person, as `approvers` takes it after "platform:"

@@ -90,6 +90,20 @@ class FakeSlack(FakeService):
         self.messages.append(post | ({"user_team": _team_of(user)} if channel == SHARED_CHANNEL else {}))
         return self.messages[-1]
 
+    async def deliver(self, post):
+        await self.send_events(post)
+
+    async def delete(self, words):
+        post = next(post for post in self.messages if words in post["text"] and post["user"] != BOT)
+        event = {"type": "message", "channel": post["channel"], "hidden": True, "ts": self._ts()}
+        event["previous_message"] = dict(post)
+        if "thread_ts" not in post and len(self._thread(post["ts"])) > 1:
+            post |= {"subtype": "tombstone", "user": "USLACKBOT", "text": "This message was deleted."}
+            await self.send_events(event | {"subtype": "message_changed", "message": post})
+        else:
+            self.messages.remove(post)
+            await self.send_events(event | {"subtype": "message_deleted", "deleted_ts": post["ts"]})
+
     async def send_events(self, *events):
         envelope = {"type": "event_callback", "team_id": TEAM, "api_app_id": "A0APP", "event_time": int(time.time())}
         envelope["authorizations"] = [{"team_id": TEAM, "user_id": BOT, "is_bot": True}]

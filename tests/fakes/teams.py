@@ -125,6 +125,13 @@ class FakeTeams(FakeService):
             raise NotAcknowledged(answer)
         return None
 
+    async def delete(self, words):
+        post = next(each for each in self.activities if words in each.get("text", "") and each["from"] != BOT)
+        event = {key: value for key, value in post.items() if key not in ("text", "attachments", "entities")}
+        post |= {"text": "", "deleted": "2027-01-15T08:01:00Z"}
+        data = post["channelData"] | {"eventType": "softDeleteMessage"}
+        await self.deliver(event | {"type": "messageDelete", "channelData": data})
+
     async def redeliver(self):
         await self.deliver(self._last)
 
@@ -329,7 +336,7 @@ def _shown(activity):
 
 
 def _graph_post(activity):
-    post = {"id": activity["id"], "messageType": "message", "deletedDateTime": None}
+    post = {"id": activity["id"], "messageType": "message", "deletedDateTime": activity.get("deleted")}
     if activity["from"] == BOT:
         body = {"contentType": "html", "content": '<attachment id="1"></attachment>'}
         return post | {"from": {"user": None, "application": {"id": APP_ID}}, "body": body}

@@ -87,6 +87,9 @@ class Slack:
             raise
         return str(sent["ts"])
 
+    def time_of(self, id: str) -> float | None:
+        return float(id)
+
     async def find(self, thread: Thread, mark: str) -> str | None:
         with suppress(NotFound):
             async for post in self._posts(thread, include_all_metadata="true"):

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from chatbot.platforms.chat import Message, Thread
+from chatbot.platforms.chat import Deletion, Message, Thread
 from chatbot.platforms.slack.api import Json
 from core.files import Attachment
 from core.markdown import fenced, link
@@ -26,9 +26,12 @@ class Installation:
     name: str
     url: str
 
-    def event(self, body: Json) -> Message | None:
+    def event(self, body: Json) -> Message | Deletion | None:
         """A post arrives as a message and perhaps again as a mention, so only what both copies carry is used."""
         event = body["event"]
+        if deleted := _deleted_in(event):
+            root = event.get("previous_message", {}).get("thread_ts") or deleted
+            return Deletion(Thread("slack", self.team, event["channel"], root), deleted)
         if event["type"] not in ("message", "app_mention") or "edited" in event:
             return None
         return self.post(event, event["channel"], is_shared=bool(body.get("is_ext_shared_channel")))
@@ -51,6 +54,7 @@ class Installation:
             mentions_others=bool(mentioned - {self.user}),
             files=tuple(_attachment(file) for file in post.get("files", [])),
             from_outside=is_shared,
+            written=float(post["ts"]),
         )
 
     def command(self, body: Json) -> Message:
@@ -72,6 +76,13 @@ class Installation:
             addressed=True,
             pressed_on=post["ts"],
         )
+
+
+def _deleted_in(event: Json) -> str | None:
+    """Return the id of the post that the event deletes. A root with replies is changed into a tombstone instead."""
+    if event.get("subtype") == "message_changed" and event["message"].get("subtype") == "tombstone":
+        return str(event["message"]["ts"])
+    return event.get("deleted_ts")
 
 
 def to_markdown(mrkdwn: str) -> str:

@@ -72,6 +72,9 @@ class Teams:
         )
         return str(sent.id)
 
+    def time_of(self, id: str) -> float | None:
+        return incoming.time_of(id)
+
     async def find(self, thread: Thread, mark: str) -> str | None:
         """The Bot Framework cannot read messages back."""
         return None
@@ -162,7 +165,7 @@ class Teams:
 
         It reads the activity as it arrived, because the SDK's models drop fields that only Teams sends.
         """
-        message = incoming.message(activity, self._tenant)
+        message = incoming.deletion(activity, self._tenant) or incoming.message(activity, self._tenant)
         if message:
             await self._receive(message)
         if message and context.activity.type == "invoke":

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import asdict, dataclass
+from datetime import datetime
 from enum import StrEnum
 from xml.sax.saxutils import unescape
 
@@ -10,7 +11,7 @@ from bs4 import BeautifulSoup
 from markdownify import MarkdownConverter
 from yarl import URL
 
-from chatbot.platforms.chat import WHOLE_CHAT, Message, Thread
+from chatbot.platforms.chat import WHOLE_CHAT, Deletion, Message, Thread
 from chatbot.platforms.teams.microsoft import Json
 from core.errors import Refused
 from core.files import Attachment
@@ -47,6 +48,17 @@ def conversation_id(thread: Thread) -> str:
     return thread.channel if thread.id in ("", WHOLE_CHAT) else f"{thread.channel};messageid={thread.id}"
 
 
+def time_of(id: str) -> float | None:
+    """Return the time in a post's id. Most ids are milliseconds since the epoch, but some are opaque."""
+    return int(id) / 1000 if id.isdecimal() else None
+
+
+def deletion(activity: Json, tenant: str) -> Deletion | None:
+    if activity["type"] != "messageDelete":
+        return None
+    return Deletion(_thread(activity, tenant), activity["id"])
+
+
 def message(activity: Json, tenant: str) -> Message | None:
     sender, bot = activity["from"], activity["recipient"]["id"]
     is_press = activity["type"] == "invoke" and activity.get("name") == "adaptiveCard/action"
@@ -71,7 +83,14 @@ def message(activity: Json, tenant: str) -> Message | None:
         pressed_on=activity.get("replyToId") if command else None,
         author_name=sender.get("name", ""),
         from_outside="shared" in (channel.get("type"), channel.get("membershipType")),
+        written=time_of(activity["id"]) or _timestamp(activity),
     )
+
+
+def _timestamp(activity: Json) -> float | None:
+    if "timestamp" not in activity:
+        return None
+    return datetime.fromisoformat(activity["timestamp"]).timestamp()
 
 
 def to_markdown(html: str, bot_names: list[str]) -> str:

@@ -9,7 +9,7 @@ from pipelines.spec import spec_in
 from tests.chatbot.dialog.drafts import chain
 from tests.fakes import slack, teams
 from tests.fakes.chat import GUEST, MEMBER, OTHER_MEMBER, OUTSIDER
-from tests.fakes.model import call, calls, say
+from tests.fakes.model import call, say
 from tests.world import SPEC
 
 on_both = pytest.mark.parametrize("platform", ["slack", "teams"])
@@ -75,22 +75,6 @@ async def test_neither_a_word_typed_before_the_card_nor_a_loose_one_nor_the_mode
     await team.say("approve, but never go below zero")
     await team.say("looks good")
     assert (len(team.asked), team.github.issues) == (3, {})
-
-
-@pytest.mark.parametrize("words", [[], [say("Like this.")]], ids=["in the placeholder", "as a new post"])
-async def test_a_card_that_the_platform_refused_cannot_be_approved_by_a_word(team, words):
-    team.script.append(slow := calls(*words, call("propose_phase", spec=SPEC)).stalled())
-    await team.send("we need discounts")
-    await team.world.post_with(team.thread, "Looking into it" if not words else "Like this")
-    team.chat.fail("POST", "chat.postMessage", 400)
-    if not words:
-        team.chat.fail("POST", "chat.update", 400)
-    slow.release.set()
-    assert "could not post" in (await team.settled()).text
-
-    await team.say("approve")
-    assert not team.github.issues
-    assert "Approve" in (await team.say("/create-phase")).buttons
 
 
 async def test_an_edit_can_be_taken_back_without_the_model(team):

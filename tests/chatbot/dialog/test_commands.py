@@ -68,7 +68,7 @@ async def test_a_slash_command_opens_a_thread_acts_on_the_only_one_or_asks_which
     assert "No thread of yours here is open" in (await slash("/create-phase"))[0].text
 
     team.script.append(call("propose_phase", spec=SPEC))
-    root, card = await slash("/create-phase", "we need discounts")
+    root, _reply, card = await slash("/create-phase", "we need discounts")
     assert "member: /create-phase we need discounts" in root.text
     assert "Approve" in card.buttons
     assert "No thread of yours" in (await slash("/create-phase", user=OTHER_MEMBER))[0].text

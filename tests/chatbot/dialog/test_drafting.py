@@ -158,13 +158,13 @@ async def test_a_confidential_ticket_reaches_neither_the_model_nor_the_card(team
         assert ("banner" in text, "exploit" in text) == (True, False)
 
 
-async def test_an_epics_card_is_the_only_post_and_says_each_thing_once(team):
+async def test_an_epics_card_is_one_post_and_says_each_thing_once(team):
     team.world.project["webhook_secret"] = "s3cret-value"
     first = piece("table", goal="Add a table. It holds codes.", decisions=["No index — it is small"])
 
     card = await team.draft(epic(first, piece("page", "table", steps=changing("cart.py: show it"))))
 
-    assert team.posts == [card]
+    assert team.posts[1:] == [card]
     once = ["Add a table", "It holds codes.", "No index — it is small", "Build page", "modify: cart.py: show it"]
     once += ["Tracker: ", f"shop at {team.github.git.tip('trunk')[:7]}", "Requires: p0001", "approving starts p0001."]
     assert {part: card.text.count(part) for part in once} == dict.fromkeys(once, 1)

@@ -54,7 +54,7 @@ async def test_both_copies_of_a_mention_are_equal_and_cost_no_api_call(chat, sla
     expected = Message(
         Thread("slack", TEAM, CHANNEL, thread), thread, "U0MEMBER", "is List<T> & co fine?", True, False, files
     )
-    assert inbox == [expected, expected]
+    assert inbox == [replace(expected, written=float(thread))] * 2
     assert slack.requests == []
 
 
@@ -66,7 +66,6 @@ async def test_both_copies_of_a_mention_are_equal_and_cost_no_api_call(chat, sla
         {"user": "USLACKBOT"},
         {"subtype": "channel_join"},
         {"subtype": "message_changed", "message": {"user": "U0MEMBER", "text": "new", "ts": "1.0"}},
-        {"subtype": "message_deleted"},
         {"type": "app_mention", "edited": {"user": "U0MEMBER", "ts": "2.0"}},
         {"type": "reaction_added"},
     ],
