@@ -237,7 +237,7 @@ class JiraIssues:
         return comment | {"properties": [{"key": key, "value": value} for key, value in properties.items()]}
 
     async def _steps(self, ticket: Ticket) -> list[Any]:
-        return await self._api.call(lambda jira: jira.transitions(ticket.id, expand="transitions.fields"))
+        return list(await self._api.call(lambda jira: jira.transitions(ticket.id, expand="transitions.fields")))
 
     async def _take(self, ticket: Ticket, step: Any) -> None:
         fields = required_fields(step)
