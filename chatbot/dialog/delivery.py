@@ -23,7 +23,8 @@ log = logging.getLogger(__name__)
 
 async def deliver(session: Session) -> Progress:
     behind = select(PostRow).where(PostRow.session == session.id, PostRow.delivered < PostRow.revision)
-    while row := await session.db.first(behind.order_by(PostRow.id).limit(1)):
+    kept: list[int] = []
+    while row := await session.db.first(behind.where(PostRow.id.not_in(kept)).order_by(PostRow.id).limit(1)):
         post = POST.validate_json(row.body)
         id = row.platform_id
         try:
@@ -37,7 +38,10 @@ async def deliver(session: Session) -> Progress:
             # Outside a thread, the adapter has told the command's caller.
             if not await _tell_of_refusal(session, row, post, why) and session.thread.id:
                 await _try_again_later(session, row)
-                return
+                if row.platform_id is None:
+                    return
+                kept.append(row.id)  # an edit has its place in the thread already, so later posts need not wait
+                continue
         this = update(PostRow).where(PostRow.id == row.id)
         async with session.db.transaction() as tx:
             await tx.execute(this.values(platform_id=id, delivered=row.revision))
