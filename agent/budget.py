@@ -34,12 +34,12 @@ class Cost:
     tokens: int
     cached: int
     usd: float
-    is_complete: bool
+    has_finished_change: bool
     """False if a call had no known price, or was cut short by a crash."""
 
     def __str__(self) -> str:
         dollars = f"${self.usd:.2f}" if self.usd >= 0.01 or not self.usd else f"${self.usd:.4f}"
-        if self.is_complete:
+        if self.has_finished_change:
             return dollars
         return (
             f"at least {dollars} (incomplete)" if self.usd else f"incomplete ({self.tokens:,} tokens, price not known)"
@@ -153,4 +153,4 @@ async def costs_by(
 
 def total(parts: list[Cost], name: str = "Total") -> Cost:
     sums = {field: sum(getattr(part, field) for part in parts) for field in ("calls", "tokens", "cached", "usd")}
-    return Cost(name, **sums, is_complete=all(part.is_complete for part in parts))
+    return Cost(name, **sums, has_finished_change=all(part.has_finished_change for part in parts))

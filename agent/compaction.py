@@ -14,14 +14,14 @@ _RESULT_EXCERPT = 1500
 
 def due(conversation: Conversation, settings: AgentSettings) -> Sequence[Entry]:
     """The entries to summarise now, if any."""
-    rules, books = settings.compaction, conversation.books
+    rules, state = settings.compaction, conversation.state
     limit = settings.share_of_window(0.6, rules.max_context_tokens)
-    is_old = books.since_compaction >= (rules.threshold_iterations or float("inf"))
-    if not rules.is_enabled or not (is_old or books.tokens > limit):
+    is_old = state.since_compaction >= (rules.threshold_iterations or float("inf"))
+    if not rules.is_enabled or not (is_old or state.tokens > limit):
         return []
-    room = settings.share_of_window(0.6, books.tokens)
+    room = settings.share_of_window(0.6, state.tokens)
     choices = [older(conversation, keep) for keep in range(rules.keep_recent_iterations, 0, -1)]
-    chosen = next((entries for entries in choices if books.tokens - estimate(entries) <= room), choices[-1])
+    chosen = next((entries for entries in choices if state.tokens - estimate(entries) <= room), choices[-1])
     # If what must stay is itself near the limit, summarising the little else would happen on every round.
     return chosen if is_old or estimate(chosen) > limit // 4 else []
 
@@ -38,15 +38,17 @@ def request_for_summary(conversation: Conversation, entries: Sequence[Entry], to
     if len(transcript) > tokens * 3:
         transcript = clip("\n\n".join(_lines(entries, 80)), tokens * 3)
     asking = Conversation(f"{conversation.id}:summary", render("agent/prompts/summariser.md"))
-    asking.tell(render("agent/prompts/summarise.md", task=conversation.entries[0].text, transcript=transcript))
+    asking.add_user_message(
+        render("agent/prompts/summarise.md", task=conversation.entries[0].text, transcript=transcript)
+    )
     return asking
 
 
 def replace_with(conversation: Conversation, entries: Sequence[Entry], summary: str) -> None:
-    recap = render("agent/prompts/recap.md", summary=summary, pinned=conversation.books.pinned.values())
+    recap = render("agent/prompts/recap.md", summary=summary, pinned=conversation.state.pinned.values())
     opening, recent = conversation.entries[0], conversation.entries[1 + len(entries) :]
     conversation.start_over([opening, Entry("user", (Text(recap),)), *recent])
-    conversation.books.since_compaction = 0
+    conversation.state.since_compaction = 0
 
 
 def _lines(entries: Sequence[Entry], excerpt: int) -> Iterator[str]:

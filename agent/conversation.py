@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import Field, TypeAdapter
 from sqlalchemy import bindparam, insert, select, update
 
 from agent.messages import Entry, Image, Part, Text, Thinking, ToolCall, ToolResult
@@ -12,6 +12,7 @@ from core.errors import NotFound
 from core.redaction import redact
 from core.store.database import Database, Transaction
 from core.store.tables import ConversationRow, EntryRow, plain
+from core.stored import Stored
 
 MAX_RESULT_CHARACTERS = 10_000
 SHORTEST_RESULT = 300
@@ -23,10 +24,10 @@ _BEGIN, _APPEND = insert(plain(ConversationRow)), insert(plain(EntryRow))
 _GO_ON = update(plain(ConversationRow)).where(ConversationRow.id == bindparam("conversation"))
 
 
-class Bookkeeping(BaseModel):
+class ConversationState(Stored):
     first: int = 0
     """The number of the first entry that the model still sees. Earlier ones stay stored."""
-    shape: str = ""
+    tools_digest: str = Field(default="", alias="shape")
     """A digest of the model and tools that the thinking blocks are bound to."""
     tokens: int = 0
     """The size of the next request: as last measured, plus an estimate of what came since."""
@@ -37,7 +38,7 @@ class Bookkeeping(BaseModel):
     since_compaction: int = 0
     reads: int = 0
     writes: int = 0
-    stumbles: int = 0
+    bad_replies: int = Field(default=0, alias="stumbles")
     """Replies in a row that were cut off, empty or not the result asked for."""
     recent: list[str] = []
     """Digests of the latest rounds, to notice circles."""
@@ -49,7 +50,7 @@ class Conversation:
     def __init__(self, id: str, system: str) -> None:
         self.id = id
         self.system = redact(system)
-        self.books = Bookkeeping(tokens=len(system) // _CHARACTERS_PER_TOKEN)
+        self.state = ConversationState(tokens=len(system) // _CHARACTERS_PER_TOKEN)
         self.entries: list[Entry] = []
         """What the model sees: long results are cut."""
         self._whole: dict[str, str] = {}
@@ -62,15 +63,15 @@ class Conversation:
             if (row := await reader.get(ConversationRow, id)) is None:
                 return None
             self = cls(id, row.system)
-            self.books = Bookkeeping.model_validate_json(row.state)
-            live = select(EntryRow.body).where(EntryRow.conversation == id, EntryRow.number >= self.books.first)
+            self.state = ConversationState.model_validate_json(row.state)
+            live = select(EntryRow.body).where(EntryRow.conversation == id, EntryRow.number >= self.state.first)
             bodies = await reader.scalars(live.order_by(EntryRow.number))
         self.entries = [self._shown(_ENTRY.validate_json(body)) for body in bodies]
-        self._saved = self.books.first + len(self.entries)
+        self._saved = self.state.first + len(self.entries)
         return self
 
     async def save(self, tx: Transaction) -> None:
-        state, saved = self.books.model_dump_json(), self._saved or 0
+        state, saved = self.state.model_dump_json(), self._saved or 0
         if self._saved is None:
             await tx.execute(_BEGIN, {"id": self.id, "system": self.system.replace("\0", ""), "state": state})
         else:
@@ -80,27 +81,27 @@ class Conversation:
             await tx.execute(_APPEND, [{"conversation": self.id, "number": n, "body": b} for n, b in bodies])
         self._saved, self._unsaved = saved + len(self._unsaved), []
 
-    def tell(self, *parts: Part | str) -> None:
+    def add_user_message(self, *parts: Part | str) -> None:
         """Add a message for the model."""
         self.append(Entry("user", tuple(_safe(Text(part) if isinstance(part, str) else part) for part in parts)))
 
     def append(self, entry: Entry) -> None:
         self._unsaved.append(entry)
         self.entries.append(shown := self._shown(entry))
-        self.books.tokens += estimate([shown])
+        self.state.tokens += estimate([shown])
 
     def renew_allowance(self) -> None:
         """A person has spoken, so the rounds count from zero again."""
-        self.books.reads = self.books.writes = self.books.stumbles = 0
-        self.books.recent = []
+        self.state.reads = self.state.writes = self.state.bad_replies = 0
+        self.state.recent = []
 
     def start_over(self, entries: Iterable[Entry]) -> None:
         """From now on the model sees only these. Thinking is bound to all that preceded it, so it is left out."""
         kept = [
             replace(e, parts=tuple(self._uncut(p) for p in e.parts if not isinstance(p, Thinking))) for e in entries
         ]
-        self.books.first = (self._saved or 0) + len(self._unsaved)
-        self.books.tokens = len(self.system) // _CHARACTERS_PER_TOKEN
+        self.state.first = (self._saved or 0) + len(self._unsaved)
+        self.state.tokens = len(self.system) // _CHARACTERS_PER_TOKEN
         self.entries, self._whole = [], {}
         for entry in kept:
             self.append(entry)
@@ -110,7 +111,7 @@ class Conversation:
         """Read on in a result that was cut, with the id and start that it gave."""
         if id not in self._whole:
             raise NotFound(f"No cut result has the id {id}. Make the call again.")
-        end = start + self.books.result_limit - 100
+        end = start + self.state.result_limit - 100
         return self._whole[id][start:end] + (f"\n[Goes on at start={end}.]" if end < len(self._whole[id]) else "")
 
     def _shown(self, entry: Entry) -> Entry:
@@ -119,7 +120,7 @@ class Conversation:
     def _cut(self, part: Part) -> Part:
         if not isinstance(part, ToolResult):
             return part
-        limit = min(part.limit or self.books.result_limit, self.books.result_limit)
+        limit = min(part.limit or self.state.result_limit, self.state.result_limit)
         if len(part.text) <= limit:
             return part
         self._whole[part.call_id] = part.text

@@ -12,7 +12,7 @@ from core.markdown import clip, code
 from core.redaction import redact
 from core.store.database import Transaction
 from core.store.tables import EntryRow
-from core.templates import enclosed
+from core.templates import wrap_untrusted
 
 ERASED = "[This message was deleted.]"
 _ENTRY = TypeAdapter(Entry)
@@ -28,7 +28,7 @@ async def erase(tx: Transaction, conversation: str, texts: Collection[str], file
     remain.
     """
     rows = list(await tx.scalars(select(EntryRow).filter_by(conversation=conversation).order_by(EntryRow.number)))
-    openings = {_opening(redact(enclosed(text, "message"))) for text in texts}
+    openings = {_opening(redact(wrap_untrusted(text, "message"))) for text in texts}
     titles = tuple(f"Attachment {code(clip(name, 100))}" for name in files)
     remaining: dict[str, None] = {}
     has_erased = False
@@ -66,5 +66,5 @@ def _without(entry: Entry, openings: Collection[str], titles: tuple[str, ...]) -
 
 
 def _with_notes(recap: Entry, words: str) -> Entry:
-    notes = enclosed(words[-_MOST_NOTES_CHARACTERS:], "notes")
+    notes = wrap_untrusted(words[-_MOST_NOTES_CHARACTERS:], "notes")
     return replace(recap, parts=(Text(_NOTES.sub(lambda found: found[1] + notes, recap.text)),))

@@ -10,16 +10,16 @@ from itertools import groupby
 from pydantic import TypeAdapter
 
 from agent import compaction, recovery
-from agent.allowance import Allowance
 from agent.budget import Meter
 from agent.conversation import MAX_RESULT_CHARACTERS, Conversation, sharing
 from agent.messages import Entry, ToolCall, ToolResult
 from agent.models.model import ContextTooLong, Model, Rejected, Reply, Request, ToolSpec
+from agent.round_limits import RoundLimits
 from agent.settings import AgentSettings, RoleName
 from agent.tools import Effect, Tool, tools_of
 from core.errors import Refused
-from core.home import digest
-from core.services import patiently
+from core.hashing import digest
+from core.retry import with_retries
 from core.templates import render
 from core.text import well_formed, well_formed_json
 
@@ -45,7 +45,7 @@ class Role:
         conversation = Conversation(
             id, f"{settings.prompts.get(self.name) or render(self.prompt)}\n\n{background}".strip()
         )
-        conversation.books.result_limit = settings.share_of_window(0.6, MAX_RESULT_CHARACTERS)
+        conversation.state.result_limit = settings.share_of_window(0.6, MAX_RESULT_CHARACTERS)
         return conversation
 
 
@@ -80,7 +80,7 @@ class Agent:
         specs = [tool.spec for tool in tools.values()]
         model = settings.cheap_model if self.role.is_cheap else settings.model
         can_write = any(tool.effect is Effect.WRITES for tool in tools.values())
-        allowance = Allowance(conversation.books, settings.budget, can_write)
+        allowance = RoundLimits(conversation.state, settings.budget, can_write)
         allowance.check(self.role.name)
         _rebind(conversation, digest(model, settings.provider, repr(specs)))
         reply, size = await self._reply(model, conversation, specs, on_text)
@@ -91,13 +91,13 @@ class Agent:
         too_many = f"Not run: a reply may hold {most} calls."
         results += [ToolResult(call.id, too_many, is_error=True) for call in calls[most:]]
         conversation.append(reply.entry)
-        conversation.books.tokens = size or conversation.books.tokens
-        conversation.books.since_compaction += 1
+        conversation.state.tokens = size or conversation.state.tokens
+        conversation.state.since_compaction += 1
         if not calls:
             return self._without_calls(conversation, reply)
         effects = [tools[call.name].effect if call.name in tools else Effect.READS for call in calls]
         advice = allowance.spend(calls, results, has_written=Effect.WRITES in effects)
-        conversation.tell(*sharing(results, room), *advice)
+        conversation.add_user_message(*sharing(results, room), *advice)
         has_ended = any(effect is Effect.ENDS and not r.is_error for effect, r in zip(effects, results, strict=True))
         return Round(has_ended, reply.entry.text, calls)
 
@@ -111,9 +111,9 @@ class Agent:
         self, model: str, conversation: Conversation, specs: Sequence[ToolSpec], on_text: Callable[[str], None]
     ) -> tuple[Reply, int]:
         """Ask the model. If it rejects the conversation, that becomes the first smaller one which it takes."""
-        books = conversation.books
-        news = max(len(conversation.entries) - books.rejected, 0) if books.rejected else None
-        books.rejected = None
+        state = conversation.state
+        news = max(len(conversation.entries) - state.rejected, 0) if state.rejected else None
+        state.rejected = None
         try:
             return await self._ask_compacting(model, conversation, specs, on_text)
         except Rejected as error:
@@ -124,7 +124,7 @@ class Agent:
                     answer = await self._ask(model, trial, specs, on_text)
                     conversation.start_over(entries)
                     return answer
-            books.rejected = len(conversation.entries)
+            state.rejected = len(conversation.entries)
             raise
 
     async def _ask_compacting(
@@ -148,7 +148,7 @@ class Agent:
         """The reply, and the tokens of the conversation with it."""
         settings = self.meter.settings
         wanted = settings.share_of_window(0.25, settings.max_output_tokens)
-        prompt = conversation.books.tokens + _TOKENS_PER_TOOL * len(specs)
+        prompt = conversation.state.tokens + _TOKENS_PER_TOOL * len(specs)
 
         async def attempt() -> tuple[Reply, int]:
             pieces: list[str] = []
@@ -163,7 +163,7 @@ class Agent:
             entry = _ENTRY.validate_python(well_formed_json(asdict(reply.entry)))
             return replace(reply, entry=entry), usage.total
 
-        return await patiently(attempt)
+        return await with_retries(attempt)
 
     async def _compact(self, conversation: Conversation, older: Sequence[Entry]) -> None:
         settings = self.meter.settings
@@ -208,13 +208,13 @@ class Agent:
             advice = "Your reply was empty. Say what you found or did."
         else:
             return Round(True, reply.entry.text)
-        conversation.books.stumbles += 1
-        conversation.tell(advice)
+        conversation.state.bad_replies += 1
+        conversation.add_user_message(advice)
         return Round(False)
 
 
 def _rebind(conversation: Conversation, shape: str) -> None:
     """After a release or a config change, the provider would refuse thinking that is bound to the earlier tools."""
-    if conversation.books.shape != shape and recovery.has_thinking(conversation.entries):
+    if conversation.state.tools_digest != shape and recovery.has_thinking(conversation.entries):
         conversation.start_over(conversation.entries)
-    conversation.books.shape = shape
+    conversation.state.tools_digest = shape

@@ -5,8 +5,8 @@ from datetime import date
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
+from agent.models.endpoint import address
 from agent.models.model import Usage
-from agent.models.server import address
 from agent.settings import AgentSettings
 
 if TYPE_CHECKING:

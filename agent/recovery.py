@@ -40,7 +40,7 @@ def alternatives(
     if replies and refused[replies[-1]].calls:
         cuts[replies[-1]] = "your last calls and their results are"
     for cut in sorted(cuts, reverse=True):
-        note = [_LEFT_OUT.format(cuts[cut]), *conversation.books.pinned.values()]
+        note = [_LEFT_OUT.format(cuts[cut]), *conversation.state.pinned.values()]
         yield [*refused[:cut], Entry("user", tuple(map(Text, note))), *added]
 
 

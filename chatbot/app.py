@@ -7,20 +7,20 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from chatbot.config import Config
-from chatbot.dialog.dialog import Dialog
+from chatbot.dialog.service import Dialog
 from chatbot.disk import Disk
 from chatbot.platforms.chat import Chat
 from chatbot.renaming import follow_renames
 from core.home import home
 from core.store.database import Database
-from core.store.jobs import Queue, is_outage
-from core.store.worker import Worker
-from pipelines.follow_ups import FollowUps
-from pipelines.polling import Polling
+from core.store.queue.job import Queue, is_outage
+from core.store.queue.worker import Worker
 from pipelines.project import Project
-from pipelines.runner import Runner
-from pipelines.ticket_reports import TicketReports
-from pipelines.triggers import Triggers
+from pipelines.reporting.ticket_comments import TicketReports
+from pipelines.runs.runner import Runner
+from pipelines.triggers.polling import Polling
+from pipelines.triggers.pull_requests import FollowUps
+from pipelines.triggers.tickets import Triggers
 from sandbox.index.code_index import CodeIndex
 
 MAX_TURNS = 128  # most of a turn is waiting for the model
@@ -61,7 +61,7 @@ async def wired(config: Config, lane: str, chats: Sequence[Chat] = ()) -> AsyncI
     async with Database() as db:
         index = CodeIndex(home() / "index")
         projects = {name: Project(name, settings, db, index) for name, settings in config.projects.items()}
-        worker = Worker(db, lane, {Queue.RUNS: config.max_runs, Queue.TURNS: MAX_TURNS, Queue.ERRANDS: MAX_ERRANDS})
+        worker = Worker(db, lane, {Queue.RUNS: config.max_runs, Queue.TURNS: MAX_TURNS, Queue.BACKGROUND: MAX_ERRANDS})
         dialog = Dialog(worker, projects, chats)
         triggers, polling = Triggers(worker, projects), Polling(worker, projects)
         worker.take(*dialog.jobs, triggers.job, polling.job)

@@ -15,7 +15,7 @@ from chatbot import DEFAULT_CONFIG
 from chatbot.config_places import dotted, field_at, problem
 from chatbot.environment import read_env, reading, use
 from core.errors import ConfigError, NotFound
-from core.home import digest
+from core.hashing import digest
 from core.redaction import holds_secret
 from core.settings import Settings
 from core.strict_yaml import Place, Unreadable, load

@@ -12,8 +12,8 @@ from uuid import uuid4
 from sqlalchemy import select
 
 from core.home import home
+from core.store.queue.worker import Worker
 from core.store.tables import RunRow
-from core.store.worker import Worker
 from pipelines.project import Project
 from sandbox.folders import remove
 

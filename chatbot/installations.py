@@ -5,7 +5,8 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from chatbot.config import Config, located
-from core.home import digest, home
+from core.hashing import digest
+from core.home import home
 
 _KNOWN = TypeAdapter(dict[str, tuple[Path, set[str]]])
 """By name, the config's path and its trackers."""

@@ -23,7 +23,7 @@ class _Plain(logging.Formatter):
 
 class Structured(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        from core.store.jobs import current_work  # slow to import, and most commands have no need of it
+        from core.store.write_priority import current_work  # slow to import, and most commands have no need of it
 
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         fields = {"time": time, "level": record.levelname, "logger": record.name, "message": record.getMessage()}

@@ -12,10 +12,11 @@ from pydantic import BaseModel
 from sqlalchemy import delete, func, select, update
 
 from chatbot.config import Config
-from chatbot.dialog.proposal import proposal_in
+from chatbot.dialog.proposals.model import proposal_in
 from chatbot.dialog.session import SessionState
 from core.store.database import Transaction, lock
 from core.store.facts import fact, first_time
+from core.store.queue.worker import Worker
 from core.store.tables import (
     ApprovalRow,
     ConversationRow,
@@ -27,9 +28,8 @@ from core.store.tables import (
     SessionRow,
     SpendRow,
 )
-from core.store.worker import Worker
-from pipelines.polling import POLL_JOB, READ_JOB
 from pipelines.settings import ProjectSettings
+from pipelines.triggers.polling import POLL_JOB, READ_JOB
 from trackers.providers import address_of
 
 SERVER_LANE = "serve:"

@@ -11,13 +11,13 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from aiohttp import web
 
-from chatbot import console, platforms, signals
+from chatbot import console, monitoring, platforms
 from chatbot.app import App, wired
 from chatbot.config import Config, no_channels
 from chatbot.console.access import VARIABLE as CONSOLE_TOKEN
 from chatbot.platforms.chat import Chat
 from core.errors import ConfigError, Refused, ThreadsmithError
-from core.store.jobs import EVENT_SECONDS, despite_outages
+from core.store.queue.job import EVENT_SECONDS, despite_outages
 from pipelines.project import Project
 from trackers.tracker import Delivery
 
@@ -66,7 +66,7 @@ async def serving(config: Config, host: str, port: int, drain_seconds: float) ->
         url = await _listen(stack, routes, host, port)
         for task in (app.keep_time(), *map(_warm_up, app.projects.values())):
             stack.callback(asyncio.create_task(task).cancel)
-        log.info("Listening on %s as worker %s.", url, app.worker.presence.id)
+        log.info("Listening on %s as worker %s.", url, app.worker.heartbeat.id)
         yield app, url
 
 
@@ -117,6 +117,6 @@ def _routes(app: App, chats: list[Chat]) -> web.Application:
 
     routes = web.Application(client_max_size=MAX_REQUEST_BYTES)
     routes.router.add_post("/webhooks/{project}", webhook)
-    signals.add_routes(routes, app, chats)
+    monitoring.add_routes(routes, app, chats)
     console.add_routes(routes, app)
     return routes

@@ -5,14 +5,14 @@ from yarl import URL
 
 from core.errors import Refused, Unavailable
 from core.files import MAX_FILE_BYTES
-from core.services import TIMEOUT_SECONDS, failure, patiently
+from core.retry import TIMEOUT_SECONDS, error_for_status, with_retries
 
 
 async def download(url: str, *, origin: str, authorization: str | None = None) -> bytes:
     """Fetch a file that lives on `origin`. aiohttp drops the Authorization header if a redirect leaves it."""
     if not URL(url).absolute or URL(url).origin() != URL(origin).origin():
         raise Refused(f"it is not stored on {URL(origin).host}")
-    return await patiently(lambda: _fetch(url, {"Authorization": authorization} if authorization else {}))
+    return await with_retries(lambda: _fetch(url, {"Authorization": authorization} if authorization else {}))
 
 
 async def _fetch(url: str, headers: dict[str, str]) -> bytes:
@@ -24,7 +24,7 @@ async def _fetch(url: str, headers: dict[str, str]) -> bytes:
             session.get(url, headers=headers) as response,
         ):
             if response.status >= 400:
-                raise failure(host, response.status, response.reason or "", response.headers)
+                raise error_for_status(host, response.status, response.reason or "", response.headers)
             if response.content_type == "text/html" and not response.content_disposition:
                 raise Refused(f"{host} answered with a web page, probably its login, instead of the file")
             if (response.content_length or 0) > MAX_FILE_BYTES:

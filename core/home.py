@@ -1,7 +1,6 @@
 """Where data and caches live."""
 
 import getpass
-import hashlib
 import os
 from pathlib import Path
 
@@ -26,8 +25,3 @@ def login() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user often has no name
         return "operator"
-
-
-def digest(*parts: str) -> str:
-    """A short stable name for these strings, safe in a path, a label or a URL."""
-    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:20]

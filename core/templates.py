@@ -16,7 +16,7 @@ def render(name: str, /, **values: object) -> str:
     return _environment().get_template(name).render(values).strip()
 
 
-def enclosed(text: str, tag: str, **attributes: object) -> str:
+def wrap_untrusted(text: str, tag: str, **attributes: object) -> str:
     """Other people's text for a prompt, between tags that it can neither close nor forge."""
     plain = {name: re.sub(r'[<>"\n]', " ", str(value)) for name, value in attributes.items() if value}
     opening = " ".join([tag, *(f'{name}="{value}"' for name, value in plain.items())])
@@ -35,6 +35,6 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
         auto_reload=False,
     )
-    filters = (clip, code, enclosed, fenced, link, literal, prose, with_short_blocks)
+    filters = (clip, code, wrap_untrusted, fenced, link, literal, prose, with_short_blocks)
     environment.filters |= {function.__name__: function for function in filters}
     return environment

@@ -4,10 +4,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from pipelines.state import Outcome, Question
+from pipelines.runs.outcomes import Outcome, Question
 
 if TYPE_CHECKING:
-    from pipelines.run import Run
+    from pipelines.runs.context import Run
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """The four pipelines, and which one a ticket gets."""
 
-from pipelines import tickets
 from pipelines.pipeline import Pipeline
 from pipelines.project import Project
+from pipelines.specs import ticket_fields
 from pipelines.steps.code import agentic_execute, generate_docs, generate_tests
 from pipelines.steps.deliver import commit_and_pr, write_run_result
 from pipelines.steps.plan import approval, generate_plan
@@ -31,7 +31,9 @@ def pipeline_for_label(project: Project, label: str) -> str | None:
 
 def pipeline_for(project: Project, ticket: Ticket) -> str:
     """For a start that names none: by the ticket's spec, or else its labels."""
-    if tickets.readable_spec(ticket):
+    if ticket_fields.readable_spec(ticket):
         return PHASE_EXECUTION.name
     by_label = (pipeline_for_label(project, label) for label in ticket.labels)
-    return next(filter(None, by_label), ADD_FEATURE.name if tickets.has_label(ticket, "feature") else FIX_BUG.name)
+    return next(
+        filter(None, by_label), ADD_FEATURE.name if ticket_fields.has_label(ticket, "feature") else FIX_BUG.name
+    )

@@ -13,7 +13,7 @@ from sandbox.changes import contains
 from sandbox.git import Login
 from sandbox.index.code_index import CodeIndex
 from sandbox.mirror import Mirror
-from sandbox.workshop import Workshop
+from sandbox.workspaces import WorkspaceFactory
 from trackers.branches import Branches
 from trackers.code_host import CodeHost
 from trackers.providers import code_host_for, tracker_for
@@ -43,7 +43,7 @@ class Repo:
         self.mirror = Mirror(
             self.url, home() / "mirrors", self._login, base_branch=project.base_branch, timeout=timeout
         )
-        self.workshop = Workshop(self.mirror, project, home())
+        self.workspace_factory = WorkspaceFactory(self.mirror, project, home())
 
     async def _login(self) -> Login | None:
         credentials = await self.host.credentials()
@@ -103,7 +103,7 @@ class Project:
         is_listed = self.is_approver(person.id)
         return person if is_listed or (is_listed is None and await service.can_write(user.id)) else None
 
-    async def must_be_discreet(self) -> bool:
+    async def must_hide_details(self) -> bool:
         """Whether the tracker is public and some of the code is not."""
         return await self.tracker.is_public() and not all([await r.host.is_public() for r in self.repos.values()])
 

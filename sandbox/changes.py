@@ -78,12 +78,12 @@ def with_files(base: Source, files: Mapping[str, bytes | Entry | None]) -> Sourc
     return _draft(base, _edited(base.repository, base.tree, files).write())
 
 
-def taking(base: Source, paths: Iterable[str], *, of: Source) -> Source:
+def with_paths_from(base: Source, paths: Iterable[str], *, of: Source) -> Source:
     """`base` with these paths as another commit has them, or lacks them."""
     return with_files(base, {path: of.entry(path) for path in paths})
 
 
-def draft(content: Source, on: Source) -> Source:
+def wip_commit(content: Source, on: Source) -> Source:
     """The files of `content` as uncommitted work on another commit."""
     return on if content.tree_id == on.tree_id else _draft(on, content.tree.id)
 
@@ -106,7 +106,7 @@ def carry(work: Source, on: Source, onto: Source) -> tuple[Source, list[str]]:
         if paths <= conflicts:
             raise Refused(f"The work conflicts with the branch in {', '.join(sorted(paths))}. Start a new run.")
         conflicts |= paths
-        work = taking(work, paths, of=on)
+        work = with_paths_from(work, paths, of=on)
 
 
 def before_our_commits(base: Source, tip: Source, our_commits: Iterable[str]) -> dict[str, Entry | None]:

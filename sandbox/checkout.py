@@ -14,7 +14,7 @@ import pygit2
 from pygit2.enums import FileMode
 
 from core.errors import Refused
-from sandbox.changes import draft, with_files
+from sandbox.changes import wip_commit, with_files
 from sandbox.folders import remove
 from sandbox.git import plumbing
 from sandbox.source import Entry, Source
@@ -82,7 +82,7 @@ class Checkout:
         touched = self._names("diff-files", "-z", "--name-only", "--ignore-submodules=all")
         new = [name for name in new if not self._is_compiled(name)]
         files = {name: self._entry(name, on.repository) for name in (*touched, *new)}
-        return draft(with_files(Source(on.git_dir, self._filled_with.read_text()), files), on)
+        return wip_commit(with_files(Source(on.git_dir, self._filled_with.read_text()), files), on)
 
     def untracked(self) -> list[str]:
         """Every path that the commit does not have, ignored or not. A whole folder is named once."""

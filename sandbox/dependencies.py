@@ -18,7 +18,7 @@ import pygit2
 from pydantic import SecretStr
 
 from core.errors import Refused
-from core.home import digest
+from core.hashing import digest
 from core.redaction import SHORTEST_SECRET
 from sandbox.checkout import Checkout
 from sandbox.folders import remove

@@ -17,9 +17,9 @@ import pygit2
 from filelock import AsyncFileLock
 
 from core.errors import ConfigError, NotFound, Refused, ThreadsmithError, Unavailable
-from core.home import digest
+from core.hashing import digest
 from core.redaction import holds_secret, keep_secret
-from core.services import patiently
+from core.retry import with_retries
 from sandbox.git import GitError, Login, git
 from sandbox.mirror_integrity import file_sizes, find_damage
 from sandbox.source import Source
@@ -74,7 +74,7 @@ async def _through_outages(transfer: Callable[[], Awaitable[object]], mirror: "M
                 raise RemoteAway(f"Cannot {verb} {mirror.url}: {str(error).rstrip('.')}.") from None
             raise
 
-    await patiently(attempt)
+    await with_retries(attempt)
 
 
 async def _can_leave_out_uncommitted_work(repository: Path) -> bool:

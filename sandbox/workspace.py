@@ -93,14 +93,14 @@ class Workspace:
         """The files now, without ignored ones, caches, build output and what setup produced."""
         async with self._busy:
             now = await asyncio.to_thread(self.checkout.capture, self._source)
-            self.mark(now)
+            self.record_tree(now)
             return now
 
     def holds(self, source: Source) -> bool:
         """Whether the files are known to be exactly these. Unknown from any change until the next snapshot."""
         return self._holds.exists() and self._holds.read_text() == source.tree_id
 
-    def mark(self, held: Source) -> None:
+    def record_tree(self, held: Source) -> None:
         self._holds.write_text(held.tree_id)
 
     async def _run(

@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from core import services
+from core import retry
 from tests.postgres import postgres_server
 from tests.world import World
 
@@ -19,8 +19,8 @@ def _own_home_and_no_real_credentials(tmp_path, monkeypatch):
         if name.startswith(_OURS):
             monkeypatch.delenv(name)
     monkeypatch.setenv("THREADSMITH_HOME", str(tmp_path / "home"))
-    monkeypatch.setattr(services, "FIRST_PAUSE_SECONDS", 0.01)
-    monkeypatch.setattr(services, "OUTAGE_SECONDS", 30)
+    monkeypatch.setattr(retry, "FIRST_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(retry, "OUTAGE_SECONDS", 30)
 
 
 @pytest.fixture

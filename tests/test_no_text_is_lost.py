@@ -20,7 +20,7 @@ from trackers.azure_devops.work_items import HTML
 from trackers.jira.adf import ADF
 from trackers.jira.wiki import WIKI
 from trackers.markdown_body import outgoing
-from trackers.tracker import Draft
+from trackers.tracker import NewTicket
 
 TABLE = "\n\n| W | W |\n|---|---|\n"
 # Each W becomes a word of its own.
@@ -124,7 +124,7 @@ def test_a_token_is_masked(show, place):
 @pytest.mark.parametrize("format", [ADF, WIKI, HTML], ids=["adf", "wiki", "html"])
 def test_a_token_is_masked_in_a_tickets_title_and_body(format):
     token = "glpat-" + "Made0Up0" * 3
-    assert "Made0Up0" not in str(format.ticket(Draft(token, token), None))
+    assert "Made0Up0" not in str(format.ticket(NewTicket(token, token), None))
 
 
 def test_masking_a_cut_private_key_leaves_its_code_block_closed():

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from pipelines.spec import spec_in
+from pipelines.specs.phase_spec import spec_in
 from tests.fakes.model import call, say
 from tests.fakes.slack import FakeSlack
 from tests.support import git

@@ -11,7 +11,7 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from core import services
+from core import retry
 from core.download import download
 from core.errors import ConfigError, Refused, ThreadsmithError, Unavailable, Unclear
 from core.settings import reveal
@@ -121,12 +121,12 @@ class Api:
             except ValueError:
                 raise Unclear(f"{self.service} sent a broken answer. Try again later.") from None
 
-        return await services.patiently(attempt, repeatable=repeatable)
+        return await retry.with_retries(attempt, repeatable=repeatable)
 
     async def _exchange(self, request: Request) -> tuple[str, Headers]:
         """One request, and the text and headers of its checked answer."""
         headers = {"Authorization": self.authorization, "Accept": "application/json", **request.headers}
-        timeout = aiohttp.ClientTimeout(total=services.TIMEOUT_SECONDS, connect=services.TIMEOUT_SECONDS / 2)
+        timeout = aiohttp.ClientTimeout(total=retry.TIMEOUT_SECONDS, connect=retry.TIMEOUT_SECONDS / 2)
         try:
             async with (
                 aiohttp.ClientSession(timeout=timeout, headers=headers, trust_env=True) as session,
@@ -143,7 +143,9 @@ class Api:
 
     def _check(self, status: int, headers: Headers, text: str) -> None:
         if status >= 400:
-            error = services.failure(self.service, status, reason_in(text), headers, credentials=self._credentials)
+            error = retry.error_for_status(
+                self.service, status, reason_in(text), headers, credentials=self._credentials
+            )
             finer = {400: Invalid, 403: Forbidden, 409: Conflict, 412: Conflict}.get(status)
             raise finer(str(error)) if finer and isinstance(error, Refused) else error
         # Following a redirect would turn a POST into a GET that seems to succeed.

@@ -13,7 +13,7 @@ from trackers.issues import absent
 from trackers.markdown_body import incoming, incoming_title, outgoing, outgoing_title
 from trackers.repository import number
 from trackers.settings import TrackerSettings
-from trackers.tracker import Delivery, Draft, Ticket
+from trackers.tracker import Delivery, NewTicket, Ticket
 
 _STATUS = "status: "
 
@@ -41,7 +41,7 @@ class ForgeIssues(Forge, ABC):
     @abstractmethod
     async def _link(self, id: str, other: str, *, is_parent: bool) -> None: ...
 
-    def check(self, draft: Draft) -> None:
+    def check(self, draft: NewTicket) -> None:
         service = self._api.service
         if not draft.title.strip():
             raise Refused(f"{service} needs a title for every ticket.")
@@ -66,7 +66,7 @@ class ForgeIssues(Forge, ABC):
                 f"{self._api.service} would drop the ticket's labels. {self._needs_access} Nothing was filed."
             )
 
-    async def create(self, draft: Draft, mark: str) -> Ticket:
+    async def create(self, draft: NewTicket, mark: str) -> Ticket:
         self.check(draft)
         extra: Any = self._settings.fields.get("labels") or []
         labels = [*draft.labels, *(extra if isinstance(extra, list) else str(extra).split(","))]
@@ -81,7 +81,7 @@ class ForgeIssues(Forge, ABC):
     async def read(self, id: str) -> Ticket:
         return self._ticket(await self._issue(id))
 
-    async def update(self, id: str, draft: Draft) -> None:
+    async def update(self, id: str, draft: NewTicket) -> None:
         self.check(draft)
         await self._edit(id, self._text(draft, (await self.read(id)).mark))
 
@@ -118,7 +118,7 @@ class ForgeIssues(Forge, ABC):
     def _comments_by_id(self, id: str) -> str:
         return "issues/comments"
 
-    def _text(self, draft: Draft, mark: str | None) -> dict[str, Any]:
+    def _text(self, draft: NewTicket, mark: str | None) -> dict[str, Any]:
         return {"title": outgoing_title(draft.title), self._body_field: outgoing(draft.body, mark)}
 
     async def _issue(self, id: str) -> Any:

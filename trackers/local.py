@@ -16,7 +16,7 @@ from core.redaction import redact_all
 from core.store.database import Database
 from core.store.facts import next_number
 from core.store.tables import LocalTicketRow
-from trackers.tracker import Action, Change, Comment, Delivery, Draft, Query, Ticket, Upload, User
+from trackers.tracker import Action, Change, Comment, Delivery, NewTicket, Query, Ticket, Upload, User
 
 _REFERENCE = re.compile(r"(?:local:|#)?([1-9][0-9]{0,8})")
 
@@ -40,7 +40,7 @@ class LocalTracker:
         self._db = db
         self._me = User(user or login(), user or login())
 
-    def check(self, draft: Draft) -> None:
+    def check(self, draft: NewTicket) -> None:
         if not draft.title.strip():
             raise Refused("A ticket needs a title.")
 
@@ -52,7 +52,7 @@ class LocalTracker:
     async def probe(self) -> None:
         """Anyone who can open the database may file."""
 
-    async def create(self, draft: Draft, mark: str) -> Ticket:
+    async def create(self, draft: NewTicket, mark: str) -> Ticket:
         self.check(draft)
         async with self._db.transaction() as tx:
             number = await next_number(tx, f"tickets:{self.address}")
@@ -71,7 +71,7 @@ class LocalTracker:
     async def search(self, query: Query) -> list[Ticket]:
         return query.among(record.ticket for record in await self._all())
 
-    async def update(self, id: str, draft: Draft) -> None:
+    async def update(self, id: str, draft: NewTicket) -> None:
         self.check(draft)
         title, body = _text(draft)
         async with self._editing(id) as record:
@@ -167,7 +167,7 @@ def _parsed(row: LocalTicketRow | None, id: str) -> _Record:
     return _Record.model_validate_json(row.body)
 
 
-def _text(draft: Draft) -> tuple[str, str]:
+def _text(draft: NewTicket) -> tuple[str, str]:
     return redact_all(" ".join(draft.title.split())), redact_all(draft.body)
 
 

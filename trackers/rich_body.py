@@ -8,7 +8,7 @@ from core.errors import Refused
 from core.markdown import code_blocks
 from core.redaction import redact_all
 from trackers.fitting import fitted, size
-from trackers.tracker import Draft
+from trackers.tracker import NewTicket
 
 TITLE_LIMIT = 255
 
@@ -23,7 +23,7 @@ class RichFormat:
     unquotable: str
     """What a code block cannot hold in this format, in words that follow "it holds"."""
 
-    def ticket(self, draft: Draft, mark: str | None) -> tuple[str, Any]:
+    def ticket(self, draft: NewTicket, mark: str | None) -> tuple[str, Any]:
         """The title and the body to send. Refused if either would not fit, or code would not read back."""
         title, markdown = " ".join(redact_all(draft.title).split()), redact_all(draft.body)
         if not 0 < size(title) <= TITLE_LIMIT:

@@ -33,7 +33,7 @@ class User:
 
 
 @dataclass(frozen=True)
-class Draft:
+class NewTicket:
     title: str
     body: str
     labels: tuple[str, ...] = ()
@@ -141,7 +141,7 @@ class Tracker(Protocol):
     quiet_seconds: float
     """For how long after an update a new comment may leave the ticket's `updated` as it is."""
 
-    def check(self, draft: Draft) -> None:
+    def check(self, draft: NewTicket) -> None:
         """Refuse, naming the limit, a draft that would not fit or not read back. Makes no request."""
 
     def ticket_id(self, reference: str) -> str | None:
@@ -150,7 +150,7 @@ class Tracker(Protocol):
     async def probe(self) -> None:
         """Refuse, naming the fix, if the token or the settings would stop a filing. Changes nothing."""
 
-    async def create(self, draft: Draft, mark: str) -> Ticket:
+    async def create(self, draft: NewTicket, mark: str) -> Ticket:
         """One request, so that a failure never leaves half a ticket."""
 
     async def read(self, id: str) -> Ticket: ...
@@ -158,7 +158,7 @@ class Tracker(Protocol):
     async def search(self, query: Query) -> list[Ticket]:
         """Most recently updated first. A new comment counts as an update. Only `words` may use a text index."""
 
-    async def update(self, id: str, draft: Draft) -> None:
+    async def update(self, id: str, draft: NewTicket) -> None:
         """Replace the title and the body. The mark and the labels stay."""
 
     async def comments(self, id: str) -> list[Comment]:

@@ -4,12 +4,12 @@ from datetime import datetime, timedelta
 
 from core.store.outbox import Outbox
 from trackers.code_host import CodeHost
-from trackers.tracker import Draft, Query, Ticket, Tracker
+from trackers.tracker import NewTicket, Query, Ticket, Tracker
 
 _CLOCK_SKEW = timedelta(minutes=10)  # how far the service's clock may be behind ours
 
 
-async def file_once(outbox: Outbox, key: str, tracker: Tracker, draft: Draft) -> Ticket:
+async def file_once(outbox: Outbox, key: str, tracker: Tracker, draft: NewTicket) -> Ticket:
     """Raises `InDoubt` rather than risk a second ticket."""
     created: list[Ticket] = []
 

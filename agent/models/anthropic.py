@@ -8,20 +8,20 @@ from typing import cast
 from anthropic import APIConnectionError, APIStatusError, AsyncAnthropic, AsyncStream, omit
 
 from agent.messages import Entry, Image, Part, Text, Thinking, ToolCall, ToolResult
-from agent.models.model import ContextTooLong, Reply, Request, Usage
-from agent.models.server import (
+from agent.models.endpoint import (
     CHARACTERS_PER_TOKEN,
     GARBLED,
     NO_OUTPUT,
     SILENCE_SECONDS,
+    Endpoint,
     Json,
-    Server,
     arguments_in,
     as_object,
     cut_off,
     declined,
     estimated_input,
 )
+from agent.models.model import ContextTooLong, Reply, Request, Usage
 from core.errors import Refused
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}
@@ -45,7 +45,7 @@ _STATUS_OF = {
 
 
 class AnthropicModel:
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Endpoint) -> None:
         self._server = server
         self._client = AsyncAnthropic(
             api_key=server.token,

@@ -7,8 +7,8 @@ from dataclasses import replace
 from uuid import uuid4
 
 from agent.messages import Entry, Image, Part, Text, ToolCall, ToolResult
+from agent.models.endpoint import NO_OUTPUT, arguments_in
 from agent.models.model import Model, Reply, Request, ToolSpec, Usage
-from agent.models.server import NO_OUTPUT, arguments_in
 
 _OPEN, _CLOSE = "<tool_call>", "</tool_call>"
 _CALL = re.compile(rf"(?<!`){_OPEN}\s*(?:```(?:json)?\s*)?(?={{)")

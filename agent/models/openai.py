@@ -10,26 +10,26 @@ from uuid import uuid4
 from openai import APIConnectionError, APIError, APIStatusError, AsyncOpenAI, AsyncStream, omit
 
 from agent.messages import Entry, Image, Part, Text, Thinking, ToolCall, ToolResult
-from agent.models.model import Reply, Request, Usage
-from agent.models.server import (
+from agent.models.endpoint import (
     CHARACTERS_PER_TOKEN,
     GARBLED,
     NO_OUTPUT,
     SILENCE_SECONDS,
+    Endpoint,
     Json,
-    Server,
     arguments_in,
     as_object,
     cut_off,
     declined,
     estimated_input,
 )
+from agent.models.model import Reply, Request, Usage
 
 _REASONING = "reasoning_content"
 
 
 class OpenAIModel:
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Endpoint) -> None:
         self._server = server
         self._client = AsyncOpenAI(
             api_key=server.token,

@@ -3,22 +3,22 @@
 import asyncio
 from collections.abc import Callable
 
+from agent.models.endpoint import Endpoint
 from agent.models.json_tools import JsonTools
 from agent.models.model import Model, NoReply, Reply, Request, Usage
-from agent.models.server import Server
 from agent.settings import AgentSettings
 
 
 def model_for(settings: AgentSettings) -> Model:
     """Raises ConfigError at once if there is neither a key nor an address. Keep the model: it holds connections."""
-    model = _OnFirstUse(settings.provider, Server.of(settings))
+    model = _OnFirstUse(settings.provider, Endpoint.of(settings))
     return model if settings.native_tool_calling else JsonTools(model)
 
 
 class _OnFirstUse:
     """An SDK takes a second to import: a command that calls no model is spared it, and the event loop always is."""
 
-    def __init__(self, provider: str, server: Server) -> None:
+    def __init__(self, provider: str, server: Endpoint) -> None:
         self._provider, self._server = provider, server
         self._model: Model | None = None
         self._opening = asyncio.Lock()

@@ -17,7 +17,8 @@ from chatbot.cli.options import ConfigOption, ProjectOption, RepoOption
 from chatbot.config import Config, load_config
 from chatbot.logs import log_to_stderr
 from core.errors import ConfigError
-from core.home import digest, home
+from core.hashing import digest
+from core.home import home
 
 if TYPE_CHECKING:
     from agent.models.model import Model

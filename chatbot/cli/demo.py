@@ -15,8 +15,8 @@ from chatbot.cli.keyboard import read_line
 from chatbot.config import Config
 from chatbot.demo.recording import APPROVE, LINES, RecordedModel, sample_repository
 from core.errors import ThreadsmithError
-from pipelines.rows import runs_of, state_of
-from pipelines.state import Outcome
+from pipelines.runs.outcomes import Outcome
+from pipelines.runs.queries import runs_of, state_of
 from sandbox.git import git
 
 _INTRODUCTION = (
@@ -37,7 +37,7 @@ async def _play(repository: Path, yes: bool) -> None:
     console.print(_INTRODUCTION)
     await sample_repository(repository)
     async with talking(Config().only(None, repository), RecordedModel(), "demo") as (app, say):
-        await app.project.repos[repository.name].workshop.isolation.probe()
+        await app.project.repos[repository.name].workspace_factory.isolation.probe()
         for line in LINES:
             if line == APPROVE and not yes and not await _is_approved():
                 await say("reject")

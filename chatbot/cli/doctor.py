@@ -9,9 +9,9 @@ from functools import partial
 import typer
 
 from agent.messages import Entry, Text
+from agent.models.endpoint import address
 from agent.models.model import Request, Usage
 from agent.models.providers import model_for
-from agent.models.server import address
 from agent.settings import AgentSettings
 from chatbot.cli.options import ConfigOption, JsonOption, ProjectOption, RepoOption, print_json, say
 from chatbot.config import Config, load_config, no_channels

@@ -14,12 +14,13 @@ from core.errors import Refused
 from core.home import login
 from core.markdown import plain
 from core.store.tables import RunRow
-from pipelines import control, events, narration
-from pipelines.events import Event, Happening
 from pipelines.presets import PIPELINES
 from pipelines.project import TERMINAL, Person
-from pipelines.rows import state_of
-from pipelines.state import Question, Wait
+from pipelines.reporting import status_text
+from pipelines.runs import events, service
+from pipelines.runs.events import Event, EventKind
+from pipelines.runs.outcomes import Question, Wait
+from pipelines.runs.queries import state_of
 
 NOT_SUCCESSFUL, WAITING = 1, 3
 
@@ -43,20 +44,20 @@ async def _follow(app: App, console: Console, run: int, seen: int) -> int:
         async with app.db.reading() as reader:
             row = await reader.get_one(RunRow, run)
             news = [event for event in await events.after(reader, run, seen) if event.number <= row.events]
-            cost = await narration.cost(reader, row) if news else ""
+            cost = await status_text.cost(reader, row) if news else ""
         for event in news:
             _show(console, row, event, cost)
         seen, state = row.events, state_of(row)
         if not row.live:
-            return 0 if state.ending and state.ending.outcome.is_as_asked else NOT_SUCCESSFUL
+            return 0 if state.ending and state.ending.outcome.is_successful else NOT_SUCCESSFUL
         if not (row.waits_for and (question := state.question)):
             await _keep_going(app, row)
             continue
         if shown != question.number:
             shown = question.number
-            console.print(Panel(rendered(question.in_full), title=Text(plain(narration.heading(row, question)))))
+            console.print(Panel(rendered(question.in_full), title=Text(plain(status_text.heading(row, question)))))
         if question.kind is Wait.PREREQUISITES or not await _ask(app, console, run, question):
-            console.print(rendered(f"Run {run} is waiting. {narration.by_command(run, question.kind)}"))
+            console.print(rendered(f"Run {run} is waiting. {status_text.by_command(run, question.kind)}"))
             return WAITING
 
 
@@ -64,27 +65,27 @@ async def _keep_going(app: App, row: RunRow) -> None:
     await app.worker.pause(f"events:{row.id}", 0.2)
     if row.lane != app.worker.lane:
         async with app.db.transaction() as tx:
-            await control.adopt(app.worker, tx, await tx.get_one(RunRow, row.id, with_for_update=True))
+            await service.adopt(app.worker, tx, await tx.get_one(RunRow, row.id, with_for_update=True))
 
 
 def _show(console: Console, row: RunRow, event: Event, cost: str) -> None:
-    if event.kind is Happening.STEP:
+    if event.kind is EventKind.STEP:
         names = PIPELINES[state_of(row).pipeline].names
         step = f"[{names.index(event.text) + 1}/{len(names)}] {event.text}"
-        console.print(Text(f"{step:<24} {narration.doing(event.text):<39} {cost}"))
-    elif event.kind not in (Happening.MESSAGE, Happening.QUESTION):
+        console.print(Text(f"{step:<24} {status_text.doing(event.text):<39} {cost}"))
+    elif event.kind not in (EventKind.MESSAGE, EventKind.QUESTION):
         console.print(rendered(event.text))
 
 
 async def _ask(app: App, console: Console, run: int, question: Question) -> bool:
     if not sys.stdin.isatty():
         return False
-    console.print(rendered(f"{narration.HOW_TO_ANSWER[question.kind]} An empty line leaves it waiting."))
+    console.print(rendered(f"{status_text.HOW_TO_ANSWER[question.kind]} An empty line leaves it waiting."))
     if not (line := await read_line("> ")):
         return False
     try:
         async with app.db.transaction() as tx:
-            await control.tell(app.worker, tx, app.project, run, line, operator(), about=question.number)
+            await service.tell(app.worker, tx, app.project, run, line, operator(), about=question.number)
     except Refused as error:
         console.print(rendered(str(error)))
     return True

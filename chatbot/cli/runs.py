@@ -15,9 +15,9 @@ from chatbot.logs import log_to_stderr
 from core.errors import ConfigError
 from core.store.database import Database
 from core.store.tables import RunRow
-from pipelines import narration
-from pipelines.rows import state_of
-from pipelines.words import Word, word_in
+from pipelines.reporting import status_text
+from pipelines.runs.commands import RunCommand, parse_run_command
+from pipelines.runs.queries import state_of
 from trackers.providers import address_of
 
 runs = typer.Typer()
@@ -101,14 +101,14 @@ def _describe(row: RunRow, spent: list[Cost]) -> dict[str, object]:
         "ticket": row.ticket,
         "title": state.title,
         "pipeline": state.pipeline,
-        "standing": narration.standing(row, state),
+        "standing": status_text.standing(row, state),
         "outcome": ending and ending.outcome,
         "why": ending and ending.why,
         "question": state.question and state.question.in_full,
         "branch": state.branch,
         "pull_request": state.pull and state.pull.url,
         "cost": str(total),
-        "usd": total.usd if total.is_complete else None,
+        "usd": total.usd if total.has_finished_change else None,
         "seconds": round(sum(state.seconds.values())),
         "cost_by_step": "\n".join(f"{each.step:<17} {each.tokens:>9,} tokens  {each}" for each in steps),
     }
@@ -117,16 +117,16 @@ def _describe(row: RunRow, spent: list[Cost]) -> dict[str, object]:
 async def _tell(config: Config, run: int, text: str) -> int:
     from chatbot.app import wired
     from chatbot.cli.following import follow, operator
-    from pipelines import control
+    from pipelines.runs import service
 
     log_to_stderr(logging.WARNING)
     async with Database() as db:
         (row,) = await _rows(db, config, run)
     config = config.only(row.project, None) if row.project in config.projects else config
     async with wired(config, lane_for(config, row.ticket)) as app:
-        if word_in(text)[0] not in (Word.STOP, Word.REJECT):
+        if parse_run_command(text)[0] not in (RunCommand.STOP, RunCommand.REJECT):
             app.project.require_model()
         async with app.worker.working():
             async with app.db.transaction() as tx:
-                await control.tell(app.worker, tx, app.project, run, text, operator())
+                await service.tell(app.worker, tx, app.project, run, text, operator())
             return await follow(app, [(run, row.events)])

@@ -28,7 +28,7 @@ def check(
 
 
 def _verdict(file: Path) -> dict[str, object]:
-    from pipelines.spec import MAX_FILE_CHARACTERS, SpecError, read_spec
+    from pipelines.specs.phase_spec import MAX_FILE_CHARACTERS, SpecError, read_spec
 
     try:
         with file.open(encoding="utf-8-sig") as opened:

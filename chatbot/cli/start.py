@@ -10,8 +10,8 @@ from chatbot.cli.options import ConfigOption, ProjectOption, RepoOption
 from chatbot.config import Config, load_config
 from chatbot.logs import log_to_stderr
 from core.errors import ConfigError, Refused
-from core.home import digest
-from pipelines.rows import state_of
+from core.hashing import digest
+from pipelines.runs.queries import state_of
 from trackers.providers import ticket_id_in
 
 _NO_TEST = "fix-no-test"
@@ -65,35 +65,40 @@ async def _start_and_follow(config: Config, written: str, pipeline: str | None, 
     from chatbot.app import wired
     from chatbot.cli.following import NOT_SUCCESSFUL, follow, operator
     from core.store.tables import RunRow
-    from pipelines import control, steering, tickets
-    from pipelines.polling import backlog_end
     from pipelines.presets import pipeline_for
+    from pipelines.runs import service
+    from pipelines.specs import ticket_fields
+    from pipelines.triggers import comments
+    from pipelines.triggers.polling import backlog_end
 
     async with wired(config, lane_for(config, written)) as app:
         project, worker, runs = app.project, app.worker, []
         project.require_model()
         await asyncio.gather(*(repo.mirror.latest() for repo in project.repos.values()))
         try:
-            ticket = await tickets.look_up(project.tracker, written)
-            work = await control.work_left(app.db, project, ticket)
+            ticket = await ticket_fields.look_up(project.tracker, written)
+            work = await service.work_left(app.db, project, ticket)
         except Refused as error:
             raise ConfigError(str(error)) from None
         if work != [ticket]:
-            print(f"Slices still to run: {', '.join(tickets.reference(each.id) for each in work)}.")
+            print(f"Slices still to run: {', '.join(ticket_fields.reference(each.id) for each in work)}.")
         is_unchecked = False  # a run that is joined may skip checks which this command did not waive
         async with worker.working():
             for each in work:
                 chosen = pipeline if pipeline and each is ticket else pipeline_for(project, each)
                 async with app.db.transaction() as tx:
-                    row, is_new = await control.start(worker, tx, project, each, chosen, operator(), headless=headless)
+                    row, is_new = await service.start(worker, tx, project, each, chosen, operator(), headless=headless)
                 runs.append((row.id, 0 if is_new else row.events - 1))
-                print(f"{'Started' if is_new else 'Joined'} run {row.id} for {tickets.reference(each.id)}.", flush=True)
+                print(
+                    f"{'Started' if is_new else 'Joined'} run {row.id} for {ticket_fields.reference(each.id)}.",
+                    flush=True,
+                )
                 if not is_new:
-                    await steering.hear_ticket(worker, project, row, await backlog_end(app.db, project))
+                    await comments.process_ticket_comments(worker, project, row, await backlog_end(app.db, project))
                     async with app.db.transaction() as tx:
-                        await control.recheck_prerequisites(worker, tx, project, RunRow.id == row.id)
+                        await service.recheck_prerequisites(worker, tx, project, RunRow.id == row.id)
                         if headless:
-                            await control.go_headless(worker, tx, project, row.id, operator())
+                            await service.go_headless(worker, tx, project, row.id, operator())
                 is_unchecked |= state_of(row).pipeline == _NO_TEST and pipeline != _NO_TEST
             code = await follow(app, runs)
             return NOT_SUCCESSFUL if code == 0 and is_unchecked else code

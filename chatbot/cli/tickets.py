@@ -10,9 +10,9 @@ import typer
 from chatbot.cli.options import ConfigOption, JsonOption, ProjectOption, RepoOption, print_json, say
 from chatbot.config import Config, load_config
 from core.errors import ConfigError, Unclear
-from pipelines.tickets import look_up, reference
+from pipelines.specs.ticket_fields import look_up, reference
 from trackers.providers import LOCAL, tracker_for
-from trackers.tracker import Comment, Draft, Kind, Query, Ticket, Tracker
+from trackers.tracker import Comment, Kind, NewTicket, Query, Ticket, Tracker
 
 if TYPE_CHECKING:
     from core.store.database import Database
@@ -33,7 +33,9 @@ def create(
     as_json: JsonOption = False,
 ) -> None:
     """File a ticket."""
-    draft = Draft(title, body, tuple(label or ()), next((kind for kind in Kind if kind in (label or ())), Kind.TASK))
+    draft = NewTicket(
+        title, body, tuple(label or ()), next((kind for kind in Kind if kind in (label or ())), Kind.TASK)
+    )
 
     async def file(tracker: Tracker, db: "Database | None") -> Ticket:
         from core.store.outbox import InDoubt, Outbox

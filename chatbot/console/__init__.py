@@ -12,10 +12,10 @@ from chatbot.app import App
 from chatbot.console import approvals, epics, runs, spending, threads
 from chatbot.console.access import VARIABLE, Access, sign_out
 from chatbot.console.rendering import HEADERS, page
-from chatbot.console.visit import Values, Visit
+from chatbot.console.request_context import RequestContext, Values
 from core.settings import secret_from_env
 
-View = Callable[[Visit], Awaitable[Values]]
+View = Callable[[RequestContext], Awaitable[Values]]
 
 _ID = "{id:[0-9]{1,9}}"
 _PAGES: dict[str, tuple[str, View]] = {
@@ -41,7 +41,7 @@ def add_routes(routes: web.Application, app: App) -> None:
                 return access.ask(request)
             try:
                 async with app.db.reading(is_slow=True) as reader:
-                    values = await view(Visit(app, request, reader))
+                    values = await view(RequestContext(app, request, reader))
             except web.HTTPNotFound:
                 return page(request, "missing", {}, status=404)
             # Rendering a long page must not hold up the acknowledgement of chat events.

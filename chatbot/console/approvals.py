@@ -2,22 +2,22 @@
 
 from sqlalchemy import select
 
-from chatbot.console.visit import Values, Visit
-from chatbot.dialog.proposal import proposal_in
+from chatbot.console.request_context import RequestContext, Values
+from chatbot.dialog.proposals.model import proposal_in
 from core.store.tables import ApprovalRow, ProposalRow, RunRow
-from pipelines.rows import state_of
+from pipelines.runs.queries import state_of
 
 
-async def listing(visit: Visit) -> Values:
-    ours = select(ApprovalRow).where(ApprovalRow.project.in_(visit.projects), visit.is_ours(ApprovalRow.subject))
-    log = await visit.page(ours.order_by(ApprovalRow.id.desc()))
+async def listing(context: RequestContext) -> Values:
+    ours = select(ApprovalRow).where(ApprovalRow.project.in_(context.projects), context.is_ours(ApprovalRow.subject))
+    log = await context.page(ours.order_by(ApprovalRow.id.desc()))
 
     def ids(kind: str) -> list[int]:
         return [int(row.subject.removeprefix(kind)) for row in log.rows if row.subject.startswith(kind)]
 
     subjects: dict[str, tuple[str, str]] = {}
-    for draft in await visit.reader.scalars(visit.proposals.where(ProposalRow.id.in_(ids("draft:")))):
+    for draft in await context.reader.scalars(context.proposals.where(ProposalRow.id.in_(ids("draft:")))):
         subjects[f"draft:{draft.id}"] = proposal_in(draft).tickets[0].title, f"/threads/{draft.session}"
-    for run in await visit.reader.scalars(visit.runs.where(RunRow.id.in_(ids("run:")))):
+    for run in await context.reader.scalars(context.runs.where(RunRow.id.in_(ids("run:")))):
         subjects[f"run:{run.id}"] = state_of(run).title, f"/runs/{run.id}"
     return {"log": log, "subjects": subjects}

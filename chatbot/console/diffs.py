@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from chatbot.console.rendering import masked
 from core.errors import ThreadsmithError
 from pipelines.project import Repo
-from pipelines.state import RunState
+from pipelines.runs.state import RunState
 from sandbox import changes
 
 MAX_FILES, MAX_LINES = 100, 2000

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import Select, func, select
 
+from chatbot.console.request_context import RequestContext, Values
 from chatbot.console.runs import ShownRun, shown
-from chatbot.console.visit import Values, Visit
-from chatbot.dialog.proposal import Planned, Status, keys_of, proposal_in
+from chatbot.dialog.proposals.model import Planned, Status, keys_of, proposal_in
 from core.store.tables import OutboxRow, ProposalRow, RunRow
 from trackers.tracker import Kind
 
@@ -28,28 +28,28 @@ class Slice:
         return self.run.standing if self.run else ("not started" if self.ticket else "not filed", "quiet")
 
 
-async def listing(visit: Visit) -> Values:
-    page = await visit.page(_approved(visit).order_by(ProposalRow.id.desc()))
-    return {"page": page, "epics": await _epics(visit, list(page.rows))}
+async def listing(context: RequestContext) -> Values:
+    page = await context.page(_approved(context).order_by(ProposalRow.id.desc()))
+    return {"page": page, "epics": await _epics(context, list(page.rows))}
 
 
-async def detail(visit: Visit) -> Values:
-    return (await _epics(visit, [await visit.named(_approved(visit))]))[0]
+async def detail(context: RequestContext) -> Values:
+    return (await _epics(context, [await context.named(_approved(context))]))[0]
 
 
-def _approved(visit: Visit) -> Select[ProposalRow]:
+def _approved(context: RequestContext) -> Select[ProposalRow]:
     is_epic = ProposalRow.body.contains(f'"kind":"{Kind.EPIC}"')  # in anyone's words, JSON would escape the quotes
-    return visit.proposals.where(ProposalRow.status.in_((Status.FILING, Status.FAILED, Status.FILED)), is_epic)
+    return context.proposals.where(ProposalRow.status.in_((Status.FILING, Status.FAILED, Status.FILED)), is_epic)
 
 
-async def _epics(visit: Visit, rows: list[ProposalRow]) -> list[Values]:
+async def _epics(context: RequestContext, rows: list[ProposalRow]) -> list[Values]:
     proposals = {row.id: proposal_in(row) for row in rows}
     keys = {id: [f"{keys_of(id)}{n}" for n in range(len(each.tickets))] for id, each in proposals.items()}
     writes = select(OutboxRow).where(OutboxRow.key.in_(key for each in keys.values() for key in each))
-    filed = {write.key: write.result for write in await visit.reader.scalars(writes)}
-    latest = visit.runs.with_only_columns(func.max(RunRow.id)).where(RunRow.ticket.in_(filed.values()))
+    filed = {write.key: write.result for write in await context.reader.scalars(writes)}
+    latest = context.runs.with_only_columns(func.max(RunRow.id)).where(RunRow.ticket.in_(filed.values()))
     found = select(RunRow).where(RunRow.id.in_(latest.group_by(RunRow.tracker, RunRow.ticket)))
-    runs = await shown(visit, list(await visit.reader.scalars(found)))
+    runs = await shown(context, list(await context.reader.scalars(found)))
     run_of: dict[tuple[str, str | None], ShownRun] = {(run.row.tracker, run.row.ticket): run for run in runs}
     epics: list[Values] = []
     for row in rows:

@@ -10,11 +10,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from chatbot.console.visit import Values
+from chatbot.console.request_context import Values
 from core.markdown import clip
 from core.markdown_rules import keep_all_text
 from core.redaction import MASK, holds_secret, redact
-from pipelines.tickets import reference
+from pipelines.specs.ticket_fields import reference
 
 MAX_TEXT = 20_000
 HEADERS = {

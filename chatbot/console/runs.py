@@ -12,13 +12,14 @@ from sqlalchemy.orm import undefer
 from agent.budget import Cost, costs, costs_of
 from agent.messages import Entry, ToolCall, ToolResult
 from chatbot.console import diffs
-from chatbot.console.visit import Values, Visit
+from chatbot.console.request_context import RequestContext, Values
 from chatbot.dialog.session import RUN_REPORT_JOB
 from core.store.tables import ConversationRow, EntryRow, EventRow, RunRow, SessionRow, WatcherRow
-from pipelines.events import Event, Happening
 from pipelines.presets import PIPELINES
-from pipelines.rows import project_of, state_of
-from pipelines.state import Outcome, RunState, Wait
+from pipelines.runs.events import Event, EventKind
+from pipelines.runs.outcomes import Outcome, Wait
+from pipelines.runs.queries import project_of, state_of
+from pipelines.runs.state import RunState
 from trackers.code_host import PullState
 
 FILTERS: dict[str, ColumnElement[bool]] = {
@@ -57,58 +58,60 @@ class ShownRun:
         return ending.outcome, "good" if ending.outcome is Outcome.SUCCESS else "bad"
 
 
-async def shown(visit: Visit, rows: list[RunRow]) -> list[ShownRun]:
-    spent = await costs_of(visit.reader, {f"run:{row.id}": bool(row.live) for row in rows})
+async def shown(context: RequestContext, rows: list[RunRow]) -> list[ShownRun]:
+    spent = await costs_of(context.reader, {f"run:{row.id}": bool(row.live) for row in rows})
     return [ShownRun(row, spent[f"run:{row.id}"][-1]) for row in rows]
 
 
-async def listing(visit: Visit) -> Values:
-    chosen, counting = visit.choice("show", list(FILTERS)), visit.runs.with_only_columns(func.count())
-    ids = await visit.page(visit.runs.with_only_columns(RunRow.id).where(FILTERS[chosen]).order_by(RunRow.id.desc()))
-    rows = await visit.reader.scalars(select(RunRow).where(RunRow.id.in_(ids.rows)).order_by(RunRow.id.desc()))
-    counts = {name: await visit.reader.scalar(counting.where(condition)) for name, condition in FILTERS.items()}
-    return {"chosen": chosen, "counts": counts, "page": ids, "runs": await shown(visit, list(rows))}
+async def listing(context: RequestContext) -> Values:
+    chosen, counting = context.choice("show", list(FILTERS)), context.runs.with_only_columns(func.count())
+    ids = await context.page(
+        context.runs.with_only_columns(RunRow.id).where(FILTERS[chosen]).order_by(RunRow.id.desc())
+    )
+    rows = await context.reader.scalars(select(RunRow).where(RunRow.id.in_(ids.rows)).order_by(RunRow.id.desc()))
+    counts = {name: await context.reader.scalar(counting.where(condition)) for name, condition in FILTERS.items()}
+    return {"chosen": chosen, "counts": counts, "page": ids, "runs": await shown(context, list(rows))}
 
 
-async def detail(visit: Visit) -> Values:
-    row = await visit.named(visit.runs.options(undefer(RunRow.changes)))
-    spent = await costs(visit.reader, f"run:{row.id}", is_working=bool(row.live))
+async def detail(context: RequestContext) -> Values:
+    row = await context.named(context.runs.options(undefer(RunRow.changes)))
+    spent = await costs(context.reader, f"run:{row.id}", is_working=bool(row.live))
     run = ShownRun(row, spent[-1])
-    steps, repo = PIPELINES[run.state.pipeline].names, project_of(row, visit.app.projects).repos.get(run.state.repo)
+    steps, repo = PIPELINES[run.state.pipeline].names, project_of(row, context.app.projects).repos.get(run.state.repo)
     watching = select(WatcherRow.address).where(WatcherRow.run == row.id, WatcherRow.job == RUN_REPORT_JOB)
-    threads = visit.threads.where(SessionRow.id.in_([int(id) for id in await visit.reader.scalars(watching)]))
+    threads = context.threads.where(SessionRow.id.in_([int(id) for id in await context.reader.scalars(watching)]))
     return {
         "run": run,
         "spent": spent,
-        "threads": list(await visit.reader.scalars(threads)),
+        "threads": list(await context.reader.scalars(threads)),
         "steps_to_come": steps[steps.index(run.state.step) + 1 :] if row.live else [],
         "unpushed": await asyncio.to_thread(diffs.files_in, row.changes.decode(errors="replace")),
         "pushed": await asyncio.to_thread(diffs.pushed, repo, run.state),
-        **await _timeline(visit, row),
-        **await _tool_calls(visit, row),
+        **await _timeline(context, row),
+        **await _tool_calls(context, row),
     }
 
 
-async def _timeline(visit: Visit, run: RunRow) -> Values:
+async def _timeline(context: RequestContext, run: RunRow) -> Values:
     """A step or a question lasts until the next event that is not a person's message."""
-    later = select(EventRow.at).where(EventRow.run == run.id, EventRow.kind != Happening.MESSAGE)
+    later = select(EventRow.at).where(EventRow.run == run.id, EventRow.kind != EventKind.MESSAGE)
     each = EventRow.__table__.alias().columns
     until = later.where(EventRow.number > each.number).order_by(EventRow.number).limit(1).scalar_subquery()
     query = select(each.body, each.at, until).where(each.run == run.id).order_by(each.number.desc())
-    page = await visit.page(query, "events")
+    page = await context.page(query, "events")
     events = [(Event.model_validate_json(body), at, (end or time.time()) - at, not end) for body, at, end in page.rows]
     return {"timeline": events[::-1], "timeline_page": page}
 
 
-async def _tool_calls(visit: Visit, run: RunRow) -> Values:
+async def _tool_calls(context: RequestContext, run: RunRow) -> Values:
     prefix = f"run:{run.id}:"
-    ids = await visit.reader.scalars(select(ConversationRow.id).where(ConversationRow.id.startswith(prefix)))
+    ids = await context.reader.scalars(select(ConversationRow.id).where(ConversationRow.id.startswith(prefix)))
     names = {id.removeprefix(prefix) for id in ids} - {"ticket"}
     roles = [*(role for role in _ROLES if role in names), *sorted(names.difference(_ROLES))]
-    role = visit.choice("role", ["coder", *roles] if "coder" in roles else roles[::-1] or [""])
+    role = context.choice("role", ["coder", *roles] if "coder" in roles else roles[::-1] or [""])
     theirs = select(EntryRow.body).where(EntryRow.conversation == prefix + role).order_by(EntryRow.number)
-    calls = await asyncio.to_thread(_calls_in, list(await visit.reader.scalars(theirs)))
-    return {"roles": roles, "role": role, "calls": visit.page_of(calls[::-1], "calls")}
+    calls = await asyncio.to_thread(_calls_in, list(await context.reader.scalars(theirs)))
+    return {"roles": roles, "role": role, "calls": context.page_of(calls[::-1], "calls")}
 
 
 def _calls_in(bodies: list[str]) -> list[tuple[int, ToolCall, ToolResult | None]]:

@@ -7,28 +7,28 @@ from datetime import UTC, datetime, timedelta
 from math import floor, log10
 
 from agent.budget import Cost, costs_by, total
-from chatbot.console.visit import Values, Visit
+from chatbot.console.request_context import RequestContext, Values
 from core.store.tables import SpendRow
 
 PERIODS = ("30", "7", "90")
 _LONGEST_CALL_SECONDS = 15 * 60
 
 
-async def summary(settled: dict[str, list[Cost]], visit: Visit) -> Values:
+async def summary(settled: dict[str, list[Cost]], context: RequestContext) -> Values:
     """The days before yesterday no longer change, so they are added up once, and kept in `settled`."""
-    period, today = visit.choice("days", PERIODS), datetime.now(UTC).date()
+    period, today = context.choice("days", PERIODS), datetime.now(UTC).date()
     days = [today - timedelta(back) for back in reversed(range(int(period)))]
-    accounts = {(day, project): f"day:{project}:{day}" for day in days for project in visit.projects}
-    is_ours, is_recent = visit.is_ours(SpendRow.account), SpendRow.at > time.time() - _LONGEST_CALL_SECONDS
+    accounts = {(day, project): f"day:{project}:{day}" for day in days for project in context.projects}
+    is_ours, is_recent = context.is_ours(SpendRow.account), SpendRow.at > time.time() - _LONGEST_CALL_SECONDS
     new = {*accounts.values()} - settled.keys()
     spent = settled | await costs_by(
-        visit.reader, SpendRow.person, SpendRow.day_account, new, is_ours, may_be_going=is_recent
+        context.reader, SpendRow.person, SpendRow.day_account, new, is_ours, may_be_going=is_recent
     )
     settled |= {account: spent[account] for (day, _), account in accounts.items() if day < days[-2]}
 
     cells = {key: total(spent[account]) for key, account in accounts.items()}
-    by_day = {day: total([cells[day, project] for project in visit.projects]) for day in days}
-    by_project = [total([cells[day, project] for day in days], project) for project in visit.projects]
+    by_day = {day: total([cells[day, project] for project in context.projects]) for day in days}
+    by_project = [total([cells[day, project] for day in days], project) for project in context.projects]
     of_person = defaultdict(list)
     for cost in (cost for account in accounts.values() for cost in spent[account]):
         of_person[cost.step].append(cost)
@@ -41,7 +41,7 @@ async def summary(settled: dict[str, list[Cost]], visit: Visit) -> Values:
         "by_day": by_day,
         "top": _round_up(max(cost.usd for cost in by_day.values())),
         "by_project": _dearest_first(by_project),
-        "by_person": visit.page_of(_dearest_first(by_person), "page"),
+        "by_person": context.page_of(_dearest_first(by_person), "page"),
     }
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlalchemy import select
 
 from agent import erasure
-from chatbot.dialog import partner
+from chatbot.dialog.partner.turn import cut_short
 from chatbot.dialog.session import MESSAGE, UNREAD, Session, message_in
 from core.store.database import Transaction
 from core.store.tables import ConversationRow, MessageRow
@@ -15,7 +15,7 @@ _UNANSWERED = "The message was deleted, so I have not answered it. Say `retry` i
 
 async def erase(session: Session, deleted: list[MessageRow]) -> None:
     """Erase the messages. This is part of the thread's one line of work, so no round is under way."""
-    async with session.changing() as tx:
+    async with session.transaction() as tx:
         ids = {row.id for row in deleted}
         rows = list(await tx.scalars(select(MessageRow).filter_by(session=session.id)))
         messages = [message_in(row) for row in deleted]
@@ -38,5 +38,5 @@ async def _drop_turn(session: Session, tx: Transaction, deleted: set[int], other
     turn = session.state.turn
     if turn is None or turn.upto not in deleted:
         return
-    if turn.has_begun or not any(row.is_invited and row.waits_for == UNREAD for row in others):
-        await partner.cut_short(session, tx, _UNANSWERED)
+    if turn.has_begun or not any(row.is_for_bot and row.waits_for == UNREAD for row in others):
+        await cut_short(session, tx, _UNANSWERED)

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 from sqlalchemy import bindparam, exists, func, select
 
-from chatbot.dialog import commands
+from chatbot.dialog.commands import parser
 from chatbot.dialog.limits import MAX_CHARACTERS, TOO_LONG, Limits
 from chatbot.dialog.session import DELETED, TURN_JOB, UNREAD, URGENT_JOB, Session, author_of, stored
 from chatbot.platforms.chat import WHOLE_CHAT, Chat, Deletion, Message, Thread
 from core.markdown import clip
 from core.store.database import Transaction, lock
 from core.store.facts import fact
+from core.store.queue.worker import Worker
 from core.store.tables import FactRow, MessageRow, PostRow, SessionRow
-from core.store.worker import Worker
 
 ATTENTION_SECONDS = 600
 """How long after our last post the talk in a group chat, which has no threads, may still be meant for us."""
@@ -39,7 +39,7 @@ async def receive(worker: Worker, chat: Chat, projects: Collection[str], limits:
         async with worker.db.reading() as reader:
             if await reader.scalar(_IS_KNOWN, _place(message.thread)) is None:
                 return
-    is_stop = commands.meant_in(message, projects, is_invited=True) == commands.Command("stop")
+    is_stop = parser.meant_in(message, projects, is_for_bot=True) == parser.Command("stop")
     if (refusal := limits.refusal(message, is_stop=is_stop)) != "":
         await store(worker, chat, projects, message, refusal=refusal)
 
@@ -64,12 +64,12 @@ async def store(
         if found is None:
             tx.add(session)
             await tx.flush()
-        is_invited = message.addressed or await _is_implied(tx, session, message, bool(others_spoke))
+        is_for_bot = message.addressed or await _is_implied(tx, session, message, bool(others_spoke))
         if len(message.text) > MAX_CHARACTERS:
             message = replace(message, text=clip(message.text, MAX_CHARACTERS))
-            refusal = TOO_LONG if is_invited else refusal
-        job = None if refusal else _job_for(message, projects, is_invited)
-        tx.add(stored(session.id, message, job, is_invited=is_invited, received=received))
+            refusal = TOO_LONG if is_for_bot else refusal
+        job = None if refusal else _job_for(message, projects, is_for_bot)
+        tx.add(stored(session.id, message, job, is_for_bot=is_for_bot, received=received))
         session.route, session.lane = thread.route or session.route, worker.lane
         session.bot_spoke_last &= message.pressed_on is not None
         if refusal:
@@ -102,11 +102,11 @@ def _place(thread: Thread) -> dict[str, str]:
     return dict(zip(_PLACE, (thread.platform, thread.workspace, thread.channel, thread.id), strict=True))
 
 
-def _job_for(message: Message, projects: Collection[str], is_invited: bool) -> str:
-    command = commands.meant_in(message, projects, is_invited=is_invited)
-    if command and command.verb in commands.URGENT and not commands.is_for_another_thread(message, command):
+def _job_for(message: Message, projects: Collection[str], is_for_bot: bool) -> str:
+    command = parser.meant_in(message, projects, is_for_bot=is_for_bot)
+    if command and command.verb in parser.URGENT and not parser.is_for_another_thread(message, command):
         return URGENT_JOB
-    return TURN_JOB if command or is_invited else UNREAD
+    return TURN_JOB if command or is_for_bot else UNREAD
 
 
 async def _is_implied(tx: Transaction, session: SessionRow, message: Message, others_spoke: bool) -> bool:

@@ -2,12 +2,12 @@
 
 import asyncio
 
-from chatbot.dialog import partner
+from chatbot.dialog.partner import turn
 from chatbot.dialog.session import TURN_JOB, Session
 from core.errors import Unavailable
 from core.markdown import clip
-from core.services import Outage, waiting_notice
-from core.store.jobs import Stopped, unless_stopped
+from core.retry import Outage, waiting_notice
+from core.store.queue.job import Stopped, unless_stopped
 from core.store.tables import SessionRow
 
 
@@ -47,12 +47,12 @@ class ThreadOutage(Outage):
     async def _announce(self, notice: str) -> None:
         session = self._session
         state = session.state
-        invited = [row for row in await session.waiting_for(TURN_JOB) if row.is_invited]
-        async with session.changing() as tx:
+        invited = [row for row in await session.waiting_for(TURN_JOB) if row.is_for_bot]
+        async with session.transaction() as tx:
             if state.filer:
                 state.delayed_filing = state.proposal
                 await session.say(tx, notice, name=f"delayed:draft:{state.proposal}")
             elif state.turn:
-                await session.say(tx, notice, name=partner.placeholder(state.turn))
+                await session.say(tx, notice, name=turn.placeholder(state.turn))
             elif invited:
                 await session.say(tx, notice, name=f"delayed:{invited[0].id}")

@@ -13,14 +13,14 @@ from sqlalchemy.orm import aliased
 
 from chatbot.platforms.chat import Button, Chat, Message, Post, Thread
 from core.markdown import clip, split
-from core.redaction import redact
+from core.redaction import redact_all
 from core.store.database import Transaction
-from core.store.jobs import Superseded
+from core.store.queue.job import Superseded
+from core.store.queue.worker import Worker
 from core.store.tables import MessageRow, PostRow, RunRow, SessionRow, WatcherRow
-from core.store.worker import Worker
+from core.stored import Stored
 from core.text import well_formed_json
 from pipelines.project import Person
-from pipelines.state import Stored
 
 TURN_JOB, URGENT_JOB, POST_JOB, RUN_REPORT_JOB = "turn", "urgent", "post", "report-to-thread"
 UNREAD = "partner"
@@ -80,14 +80,14 @@ class Session:
         self.state = SessionState.model_validate_json(row.state)
 
     @asynccontextmanager
-    async def changing(self, *handled: MessageRow, leave_for: str | None = None) -> AsyncIterator[Transaction]:
+    async def transaction(self, *handled: MessageRow, leave_for: str | None = None) -> AsyncIterator[Transaction]:
         """Store the state, and that these messages are dealt with, together with whatever that involved."""
         async with self.db.transaction() as tx:
             row = await tx.get_one(SessionRow, self.id, with_for_update=True)
             if row.version != self._version:
                 raise Superseded
             self.row = row
-            await mark(tx, handled, leave_for)
+            await set_waiting_for(tx, handled, leave_for)
             yield tx
             row.state, row.version = self.state.model_dump_json(), row.version + 1
         self._version += 1
@@ -116,7 +116,7 @@ class Session:
         """Speak once the transaction commits. A name used before replaces that post; a long text becomes several."""
         post = Post(post, buttons=buttons) if isinstance(post, str) else post
         name = name or secrets.token_hex(8)
-        *leading, last = split(redact(post.text), self.chat.text_limit) or [""]
+        *leading, last = split(redact_all(post.text), self.chat.text_limit) or [""]
         posts = [*(Post(text) for text in leading), replace(post, text=last)]
         for number, each in enumerate(posts):
             await self.put(tx, f"{name}+{number}" if number else name, each)
@@ -136,17 +136,19 @@ class Session:
             posting.add(self.id)
             await self.worker.enqueue(tx, POST_JOB, self.id)
 
-    async def retire(self, tx: Transaction, name: str, note: str | None = None, *, is_passing: bool = False) -> None:
+    async def disable_buttons(
+        self, tx: Transaction, name: str, note: str | None = None, *, is_transient: bool = False
+    ) -> None:
         """Take a post's buttons away. A note replaces its small print."""
         if row := await self.post_named(tx, name):
             post = POST.validate_json(row.body)
-            await self.put(tx, name, replace(post, buttons=(), note=note or post.note, is_passing=is_passing))
+            await self.put(tx, name, replace(post, buttons=(), note=note or post.note, is_transient=is_transient))
 
-    async def use_up(self, tx: Transaction, message: Message) -> None:
+    async def disable_pressed_card(self, tx: Transaction, message: Message) -> None:
         """Retire the post that was pressed, if this is a press."""
         pressed = select(PostRow.name).where(PostRow.session == self.id, PostRow.platform_id == message.pressed_on)
         if message.pressed_on and (name := await tx.scalar(pressed)):
-            await self.retire(tx, name)
+            await self.disable_buttons(tx, name)
 
     async def post_named(self, reader: Transaction, name: str, *, to_change: bool = False) -> PostRow | None:
         query = select(PostRow).where(PostRow.session == self.id, PostRow.name == name)
@@ -161,7 +163,7 @@ def message_in(row: MessageRow) -> Message:
     return MESSAGE.validate_json(row.body)
 
 
-class Said(NamedTuple):
+class ThreadSummary(NamedTuple):
     """What people have said in a thread."""
 
     opening: str = ""
@@ -173,13 +175,15 @@ class Said(NamedTuple):
         return clip(" ".join(self.opening.split()), 70)
 
 
-async def said_in(reader: Transaction, sessions: Sequence[int]) -> dict[int, Said]:
+async def said_in(reader: Transaction, sessions: Sequence[int]) -> dict[int, ThreadSummary]:
     each = aliased(MessageRow)
     first = select(each.body).where(each.session == MessageRow.session).order_by(each.received, each.id).limit(1)
     query = select(MessageRow.session, first.scalar_subquery(), func.count(), func.max(MessageRow.received))
     rows = await reader.execute(query.where(MessageRow.session.in_(sessions)).group_by(MessageRow.session))
-    found = {session: Said(MESSAGE.validate_json(body).text, count, last) for session, body, count, last in rows}
-    return dict.fromkeys(sessions, Said()) | found
+    found = {
+        session: ThreadSummary(MESSAGE.validate_json(body).text, count, last) for session, body, count, last in rows
+    }
+    return dict.fromkeys(sessions, ThreadSummary()) | found
 
 
 def author_of(message: Message) -> str:
@@ -187,7 +191,7 @@ def author_of(message: Message) -> str:
 
 
 def stored(
-    session: int, message: Message, waits_for: str | None, *, is_invited: bool = False, received: float | None = None
+    session: int, message: Message, waits_for: str | None, *, is_for_bot: bool = False, received: float | None = None
 ) -> MessageRow:
     unrouted = replace(message, thread=replace(message.thread, route=""))
     message = MESSAGE.validate_python(well_formed_json(MESSAGE.dump_python(unrouted)))
@@ -197,12 +201,12 @@ def stored(
         author=author_of(message),
         body=MESSAGE.dump_json(message).decode(),
         waits_for=waits_for,
-        is_invited=is_invited,
+        is_for_bot=is_for_bot,
         received=time.time() if received is None else received,
     )
 
 
-async def mark(tx: Transaction, messages: Sequence[MessageRow], waits_for: str | None) -> None:
+async def set_waiting_for(tx: Transaction, messages: Sequence[MessageRow], waits_for: str | None) -> None:
     if messages:
         these = MessageRow.id.in_(m.id for m in messages), MessageRow.waits_for.is_distinct_from(DELETED)
         await tx.execute(update(MessageRow).where(*these).values(waits_for=waits_for))

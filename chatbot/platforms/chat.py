@@ -7,7 +7,9 @@ rate limits within a bound, and raises only the errors of `core.errors`.
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Annotated, Protocol
+
+from pydantic import AliasChoices, Field
 
 from core.files import Attachment
 
@@ -97,7 +99,7 @@ class Post:
     """A line of small print in Markdown, under the text."""
     buttons: tuple[Button, ...] = ()
     """At most 25."""
-    is_passing: bool = False
+    is_transient: Annotated[bool, Field(validation_alias=AliasChoices("is_transient", "is_passing"))] = False
     """It only says that work is going on, and will be replaced."""
 
 

@@ -14,7 +14,8 @@ from rich.table import Table
 from chatbot.platforms.chat import Button, Message, Post, Receive, Speaker, Thread
 from core.errors import Refused
 from core.files import Attachment
-from core.home import digest, login
+from core.hashing import digest
+from core.home import login
 from core.markdown import code, literal, parser, plain, rewrite_prose
 from core.redaction import redact_all
 from pipelines.project import TERMINAL
@@ -119,7 +120,7 @@ class Terminal:
         """
         before = self._shown.get(id)
         # A pipe cannot take text back, so of what is passing it gets only a run's steps, which have a button.
-        if post.is_passing and (self.console.is_terminal or not post.buttons):
+        if post.is_transient and (self.console.is_terminal or not post.buttons):
             if not (before or post.buttons):  # a new turn, after which a number is just a number
                 self._choices = {}
             await self.preview(thread, id, post.note or post.text)

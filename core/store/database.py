@@ -15,8 +15,8 @@ from sqlalchemy.orm import Session
 from core.errors import ConfigError
 from core.home import home
 from core.redaction import keep_secret
-from core.store.lines import Lines
 from core.store.sqlite import SQLite
+from core.store.write_priority import WritePriority
 
 if TYPE_CHECKING:
     from core.store.postgresql import PostgreSQL
@@ -39,7 +39,7 @@ class Database:
         self.url = _parse(url or os.environ.get(_URL_VARIABLE) or f"sqlite:///{home() / 'threadsmith.db'}")
         self.is_sqlite = self.url.drivername == "sqlite"
         self._driver = _driver_for(self.url)
-        self._lines = Lines(jobs_at_a_time=1 if self.is_sqlite else 3)
+        self._lines = WritePriority(jobs_at_a_time=1 if self.is_sqlite else 3)
 
     async def __aenter__(self) -> "Database":
         async with self._opening():

@@ -16,7 +16,7 @@ from sqlalchemy import select, update
 
 from core.errors import Overloaded, Refused, ThreadsmithError, Unavailable, Unclear
 from core.store.database import Database, Transaction, lock
-from core.store.presence import is_alive
+from core.store.queue.heartbeat import is_alive
 from core.store.tables import OutboxRow
 
 LEASE_SECONDS = 300

@@ -9,7 +9,7 @@ from sqlalchemy import URL, event
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.ext.asyncio import AsyncSession, async_sessionmaker, create_async_engine
 
-from core.store.jobs import READ_ONLY
+from core.store.queue.job import READ_ONLY
 
 CONNECT_SECONDS = 10
 _ASYNCPG_OPTIONS = {"host", "port", "user", "password", "application_name", "sslmode"}

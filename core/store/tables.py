@@ -162,7 +162,7 @@ class MessageRow(Row):
     key: Mapped[str]
     author: Mapped[str] = mapped_column(index=True)
     body: Mapped[str]
-    is_invited: Mapped[Flag]
+    is_for_bot: Mapped[bool] = mapped_column("is_invited", default=False)
     """It is meant for the bot, and not just context."""
     waits_for: Mapped[str | None]
     received: Mapped[Now]
@@ -228,7 +228,7 @@ class EventRow(Row):
 
 
 class WatcherRow(Row):
-    """A thread or a ticket that hears of a run's events, up to number `told` so far."""
+    """A thread or a ticket that hears of a run's events, up to number `cursor` so far."""
 
     __tablename__ = "watchers"
     __table_args__ = (Index(None, "job", "address"),)
@@ -237,7 +237,7 @@ class WatcherRow(Row):
     address: Mapped[Key]
     lane: Mapped[str | None]
     """None for whichever lane the run is in."""
-    told: Mapped[Count]
+    cursor: Mapped[int] = mapped_column("told", default=0)
 
 
 class LocalTicketRow(Row):

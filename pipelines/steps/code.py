@@ -4,13 +4,15 @@ from contextlib import suppress
 
 from core.markdown import code
 from core.templates import render
-from pipelines import branch, checks, roles
-from pipelines.coder_tools import Coding, GivingUp
+from pipelines.agents import roles
+from pipelines.agents.coder_tools import CoderTools, GivingUp
 from pipelines.pipeline import APPROVAL, EXECUTE, Again, Back, Continue, End, StepResult
-from pipelines.run import Run
-from pipelines.state import Outcome
+from pipelines.runs import worktree
+from pipelines.runs.context import Run
+from pipelines.runs.outcomes import Outcome
 from pipelines.steps.plan import Amending
 from pipelines.steps.scout import briefing
+from pipelines.verification import environment
 from sandbox.dependencies import SetupFailed
 
 
@@ -29,15 +31,15 @@ def _is_idle_follow_up(run: Run) -> bool:
     state, delivered_as = run.state, run.state.delivered_as
     if run.patch or not (delivered_as and state.pull and state.pull.head == state.tip):
         return False
-    return delivered_as.is_as_asked or (delivered_as.is_complete and bool(state.requests))
+    return delivered_as.is_successful or (delivered_as.has_finished_change and bool(state.requests))
 
 
 async def generate_tests(run: Run) -> StepResult:
-    return await _extra_pass(run, "pipelines/prompts/write_tests.md")
+    return await _extra_pass(run, "pipelines/agents/prompts/write_tests.md")
 
 
 async def generate_docs(run: Run) -> StepResult:
-    return await _extra_pass(run, "pipelines/prompts/write_docs.md")
+    return await _extra_pass(run, "pipelines/agents/prompts/write_docs.md")
 
 
 async def _extra_pass(run: Run, prompt: str) -> StepResult:
@@ -56,7 +58,7 @@ async def _tell_of_other_checks(run: Run) -> None:
     """The config may have changed while the run waited."""
     state, before, conditions = run.state, run.state.checks, run.state.conditions
     with suppress(SetupFailed):  # the checks report it
-        await checks.establish(run, state.touched)
+        await environment.prepare_environment(run, state.touched)
     if state.checks != before:
         state.pending.append(f"The checks are now: {', '.join(map(code, state.checks))}.")
     elif conditions not in ("", state.conditions):
@@ -66,21 +68,21 @@ async def _tell_of_other_checks(run: Run) -> None:
 async def _code(run: Run) -> StepResult:
     state, plan = run.state, run.plan
     if state.is_behind:
-        if ending := await branch.withdrawn(run):
+        if ending := await worktree.withdrawn(run):
             return ending
-        await branch.catch_up(run)
+        await worktree.catch_up(run)
         await _tell_of_other_checks(run)
 
     async def task() -> str:
-        return render("pipelines/prompts/code.md", plan=plan, briefing=await briefing(run))
+        return render("pipelines/agents/prompts/code.md", plan=plan, briefing=await briefing(run))
 
     if state.briefed != plan.fingerprint and (conversation := await run.conversation(roles.CODER.name)):
-        conversation.books.pinned["plan"] = render("pipelines/prompts/code.md", plan=plan, briefing="")
-        state.pending.append(conversation.books.pinned["plan"])
+        conversation.state.pinned["plan"] = render("pipelines/agents/prompts/code.md", plan=plan, briefing="")
+        state.pending.append(conversation.state.pinned["plan"])
     state.briefed = plan.fingerprint
-    reading, asking = await run.reading(), roles.Asking(run)
+    reading, asking = await run.reading(), roles.HumanTools(run)
     giving_up = GivingUp()
-    toolboxes = [reading, Coding(run, reading), asking, Amending(run), giving_up]
+    toolboxes = [reading, CoderTools(run, reading), asking, Amending(run), giving_up]
     round = await roles.take_round(run, roles.CODER, task, toolboxes)
     if giving_up.end:
         return giving_up.end
@@ -91,5 +93,5 @@ async def _code(run: Run) -> StepResult:
     if state.step == EXECUTE:
         state.reply, state.account = round.text, state.account if state.pull else round.text
     with suppress(SetupFailed):  # the checks report it
-        await checks.relock(run)
+        await environment.relock(run)
     return Continue()

@@ -13,11 +13,15 @@ from core.markdown import split
 from core.redaction import redact_all
 from core.store.facts import first_time, next_number, value_of
 from core.templates import render
-from pipelines import branch, guards, keystone, pull_text, target, tickets
 from pipelines.pipeline import EXECUTE, RECORD, TEST, Back, Continue, End, StepResult
-from pipelines.prerequisites import DONE_FOLDER
-from pipelines.run import Run
-from pipelines.state import Ending, Outcome, RunState
+from pipelines.reporting import pull_text
+from pipelines.runs import target, worktree
+from pipelines.runs.context import Run
+from pipelines.runs.outcomes import Ending, Outcome
+from pipelines.runs.state import RunState
+from pipelines.specs import ticket_fields
+from pipelines.steps.prerequisites import DONE_FOLDER
+from pipelines.verification import change_policy, keystone
 from sandbox import changes
 from sandbox.source import RUN_RECORDS, Source
 from trackers.code_host import PullDraft
@@ -31,9 +35,9 @@ log = logging.getLogger(__name__)
 
 async def write_run_result(run: Run) -> StepResult:
     """Only here does a run get to call itself successful, and only for the very files that were checked."""
-    state, screening = run.state, await keystone.screened(run)
-    objection = keystone.objection(run, screening)
-    if state.verification and state.verification.of != guards.fingerprint(await run.head()):
+    state, screening = run.state, await keystone.apply_policy(run)
+    objection = keystone.policy_violation(run, screening)
+    if state.verification and state.verification.of != change_policy.fingerprint(await run.head()):
         state.verification = None
     if state.ending is None:
         if run.messages:
@@ -51,9 +55,9 @@ async def write_run_result(run: Run) -> StepResult:
         return End(state.ending.outcome, state.ending.why, state.ending.resume_at, state.ending.account)
     state.number = state.number or await _number(run)
     state.recorded_at, state.is_public = time.time(), await run.repo.host.is_public()
-    state.records_fail_checks &= not state.ending.outcome.is_complete
+    state.records_fail_checks &= not state.ending.outcome.has_finished_change
     state.record = await _report(run, "result.md")
-    if state.ending.outcome.is_complete and any((records := _records(run)).values()):
+    if state.ending.outcome.has_finished_change and any((records := _records(run)).values()):
         state.records_fail_checks = await keystone.spoils_the_checks(run, records)
     return Continue()
 
@@ -62,18 +66,18 @@ async def commit_and_pr(run: Run) -> StepResult:
     """Add one commit to the branch. Work that fell short is a draft that says why."""
     state, mirror = run.state, run.repo.mirror
     assert state.ending
-    if ending := await branch.withdrawn(run):
+    if ending := await worktree.withdrawn(run):
         return ending
     commit = await _commit(run, state.ending.outcome)
     if commit.commit not in (ours := await run.our_commits()):
         ours.append(commit.commit)  # before the push, which may arrive even if it reports a failure
     remote = mirror.tip(state.branch)
     if not (remote and changes.contains(await run.at(remote), commit.commit)):
-        if (conflicts := await branch.catch_up(run)) is not None:
+        if (conflicts := await worktree.catch_up(run)) is not None:
             return _after_catching_up(state, state.ending, conflicts)
         await mirror.push(commit.commit, state.branch)
     await _open_or_update(run, commit, state.ending.outcome)
-    await run.keep(commit, on=commit.commit)
+    await run.save_changes(commit, on=commit.commit)
     state.delivered_as, state.remarks_delivered = state.ending.outcome, len(state.remarks)
     return Continue()
 
@@ -81,7 +85,7 @@ async def commit_and_pr(run: Run) -> StepResult:
 def _after_catching_up(state: RunState, ending: Ending, conflicts: list[str]) -> Back:
     """What is pushed has changed, so what was said of it has to be earned again."""
     state.pending = state.pending if conflicts else []
-    if ending.outcome.is_complete:
+    if ending.outcome.has_finished_change:
         state.ending = None
         return Back(EXECUTE if conflicts else RECORD)
     ending.resume_at = EXECUTE if conflicts else ending.resume_at
@@ -90,7 +94,7 @@ def _after_catching_up(state: RunState, ending: Ending, conflicts: list[str]) ->
 
 def _records(run: Run) -> dict[str, bytes | None]:
     """Our own files by path, with None for one that must not be on the branch."""
-    state, name = run.state, tickets.slug(run.state.title)
+    state, name = run.state, ticket_fields.slug(run.state.title)
     assert state.ending
     if not run.settings.commit_run_records:
         return {}
@@ -104,7 +108,7 @@ def _records(run: Run) -> dict[str, bytes | None]:
 
 async def _commit(run: Run, outcome: Outcome) -> Source:
     """The same state gives the same commit, so a push that was interrupted is recognised."""
-    content = changes.with_files((await keystone.screened(run)).allowed, _records(run))
+    content = changes.with_files((await keystone.apply_policy(run)).allowed, _records(run))
     when = datetime.fromtimestamp(run.state.recorded_at, UTC)
     return changes.commit(content, await run.at(run.state.tip), _message(run, outcome), when)
 
@@ -120,7 +124,7 @@ def _message(run: Run, outcome: Outcome) -> str:
     lines = [
         fill(line, 72, break_long_words=False, break_on_hyphens=False) for line in as_commit_text(body).split("\n")
     ]
-    ticket = state.url if state.url.startswith("http") else tickets.reference(run.ticket)
+    ticket = state.url if state.url.startswith("http") else ticket_fields.reference(run.ticket)
     trailers = f"Ticket: {ticket}", f"Outcome: {outcome}"
     return as_commit_text("\n".join([subject + "…" * bool(rest), "", *lines, "", *trailers]))
 
@@ -133,13 +137,13 @@ async def _open_or_update(run: Run, commit: Source, outcome: Outcome) -> None:
         target.branch_of(run.repo, state),
         pull_text.title_for(state, outcome),
         body,
-        is_draft=not outcome.is_as_asked,
+        is_draft=not outcome.is_successful,
     )
     pull, sent = await pull_text.publish(run, draft)
     if sent.keeps_body:
         rest = [f"{_NOT_OVERWRITTEN}{body}", *rest]
     for number, piece in enumerate(rest):
-        await comment_once(run.outbox, f"{run.account}:{commit.commit}:description:{number}", host, pull.id, piece)
+        await comment_once(run.outbox, f"{run.budget_key}:{commit.commit}:description:{number}", host, pull.id, piece)
     if not (draft.is_draft or sent.is_draft):
         await _ask_reviewers(run, pull.id)
     state.pull = replace(pull, head=commit.commit, is_draft=draft.is_draft)
@@ -179,6 +183,8 @@ async def _number(run: Run) -> int:
 
 async def _report(run: Run, template: str) -> str:
     async with run.db.reading() as reader:
-        spent = await costs(reader, run.account)
-    ticket = tickets.reference(run.ticket)
-    return redact_all(render(f"pipelines/texts/{template}", state=run.state, plan=run.plan, ticket=ticket, costs=spent))
+        spent = await costs(reader, run.budget_key)
+    ticket = ticket_fields.reference(run.ticket)
+    return redact_all(
+        render(f"pipelines/reporting/templates/{template}", state=run.state, plan=run.plan, ticket=ticket, costs=spent)
+    )

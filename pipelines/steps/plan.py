@@ -9,11 +9,13 @@ from agent.tools import Effect, tool
 from core.errors import Refused
 from core.markdown import clip
 from core.templates import render
-from pipelines import check_files, checks, guards, roles, suite
+from pipelines.agents import roles
 from pipelines.pipeline import PLAN, TEST, Again, Back, Continue, End, Park, StepResult
-from pipelines.run import Run
-from pipelines.state import Outcome, Plan, PlannedFile, Question, Wait
+from pipelines.runs.context import Run
+from pipelines.runs.outcomes import Outcome, Question, Wait
+from pipelines.runs.plan import Plan, PlannedFile
 from pipelines.steps.scout import briefing
+from pipelines.verification import change_policy, environment, protected_files, testfiles
 from sandbox.dependencies import SetupFailed
 from sandbox.source import normal_path
 from sandbox.toolchains.locks import locks_of
@@ -67,19 +69,19 @@ class Amending:
 
 async def _propose(run: Run, plan: Plan, files: Sequence[PlannedFile], rewrites_tests: Sequence[str]) -> None:
     """Make this the plan, with these files and all that follows from them, so that the card shows it all."""
-    base, theirs, head = await run.at(run.state.base), await run.theirs(), await run.head()
+    base, theirs, head = await run.at(run.state.base), await run.without_bot_commits(), await run.head()
     named = {file.path: file for file in plan.files}
     named |= {normal_path(file.path): file.model_copy(update={"path": normal_path(file.path)}) for file in files}
     rewritten = [*plan.rewrites_tests, *map(normal_path, rewrites_tests)]
     must_exist = [*(path for path, file in named.items() if file.action != "add"), *rewritten]
     if missing := [path for path in must_exist if not (head.entry(path) or theirs.entry(path))]:
         raise Refused(f"These files do not exist: {', '.join(missing)}. Correct the path, or use the action add.")
-    for change in guards.real_changes(theirs, await run.at(run.state.tip)):
+    for change in change_policy.real_changes(theirs, await run.at(run.state.tip)):
         action = _ACTIONS[change.kind]
         named.setdefault(change.path, PlannedFile(path=change.path, action=action, why="on the branch already"))
     for lock in locks_of(base, list(named)).values():
         named[lock] = PlannedFile(path=lock, action="modify" if base.entry(lock) else "add", why="regenerated")
-    rewritten += [path for path, file in named.items() if file.action == "modify" and suite.is_expectation(path)]
+    rewritten += [path for path, file in named.items() if file.action == "modify" and testfiles.is_expectation(path)]
     plan = plan.model_copy(update={"files": [*named.values()], "rewrites_tests": [*dict.fromkeys(rewritten)]})
     if len(plan.paths) > (limit := run.settings.agent.budget.max_files):
         raise Refused(f"A run may change {limit} files. Plan less, or ask the team to split the ticket.")
@@ -90,10 +92,10 @@ async def _propose(run: Run, plan: Plan, files: Sequence[PlannedFile], rewrites_
 
 async def generate_plan(run: Run) -> StepResult:
     async def task() -> str:
-        earlier = guards.real_changes(await run.at(run.state.base), await run.head())
-        return render("pipelines/prompts/plan.md", briefing=await briefing(run), earlier=earlier)
+        earlier = change_policy.real_changes(await run.at(run.state.base), await run.head())
+        return render("pipelines/agents/prompts/plan.md", briefing=await briefing(run), earlier=earlier)
 
-    asking = roles.Asking(run)
+    asking = roles.HumanTools(run)
     round = await roles.take_round(run, roles.PLANNER, task, [await run.reading(), _Planning(run), asking])
     return asking.park or (Continue() if round.is_last else Again())
 
@@ -106,26 +108,26 @@ async def approval(run: Run) -> StepResult:
         return Continue()
     if run.messages or not state.plan:
         if state.amendment:
-            state.pending.append(render("pipelines/prompts/amended.md", state=state, plan=state.plan))
+            state.pending.append(render("pipelines/agents/prompts/amended.md", state=state, plan=state.plan))
         return Back(PLAN)
     try:
-        await checks.establish(run, state.plan.paths)
+        await environment.prepare_environment(run, state.plan.paths)
     except SetupFailed as error:
         return End(Outcome.SETUP_FAILED, str(error))
     if state.headless and not state.approved:  # the operator did not approve what a coder asks for later
         run.approve_headless()
         return Continue()
-    changes_ci = bool(check_files.ci_files(state.plan.paths))
+    changes_ci = bool(protected_files.ci_files(state.plan.paths))
     return Park(Question(kind=Wait.APPROVAL, text=await _card(run, state.plan), changes_ci=changes_ci))
 
 
 async def _card(run: Run, plan: Plan) -> str:
-    scripts = check_files.scripts_of(await run.at(run.state.base), run.state.checks)
+    scripts = protected_files.scripts_of(await run.at(run.state.base), run.state.checks)
     return render(
-        "pipelines/texts/plan_card.md",
+        "pipelines/reporting/templates/plan_card.md",
         state=run.state,
         plan=plan,
-        sensitive={path: kind for path in plan.paths if (kind := check_files.kind_of(path, scripts))},
+        sensitive={path: kind for path in plan.paths if (kind := protected_files.kind_of(path, scripts))},
         is_tested=TEST in run.pipeline.names,
         publishes_ticket=await run.repo.host.is_public() and not await run.project.tracker.is_public(),
     )

@@ -4,11 +4,16 @@ import asyncio
 
 from core.errors import Refused, Unavailable
 from core.store.tables import RunRow
-from pipelines import branch, checks, prerequisites, roles, target, tickets
+from pipelines.agents import roles
 from pipelines.pipeline import CHECKOUT, TEST, Continue, End, Park, StepResult
-from pipelines.rows import runs_of, state_of
-from pipelines.run import Run
-from pipelines.state import Outcome, Question, RunState, Wait
+from pipelines.runs import target, worktree
+from pipelines.runs.context import Run
+from pipelines.runs.outcomes import Outcome, Question, Wait
+from pipelines.runs.queries import runs_of, state_of
+from pipelines.runs.state import RunState
+from pipelines.specs import ticket_fields
+from pipelines.steps import prerequisites
+from pipelines.verification import environment
 from sandbox.dependencies import SetupFailed
 from sandbox.git import GitError
 from trackers.code_host import PullState
@@ -31,21 +36,21 @@ async def checkout_source(run: Run) -> StepResult:
     await mirror.check_push(state.branch)
     state.origin = mirror.tip(state.branch) or (await mirror.latest()).commit
     state.tip, state.baseline = state.origin, {}
-    await branch.pin(run, state.tip)
+    await worktree.pin(run, state.tip)
     await _take_over(run, [each for each in earlier if each.branch == state.branch])
-    await run.keep(await run.at(state.origin), on=state.origin)
-    return await branch.withdrawn(run) or Continue()
+    await run.save_changes(await run.at(state.origin), on=state.origin)
+    return await worktree.withdrawn(run) or Continue()
 
 
 async def bootstrap_project(run: Run) -> StepResult:
     """Prove that the project can be set up and checked before any money is spent on it."""
     try:
-        await run.repo.workshop.isolation.probe()
+        await run.repo.workspace_factory.isolation.probe()
     except Refused as error:
         return End(Outcome.NO_ISOLATION, str(error))
     likely = await run.project.index.find(await run.at(run.state.origin), await run.ticket_text(), 3)
     try:
-        await checks.establish(run, [hit.path for hit in likely])
+        await environment.prepare_environment(run, [hit.path for hit in likely])
     except SetupFailed as error:
         return End(Outcome.SETUP_FAILED, str(error), resume_at=CHECKOUT)
     if TEST in run.pipeline.names and not run.state.checks:
@@ -91,7 +96,7 @@ async def _branch(run: Run, earlier: list[RunState]) -> tuple[str, str]:
 def _fresh_name(run: Run) -> str:
     if prefix := run.settings.branch_prefix:
         return f"{prefix}issue-{run.ticket}"
-    usual = f"{run.pipeline.branch_kind}/{run.ticket}-{tickets.slug(run.state.title)}"
+    usual = f"{run.pipeline.branch_kind}/{run.ticket}-{ticket_fields.slug(run.state.title)}"
     return usual.replace("/", "-") if run.repo.mirror.clashing_branch(usual) else usual
 
 
@@ -99,7 +104,7 @@ async def _take_over(run: Run, earlier: list[RunState]) -> None:
     """Learn from the branch's earlier runs which commits are ours, and which base they were made on."""
     state = run.state
     if earlier:
-        await branch.refuse_purged(run, state.tip, earlier[0].base)
+        await worktree.refuse_purged(run, state.tip, earlier[0].base)
     has_unstored_ids = any(each.pushed_commits is None for each in earlier)
     state.pushed_commits = None if has_unstored_ids else []
     known = [id for each in earlier for id in each.pushed_commits or ()]

@@ -11,13 +11,13 @@ from agent.budget import LimitReached
 from agent.loop import Round
 from agent.tools import Effect, tool
 from core.errors import Refused
-from core.templates import enclosed, render
-from pipelines import roles
+from core.templates import render, wrap_untrusted
+from pipelines.agents import roles
 from pipelines.pipeline import Again, Continue, StepResult
-from pipelines.run import Run
-from pipelines.state import Lead
+from pipelines.runs.context import Run
+from pipelines.runs.plan import Lead
 
-SPECIALISTS = sorted(path.stem for path in (Path(__file__).parent.parent / "prompts" / "specialists").glob("*.md"))
+SPECIALISTS = sorted(path.stem for path in (Path(__file__).parent.parent / "agents/prompts/specialists").glob("*.md"))
 
 
 class _Scouting:
@@ -55,7 +55,7 @@ async def analyze_code(run: Run) -> StepResult:
     reading = await run.reading()
 
     async def ranked() -> str:
-        return enclosed(await reading.ranked(await run.ticket_text(), 10), "ranked_files")
+        return wrap_untrusted(await reading.ranked(await run.ticket_text(), 10), "ranked_files")
 
     result = await _advice(roles.take_round(run, roles.SCOUT, ranked, [reading, _Scouting(run)]))
     if result == Continue() and not run.state.focus:
@@ -67,7 +67,7 @@ async def triage(run: Run) -> StepResult:
     """Pick the specialists whose guidance joins the planner's and the coder's prompts."""
 
     async def task() -> str:
-        return enclosed(run.state.focus, "scout_notes")
+        return wrap_untrusted(run.state.focus, "scout_notes")
 
     return await _advice(roles.take_round(run, roles.TRIAGE, task, [_Triaging(run)]))
 
@@ -91,5 +91,9 @@ async def briefing(run: Run) -> str:
             if len(lines) <= room:
                 excerpts.append((lead.path, lines))
                 room -= len(lines)
-    guidance = [render(f"pipelines/prompts/specialists/{name}.md") for name in run.state.roles if name in SPECIALISTS]
-    return render("pipelines/prompts/briefing.md", run=run, state=run.state, excerpts=excerpts, guidance=guidance)
+    guidance = [
+        render(f"pipelines/agents/prompts/specialists/{name}.md") for name in run.state.roles if name in SPECIALISTS
+    ]
+    return render(
+        "pipelines/agents/prompts/briefing.md", run=run, state=run.state, excerpts=excerpts, guidance=guidance
+    )

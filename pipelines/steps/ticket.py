@@ -13,13 +13,13 @@ from agent.messages import Image, Text
 from core.errors import Refused
 from core.markdown import clip, clip_middle, code
 from core.store.facts import fact
-from core.templates import enclosed
-from pipelines import tickets
+from core.templates import wrap_untrusted
 from pipelines.pipeline import Continue, End, Park, StepResult
-from pipelines.run import Run
-from pipelines.spec import SpecError, spec_in
-from pipelines.state import Outcome, Question, Wait
-from pipelines.words import word_in
+from pipelines.runs.commands import parse_run_command
+from pipelines.runs.context import Run
+from pipelines.runs.outcomes import Outcome, Question, Wait
+from pipelines.specs import ticket_fields
+from pipelines.specs.phase_spec import SpecError, spec_in
 from trackers.tracker import Comment, Kind, Ticket, Upload, User
 
 MAX_LINKED = 10
@@ -46,10 +46,10 @@ async def fetch_ticket(run: Run) -> StepResult:
     async with run.db.transaction() as tx:
         await fact(tx, fetched_key(run.id), len(comments))
     state.title, state.url = ticket.title, ticket.url
-    run.hear()
+    run.take_messages()
     ours = await run.outbox.keys_of(comments)
     thread = [each for each in comments if _is_conversation(each, ours.get(each.id))]
-    if tickets.has_label(ticket, Kind.EPIC):
+    if ticket_fields.has_label(ticket, Kind.EPIC):
         return End(Outcome.ERROR, "This ticket is an epic's parent, which is never coded. Run it to start its slices.")
     if not (_says_something(ticket) or files or state.said or any(each.id not in ours for each in thread)):
         return _ask("This ticket has only a title. What happens now, what should happen, and how will we know?")
@@ -68,9 +68,9 @@ async def fetch_ticket(run: Run) -> StepResult:
 
     state.unread = []
     parts = [await _narrated(run, ticket, thread, set(ours)), *await _attached(run, files)]
-    stored = run.use("ticket", await run.conversation("ticket") or Conversation(f"{run.account}:ticket", ""))
+    stored = run.use("ticket", await run.conversation("ticket") or Conversation(f"{run.budget_key}:ticket", ""))
     stored.start_over([])
-    stored.tell(*parts)
+    stored.add_user_message(*parts)
     return Continue()
 
 
@@ -78,7 +78,7 @@ def _is_conversation(comment: Comment, key: str | None) -> bool:
     """Of our notices only the questions; of people's comments, all but a bare command."""
     if key:
         return key.endswith(":question")
-    return bool(word_in(comment.body)[1])
+    return bool(parse_run_command(comment.body)[1])
 
 
 def _ask(text: str, options: list[str] | None = None) -> Park:
@@ -94,7 +94,7 @@ def _says_something(ticket: Ticket) -> bool:
 
 def _repo_of(run: Run, ticket: Ticket) -> str | None:
     """A ticket that names a repository outside the project gets none."""
-    names, written = list(run.project.repos), " ".join(tickets.named(ticket, "Repository"))
+    names, written = list(run.project.repos), " ".join(ticket_fields.named(ticket, "Repository"))
     for text in (written, *reversed(run.state.said)):
         words = [word.removesuffix(".git") for word in re.findall(r"[\w.-]*\w", text.lower())]
         if len(meant := [name for name in names if name.lower() in words]) == 1:
@@ -120,7 +120,7 @@ async def _attached(run: Run, files: list[Upload]) -> list[Text | Image]:
     """Other people's files come last, where they cannot use up the room for the writers'."""
     trusted = await _trusted(run, (file.author for file in files))
     files = sorted(files, key=lambda file: file.author not in trusted)
-    isolation, vision = run.repo.workshop.isolation, run.settings.agent.supports_vision
+    isolation, vision = run.repo.workspace_factory.isolation, run.settings.agent.supports_vision
     parts = await read_attachments(files, run.project.tracker.download, isolation, vision=vision)
     run.state.unread += omissions(parts)
     if doubtful := [code(clip(file.name, 100)) for file in files[:MAX_FILES] if file.author not in trusted]:
@@ -174,7 +174,7 @@ def _gist(linked: Ticket) -> str:
 
 def _quoted(text: str, tag: str, **attributes: object) -> str:
     """One person's text cannot pose as another's, or as a message from the team."""
-    return enclosed(_FRAMING.sub("&lt;", text), tag, **attributes)
+    return wrap_untrusted(_FRAMING.sub("&lt;", text), tag, **attributes)
 
 
 async def _linked(run: Run, ticket: Ticket) -> list[Ticket]:

@@ -6,14 +6,17 @@ from functools import partial
 
 from agent.tools import Effect, tool
 from core.errors import Refused
-from core.home import digest
+from core.hashing import digest
 from core.markdown import literal
 from core.templates import render
-from pipelines import guards, keystone, roles
-from pipelines.events import Event, Happening
+from pipelines.agents import roles
 from pipelines.pipeline import EXECUTE, Again, Back, Continue, End, StepResult
-from pipelines.run import Run
-from pipelines.state import FOLLOW_UP_CRITERION, Finding, Outcome, Verification
+from pipelines.runs.context import Run
+from pipelines.runs.events import Event, EventKind
+from pipelines.runs.outcomes import Outcome
+from pipelines.runs.state import FOLLOW_UP_CRITERION
+from pipelines.verification import change_policy, keystone
+from pipelines.verification.results import Finding, Verification
 from sandbox import changes
 from sandbox.source import Source
 
@@ -37,14 +40,14 @@ class _Reviewing:
 async def test(run: Run) -> StepResult:
     """Failures go back to the coder with their output, for as long as it has attempts."""
     state, verification = run.state, run.state.verification
-    if verification is None or verification.of != guards.fingerprint(await run.head()):
+    if verification is None or verification.of != change_policy.fingerprint(await run.head()):
         state.verification = await keystone.verify(run)
         return Again()
     if verification.outcome in (Outcome.NO_NEW_FAILURES, Outcome.STILL_RED) and not state.was_reminded:
         state.was_reminded = True
         state.pending.append(f"{verification.why}\n\nIf the ticket is about these, make them pass. If not, say so.")
         return Back(EXECUTE)
-    if not verification.outcome.is_complete:
+    if not verification.outcome.has_finished_change:
         return _fall_short(run, verification)
     result = await _review(run)
     verification.is_accepted = result == Continue()
@@ -63,8 +66,8 @@ def _fall_short(run: Run, verification: Verification) -> StepResult:
     if left <= 0 or outcome is Outcome.NO_CHANGE:
         return End(outcome, verification.why, resume_at=EXECUTE)
     text = f"Attempt {state.attempts} of {state.attempts + left}: {outcome}.\n\n{verification.why}"
-    run.events.append(Event(kind=Happening.CHECKS_FAILED, text=text))
-    state.pending.append(render("pipelines/prompts/failed.md", outcome=outcome, why=verification.why, left=left))
+    run.events.append(Event(kind=EventKind.CHECKS_FAILED, text=text))
+    state.pending.append(render("pipelines/agents/prompts/failed.md", outcome=outcome, why=verification.why, left=left))
     state.verification = None
     return Back(EXECUTE)
 
@@ -72,7 +75,7 @@ def _fall_short(run: Run, verification: Verification) -> StepResult:
 async def _review(run: Run) -> StepResult:
     """An unmet criterion goes back to the coder once."""
     state, reading = run.state, await run.reading()
-    head = (await keystone.screened(run)).allowed
+    head = (await keystone.apply_policy(run)).allowed
     subject = _subject(run, head)
     if state.reviewed != subject or any(finding.verdict != "met" for finding in state.findings):
         state.findings, state.reviewed = [], ""  # a review that is cut short must not leave the earlier verdicts
@@ -103,9 +106,9 @@ def _criteria(run: Run) -> list[str]:
 def _subject(run: Run, head: Source) -> str:
     """Return a digest of all that a review rests on: the plan, what people have said, and the files."""
     state = run.state
-    files = [f"{path}{head.entry(path)}" for path in state.changed if not path.endswith(guards.PROSE)]
+    files = [f"{path}{head.entry(path)}" for path in state.changed if not path.endswith(change_policy.PROSE)]
     if state.pull or not files:  # before the first push, docs written for reviewed code call for no second review
-        files = [guards.fingerprint(head)]
+        files = [change_policy.fingerprint(head)]
     return digest(state.approved, str(len(state.said)), *files)
 
 
@@ -119,7 +122,7 @@ async def _task(run: Run, head: Source) -> str:
     whole = await asyncio.to_thread(changes.diff, await run.at(state.base), head)
     diff, more_hidden = _fitting(whole, room - len(latest))
     return render(
-        "pipelines/prompts/review.md",
+        "pipelines/agents/prompts/review.md",
         state=state,
         criteria=_criteria(run),
         diff=diff,
@@ -134,7 +137,7 @@ def _fitting(diff: str, room: int) -> tuple[str, list[str]]:
     # Smallest first, so that a lock file or a snapshot does not crowd out the code.
     for file in sorted(filter(None, re.split(r"(?m)^(?=diff --git )", diff)), key=len):
         path = file.partition("\n")[0].rpartition(" b/")[2]
-        if path.startswith(guards.OURS):
+        if path.startswith(change_policy.OURS):
             continue
         if len(file) <= room:
             shown.append(file)

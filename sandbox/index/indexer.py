@@ -9,11 +9,11 @@ from pathlib import Path
 import pygit2
 
 from core.errors import ThreadsmithError
-from core.home import digest
+from core.hashing import digest
 from sandbox.git import git
 from sandbox.index.parsing import GRAMMAR_FAILED, RUN_MODULE, child_environment, symbols_apart
 from sandbox.index.segment import Segment, Trait
-from sandbox.index.shelf import Shelf
+from sandbox.index.segment_cache import SegmentCache
 from sandbox.index.snapshot import Snapshot
 from sandbox.source import RUN_RECORDS
 
@@ -29,7 +29,7 @@ _ATTEMPTS = 3
 class Indexer:
     def __init__(self, cache: Path, git_dir: Path) -> None:
         self._git_dir = git_dir
-        self._shelf = Shelf(cache / digest(_FORMAT, str(git_dir.resolve())))
+        self._cache = SegmentCache(cache / digest(_FORMAT, str(git_dir.resolve())))
 
     async def snapshot(self, commit: str, progress: Callable[[int, int], None]) -> tuple[Snapshot, int]:
         """The commit, ready to search, and how many of its files and ancestors had to be read."""
@@ -42,31 +42,31 @@ class Indexer:
             segments, added = await self._complete(files + commits, progress)
         except OSError as error:
             raise ThreadsmithError(
-                f"Cannot keep the code index in {self._shelf.folder.parent}: {error.strerror}. "
+                f"Cannot keep the code index in {self._cache.folder.parent}: {error.strerror}. "
                 "Make room there, or point THREADSMITH_HOME at a folder that you can write to."
             ) from error
         return await asyncio.to_thread(Snapshot, files, commits, segments), added
 
     async def _complete(self, keys: list[str], progress: Callable[[int, int], None]) -> tuple[list[Segment], int]:
         used, missing = await asyncio.to_thread(self._gather, keys)
-        if missing and self._shelf.drop_fragments(used):
+        if missing and self._cache.drop_fragments(used):
             used, missing = await asyncio.to_thread(self._gather, keys)
         added = len(missing)
         for attempt in range(_ATTEMPTS):
             if not missing:
                 if added:
-                    await asyncio.to_thread(self._shelf.trim, used)
+                    await asyncio.to_thread(self._cache.trim, used)
                 return list(used.values()), added
             if len(missing) <= _THREAD_KEYS or attempt:  # a thread is slower, but outlives a grammar that hangs
                 await asyncio.to_thread(self._read_here, missing)
             else:
                 await self._read_in_workers(missing, progress)
             used, missing = await asyncio.to_thread(self._gather, keys)
-        raise ThreadsmithError(f"The code index in {self._shelf.folder} is lost as it is written. Check that disk.")
+        raise ThreadsmithError(f"The code index in {self._cache.folder} is lost as it is written. Check that disk.")
 
     def _gather(self, keys: list[str]) -> tuple[dict[Path, Segment], list[str]]:
         """What the shelf holds, less any segment that lacks a file which a partial clone has fetched since."""
-        used, missing = self._shelf.gather(keys)
+        used, missing = self._cache.gather(keys)
         repository = pygit2.Repository(str(self._git_dir))
         for path, segment in used.items():
             absent = (segment.keys[row].partition(" ")[0] for row in segment.traits[:, Trait.IS_ABSENT].nonzero()[0])
@@ -78,13 +78,13 @@ class Indexer:
     def _read_here(self, keys: list[str]) -> None:
         from sandbox.index.documents import build
 
-        list(build(self._git_dir, keys, self._shelf.folder, symbols_apart))
+        list(build(self._git_dir, keys, self._cache.folder, symbols_apart))
 
     async def _read_in_workers(self, keys: list[str], progress: Callable[[int, int], None]) -> None:
         from filelock import AsyncFileLock
 
         # The lock only saves work: whoever waited finds most of it done.
-        async with AsyncFileLock(self._shelf.folder / "lock"):
+        async with AsyncFileLock(self._cache.folder / "lock"):
             _, keys = await asyncio.to_thread(self._gather, keys)
             done = 0
 
@@ -103,7 +103,7 @@ class Indexer:
 
     async def _work(self, keys: list[str], advance: Callable[[int], None]) -> None:
         process = await asyncio.create_subprocess_exec(
-            *(*RUN_MODULE, "sandbox.index.documents", self._git_dir, self._shelf.folder),
+            *(*RUN_MODULE, "sandbox.index.documents", self._git_dir, self._cache.folder),
             env=child_environment(),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from core.errors import Refused
-from core.home import digest
+from core.hashing import digest
 from sandbox.folders import remove
 from sandbox.isolation.command import CHECKOUT, HOME, Command, Completed, complaint, from_host
 from sandbox.isolation.gateway import RESOLV_CONF, gateway_for

@@ -1,7 +1,7 @@
 import tracemalloc
 
+from agent.code_tools import CodeTools
 from agent.conversation import MAX_RESULT_CHARACTERS
-from agent.reading import Reading
 from sandbox.index.code_index import CodeIndex
 from sandbox.source import Source
 from tests.support import commit
@@ -9,7 +9,7 @@ from tests.support import commit
 
 def reading_of(tmp_path, files):
     commit(tmp_path / "shop", files)
-    return Reading({"shop": Source(tmp_path / "shop")}, CodeIndex(tmp_path / "index"))
+    return CodeTools({"shop": Source(tmp_path / "shop")}, CodeIndex(tmp_path / "index"))
 
 
 async def test_a_flood_of_matches_is_cut_and_hides_no_other_file(tmp_path):

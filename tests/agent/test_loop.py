@@ -63,7 +63,7 @@ class Bench:
         self._models = []
         self.configure()
         self.conversation = TALKER.begin("c", self.settings, "")
-        self.conversation.tell("THE TICKET")
+        self.conversation.add_user_message("THE TICKET")
 
     def configure(self, role=TALKER, account="run:1", **settings):
         self.settings = self.fake.settings(**settings)
@@ -205,7 +205,7 @@ async def test_long_output_is_cut_says_so_and_can_be_paged_after_a_restart(bench
 
 async def test_our_own_secrets_never_reach_the_model(bench):
     secret = keep_secret("token-that-is-ours")
-    bench.conversation.tell(f"my key is {secret}")
+    bench.conversation.add_user_message(f"my key is {secret}")
     bench.fake.script(say("ok"))
     await bench.finish()
     assert "my key is [redacted]" in bench.fake.seen[0].text
@@ -272,7 +272,7 @@ async def test_compaction_keeps_the_opening_the_pinned_and_the_latest_rounds(ben
     bench.configure(
         compaction={"threshold_iterations": 4, "keep_recent_iterations": 2, "summary_model": "claude-haiku-4-5"}
     )
-    bench.conversation.books.pinned["rule"] = "NEVER TOUCH BILLING"
+    bench.conversation.state.pinned["rule"] = "NEVER TOUCH BILLING"
     bench.fake.script(*(call("read", name=f"book{n}") for n in range(4)), say("THE NOTES"), say("done"))
 
     await bench.finish()
@@ -287,7 +287,7 @@ async def test_compaction_keeps_the_opening_the_pinned_and_the_latest_rounds(ben
 async def test_compaction_that_ends_near_the_threshold_does_not_fire_on_every_call(bench):
     bench.configure(compaction={"max_context_tokens": 4000})
     bench.conversation = TALKER.begin("c", bench.settings, "")
-    bench.conversation.tell("ticket " * 2400)
+    bench.conversation.add_user_message("ticket " * 2400)
     bench.fake.respond = numbered_reads(500)
     for _ in range(20):
         await bench.round()
@@ -319,7 +319,7 @@ async def test_with_compaction_off_results_are_shortened_until_even_that_does_no
 async def test_a_small_window_sizes_replies_results_and_compaction(bench):
     bench.configure(context_window=4000)
     bench.conversation = TALKER.begin("c", bench.settings, "")
-    bench.conversation.tell("THE TICKET")
+    bench.conversation.add_user_message("THE TICKET")
     bench.fake.context_window, bench.fake.respond = 3000, numbered_reads(50_000)
     for _ in range(8):
         await bench.round()
@@ -349,7 +349,7 @@ async def test_parallel_calls_cannot_pass_the_days_cap_together():
 
         async def ask(number):
             agent = bench.configure(account=f"turn:{number}", budget={"usd_per_day": 0.5})
-            (conversation := TALKER.begin(str(number), bench.settings, "")).tell("hello")
+            (conversation := TALKER.begin(str(number), bench.settings, "")).add_user_message("hello")
             return await agent.round(conversation, [])
 
         results = await asyncio.gather(*map(ask, range(8)), return_exceptions=True)
@@ -370,7 +370,7 @@ async def test_a_model_with_no_known_price_is_capped_by_tokens_and_never_shown_a
 
 
 async def test_a_server_that_reports_no_tokens_is_charged_an_estimate(bench):
-    bench.conversation.tell("word " * 3000)
+    bench.conversation.add_user_message("word " * 3000)
     bench.fake.script(say("ok").using())
     await bench.finish()
     assert (await bench.cost()).tokens > 3000

@@ -7,8 +7,8 @@ import pytest
 
 from agent.loop import MAX_ROUND_CHARACTERS, READS_AT_ONCE
 from agent.messages import Thinking
+from agent.models.endpoint import Endpoint
 from agent.models.model import Declined, Rejected
-from agent.models.server import Server
 from agent.tools import tool
 from core.errors import Refused
 from tests.agent.test_loop import SUBMITTER, bench  # noqa: F401
@@ -36,7 +36,7 @@ def declining(word):
 
 
 async def told(bench, text):
-    bench.conversation.tell(text)
+    bench.conversation.add_user_message(text)
     return await bench.finish()
 
 
@@ -102,7 +102,7 @@ async def test_a_declined_result_costs_a_run_only_that_round(bench):
     bench.fake.respond = declining("FORBIDDEN")
     with pytest.raises(Declined):
         await bench.finish()
-    bench.conversation.tell("Try again.")
+    bench.conversation.add_user_message("Try again.")
     await bench.round()
 
     assert "FORBIDDEN" not in bench.fake.seen[-1].text
@@ -132,4 +132,4 @@ async def test_half_a_surrogate_pair_from_the_model_is_only_text(bench, provider
 def test_a_monthly_spend_limit_is_no_outage(bench):
     body = {"error": {"message": "Limit.", "details": {"error_code": "enforced_spend_limit_reached"}}}
 
-    assert isinstance(Server.of(bench.settings).failure(429, body), Refused)
+    assert isinstance(Endpoint.of(bench.settings).failure(429, body), Refused)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from agent.models.server import Server
+from agent.models.endpoint import Endpoint
 from chatbot.config import load_config
 from core.errors import ConfigError
 from core.redaction import redact
@@ -168,7 +168,7 @@ def test_a_project_overrides_single_keys_of_the_agent():
 )
 def test_a_key_goes_only_to_the_server_it_was_given_for(own, url, key):
     text = f"agent: {{base_url: 'http://proxy.test', api_key: shared}}\n{SHOP}    agent: {own}"
-    server = Server.of(loaded(text, "ANTHROPIC_API_KEY=for-anthropic\nOPENAI_API_KEY=for-openai").sole.agent)
+    server = Endpoint.of(loaded(text, "ANTHROPIC_API_KEY=for-anthropic\nOPENAI_API_KEY=for-openai").sole.agent)
     assert (server.url, server.key) == (url, key)
 
 

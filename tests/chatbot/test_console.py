@@ -12,10 +12,10 @@ from bs4 import BeautifulSoup
 from playwright.async_api import async_playwright, expect
 from sqlalchemy import func, select, update
 
-from chatbot.console import access, diffs, visit
+from chatbot.console import access, diffs, request_context
 from core.errors import ConfigError
 from core.store.tables import SpendRow
-from pipelines.follow_ups import poke_in_turn
+from pipelines.triggers.pull_requests import refresh_pulls_in_turn
 from tests.fakes.chat import OTHER_MEMBER
 from tests.fakes.model import call, calls, say
 from tests.fakes.slack import FakeSlack
@@ -250,7 +250,7 @@ async def test_the_pages_tell_a_story_to_its_own_installation_and_to_no_other(wo
             await tx.execute(update(SpendRow).values(input=0, cache_read=0, cache_write=0, output=0))
         assert texts(await read(world, "/"), ".row .figure")[0].startswith("incomplete")
 
-        monkeypatch.setattr(visit, "PAGE_SIZE", 2)
+        monkeypatch.setattr(request_context, "PAGE_SIZE", 2)
         pages = [await read(world, f"/threads/1?page={number}") for number in (1, 2)]
         assert "Run 1 for #2: success" in texts(pages[0], ".said")[-1].replace(" :", ":")
         assert len({*texts(pages[0], ".said"), *texts(pages[1], ".said")}) == 4
@@ -258,7 +258,7 @@ async def test_the_pages_tell_a_story_to_its_own_installation_and_to_no_other(wo
 
         world.github.merge(*world.github.pulls)
         async with app.db.transaction() as tx:
-            await poke_in_turn(app.worker, tx, app.project, 1)
+            await refresh_pulls_in_turn(app.worker, tx, app.project, 1)
         await world.settled()
         assert texts(await read(world, "/epics/1"), ".slice .badge")[0] == "merged"
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from core.home import home
-from core.store.jobs import Queue
+from core.store.queue.job import Queue
 from tests.fakes.model import call, say
 from tests.fakes.slack import FakeSlack
 from tests.support import eventually

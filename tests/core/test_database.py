@@ -12,9 +12,9 @@ from core.errors import ConfigError
 from core.store import database
 from core.store.database import Database, after_commit, lock
 from core.store.facts import fact, first_time, next_number
-from core.store.jobs import current_work, is_outage
-from core.store.lines import Lines
+from core.store.queue.job import is_outage
 from core.store.tables import ConversationRow, EntryRow, FactRow, Row
+from core.store.write_priority import WritePriority, current_work
 
 
 @pytest.fixture
@@ -154,7 +154,7 @@ async def test_a_slow_query_leaves_the_loop_to_others(db):
 
 
 async def test_events_write_before_waiting_jobs_and_no_flood_stops_the_jobs():
-    lines, order, may_leave = Lines(jobs_at_a_time=1), [], asyncio.Event()
+    lines, order, may_leave = WritePriority(jobs_at_a_time=1), [], asyncio.Event()
 
     async def write(name, work):
         current_work.set(work)

@@ -4,13 +4,13 @@ from types import SimpleNamespace
 import pytest
 
 from core.errors import Refused, Unavailable
-from core.store import jobs
-from core.store.jobs import Job, Queue, Stopped, Superseded, unless_stopped
+from core.store.queue import job
+from core.store.queue.job import Job, Queue, Stopped, Superseded, unless_stopped
 
 
 @pytest.fixture(autouse=True)
 def _no_pauses(monkeypatch):
-    monkeypatch.setattr(jobs, "FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(job, "FIRST_PAUSE_SECONDS", 0)
 
 
 async def play(*script, can_tell=True, telling=(), deadline=60):
@@ -33,23 +33,23 @@ async def play(*script, can_tell=True, telling=(), deadline=60):
     async def put_off():
         endings.append("put off")
 
-    async for _ in Job("job", Queue.ERRANDS, work, give_up if can_tell else None, deadline).persist("1", put_off):
+    async for _ in Job("job", Queue.BACKGROUND, work, give_up if can_tell else None, deadline).persist("1", put_off):
         pass
     return script, endings
 
 
 async def test_work_outlasts_outages_as_long_as_it_makes_progress():
-    outage = [Unavailable("Away."), ConnectionError()] * (jobs.MAX_OUTAGE_RETRIES // 2)
+    outage = [Unavailable("Away."), ConnectionError()] * (job.MAX_OUTAGE_RETRIES // 2)
 
     assert await play(*outage, "progress", *outage, "progress") == ([], [])
 
 
 async def test_an_endless_outage_is_reported():
-    assert await play(*[Unavailable("Away.")] * (jobs.MAX_OUTAGE_RETRIES + 1), "more") == (["more"], ["Away."])
+    assert await play(*[Unavailable("Away.")] * (job.MAX_OUTAGE_RETRIES + 1), "more") == (["more"], ["Away."])
 
 
 async def test_work_that_can_tell_nobody_is_put_off_and_never_dropped_for_an_outage():
-    attempts = jobs.RETRIES_BEFORE_PUTTING_OFF + 1
+    attempts = job.RETRIES_BEFORE_PUTTING_OFF + 1
 
     assert await play(*[Unavailable("Away.")] * attempts, "more", can_tell=False) == (["more"], ["put off"])
     assert await play("hang", "more", can_tell=False, deadline=0.01) == ([], [])

@@ -7,7 +7,7 @@ from core.errors import Overloaded, Refused, Unavailable, Unclear
 from core.store import outbox as module
 from core.store.database import Database
 from core.store.outbox import InDoubt, Outbox, allow_resending
-from core.store.presence import Presence
+from core.store.queue.heartbeat import Heartbeat
 
 
 class Service:
@@ -120,15 +120,15 @@ async def test_a_reply_in_doubt_is_sent_again(db):
 
 
 async def test_a_lease_holds_while_its_worker_lives_and_no_longer(db):
-    service, presence = Service(), Presence(db, "some other lane")
-    await presence.beat()
+    service, heartbeat = Service(), Heartbeat(db, "some other lane")
+    await heartbeat.beat()
     service.release = asyncio.Event()
-    sending = asyncio.create_task(service.once(Outbox(db, presence.id)))
+    sending = asyncio.create_task(service.once(Outbox(db, heartbeat.id)))
     await service.reached.wait()
 
     with pytest.raises(Unavailable, match="Another worker is sending"):
         await service.once(Outbox(db, "two"))
-    await presence.leave()
+    await heartbeat.leave()
     assert await service.once(Outbox(db, "two")) == "1"
 
     service.release.set()

@@ -8,7 +8,7 @@ from sqlalchemy.exc import DBAPIError
 from core.errors import ConfigError
 from core.store.database import Database
 from core.store.facts import next_number
-from core.store.jobs import is_outage
+from core.store.queue.job import is_outage
 from tests.postgres import end_connections, refuse_writes
 
 LIBPQ = "?channel_binding=prefer&connect_timeout=5&keepalives_idle=30&gssencmode=disable&sslmode=prefer"

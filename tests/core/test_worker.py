@@ -7,14 +7,15 @@ from dbos import DBOS
 from sqlalchemy import select, update
 
 from core.errors import Unavailable
-from core.store import jobs, upkeep
-from core.store import worker as module
-from core.store.backlog import Depth
 from core.store.database import Database
-from core.store.jobs import Job, Queue
-from core.store.presence import Presence
+from core.store.queue import job as queue_job
+from core.store.queue import recovery
+from core.store.queue import worker as module
+from core.store.queue.backlog import Depth
+from core.store.queue.heartbeat import Heartbeat
+from core.store.queue.job import Job, Queue
+from core.store.queue.worker import Worker
 from core.store.tables import WorkerRow
-from core.store.worker import Worker
 from tests.support import ROOT, eventually
 
 
@@ -103,7 +104,7 @@ async def test_work_waits_for_a_worker_of_its_own_lane(db):
 
 
 async def test_a_clean_stop_hands_the_work_on_and_is_no_crash(db, monkeypatch):
-    monkeypatch.setattr(upkeep, "MAX_CRASHES_IN_ONE_PLACE", 1)
+    monkeypatch.setattr(recovery, "MAX_CRASHES_IN_ONE_PLACE", 1)
     first, second = worker_with(db, turns=(gate := Gate())), worker_with(db, turns=gate)
     async with first.working():
         await enqueue(first, "turns", "a")
@@ -129,7 +130,7 @@ async def test_draining_alone_finishes_the_turns_and_stops_a_run_after_its_step(
 
 
 async def test_a_draining_worker_leaves_new_work_to_the_others(db):
-    worker, other = worker_with(db, turns=(gate := Gate())), Presence(db, "lane")
+    worker, other = worker_with(db, turns=(gate := Gate())), Heartbeat(db, "lane")
 
     async def meanwhile():
         await asyncio.sleep(0.5)
@@ -150,13 +151,13 @@ async def test_a_draining_worker_leaves_new_work_to_the_others(db):
 
 async def test_a_worker_that_was_taken_for_dead_drops_its_step_and_leaves_the_work(db, monkeypatch):
     monkeypatch.setattr(module, "BEAT_SECONDS", 0.05)
-    worker, other = worker_with(db, turns=(gate := Gate())), Presence(db, "lane")
+    worker, other = worker_with(db, turns=(gate := Gate())), Heartbeat(db, "lane")
     async with worker.working():
         await enqueue(worker, "turns", "still ours", "taken")
         await eventually(lambda: len(gate.inside) == 2)
         (taken,) = [each for each in await DBOS.list_workflows_async() if "taken" in each.input["args"]]
         await DBOS.cancel_workflow_async(taken.workflow_id)
-        await other.forget(worker.presence.id)
+        await other.forget(worker.heartbeat.id)
         await eventually(lambda: len(gate.entered) == 3)
         gate.is_open.set()
         await worker.until_idle()
@@ -171,11 +172,11 @@ async def test_a_silent_worker_on_another_machine_is_dead_after_half_a_minute(db
         for id, seconds in {"recent": 1, "silent": 31}.items():
             await tx.execute(update(WorkerRow).filter_by(id=id).values(seen=db.clock() - seconds))
 
-        assert await Presence(db, "lane").of_lane(tx, "lane") == {"recent": True, "silent": False}
+        assert await Heartbeat(db, "lane").of_lane(tx, "lane") == {"recent": True, "silent": False}
 
 
 async def test_work_that_an_outage_puts_off_frees_its_place_and_comes_back_once(db, monkeypatch):
-    monkeypatch.setattr(jobs, "RETRIES_BEFORE_PUTTING_OFF", 0)
+    monkeypatch.setattr(queue_job, "RETRIES_BEFORE_PUTTING_OFF", 0)
     worker, tried = Worker(db, "lane", {}), []
 
     async def post(key):
@@ -184,11 +185,11 @@ async def test_work_that_an_outage_puts_off_frees_its_place_and_comes_back_once(
             raise Unavailable("Away.")
         yield
 
-    worker.take(Job("post", Queue.ERRANDS, post))
+    worker.take(Job("post", Queue.BACKGROUND, post))
     async with worker.working():
         await enqueue(worker, "post", "a", "a", "a")
         await worker.until_idle()
-        assert await worker.backlog.depth(Queue.ERRANDS) == Depth(put_off=1)
+        assert await worker.backlog.depth(Queue.BACKGROUND) == Depth(put_off=1)
 
         (later,) = await DBOS.list_workflows_async(status="DELAYED")
         await DBOS.set_workflow_delay_async(later.workflow_id, delay_seconds=0)
@@ -196,7 +197,7 @@ async def test_work_that_an_outage_puts_off_frees_its_place_and_comes_back_once(
 
 
 async def test_a_finished_command_leaves_no_queue_row_file_or_workflow(db, monkeypatch, tmp_path):
-    monkeypatch.setattr(upkeep, "_KEEP_FINISHED", timedelta(seconds=-5))
+    monkeypatch.setattr(recovery, "_KEEP_FINISHED", timedelta(seconds=-5))
     command, server = worker_with(db, "command", turns=(gate := Gate())), worker_with(db, "server")
     gate.is_open.set()
     async with command.working():
@@ -205,7 +206,7 @@ async def test_a_finished_command_leaves_no_queue_row_file_or_workflow(db, monke
     assert not list((tmp_path / "home" / "workers").iterdir())
 
     async with server.working():
-        await server.upkeep.tidy()
+        await server.recovery.tidy()
         assert sorted(queue.name for queue in await DBOS.list_queues_async()) == [
             f"{queue}:server" for queue in sorted(Queue)
         ]

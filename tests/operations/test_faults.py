@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import pytest
 from sqlalchemy import func, select
 
-from core.services import ATTEMPTS
+from core.retry import ATTEMPTS
 from core.store.database import Database
 from core.store.tables import ApprovalRow, EventRow, PostRow, RunRow
 from tests.fakes.model import call, calls, say

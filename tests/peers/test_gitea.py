@@ -12,7 +12,7 @@ from tests.support import commit, eventually, git
 from tests.trackers import test_code_host_contract, test_gitea, test_spec_round_trip, test_tracker_contract
 from tests.trackers.rigs.gitea import GiteaCodeHostRig, GiteaTrackerRig
 from trackers.code_host import PullDraft, PullState
-from trackers.tracker import Delivery, Draft
+from trackers.tracker import Delivery, NewTicket
 
 pytestmark = pytest.mark.peers
 
@@ -100,7 +100,7 @@ async def test_a_member_of_a_reading_team_never_passes_for_a_writer(gitea, track
 
 async def test_the_organisations_labels_are_used_before_new_ones_are_made(gitea, tracker_rig):
     gitea.api("POST", "/orgs/acme/labels", {"name": "Company-wide", "color": "#cccccc"})
-    made = await tracker_rig.tracker.create(Draft("T", "B", ("company-wide",)), "abc")
+    made = await tracker_rig.tracker.create(NewTicket("T", "B", ("company-wide",)), "abc")
     assert made.labels == ("Company-wide",) and gitea.api("GET", f"/repos/{gitea.repo}/labels") == []
 
 

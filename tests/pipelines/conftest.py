@@ -2,7 +2,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from tests.pipelines.runs import Runs
+from tests.pipelines.driver import Runs
 
 
 @pytest.fixture

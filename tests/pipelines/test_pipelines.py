@@ -5,11 +5,11 @@ from collections import Counter
 
 import pytest
 
-from pipelines import checks
-from pipelines.events import Happening
 from pipelines.presets import PIPELINES
+from pipelines.runs.events import EventKind
+from pipelines.verification import environment
 from tests.fakes.model import call, calls, say
-from tests.pipelines.runs import BRANCH, outcome
+from tests.pipelines.driver import BRANCH, outcome
 from tests.support import git
 from tests.world import CART, FIXED_CART, NEW_TEST, TEST, honest_work, plan, write
 
@@ -41,7 +41,7 @@ async def test_a_fix_is_pushed_with_its_evidence_and_nothing_else(runs):
     state = await runs.start()
 
     assert outcome(state) == "success"
-    assert await runs.told(Happening.STEP) == [*FIX_BUG[:12], *FIX_BUG[10:]]
+    assert await runs.told(EventKind.STEP) == [*FIX_BUG[:12], *FIX_BUG[10:]]
     coder = runs.world.asked("coder")
     assert all(each in coder[0].text for each in ("Prices are in cents", "the sum is here", "take a discount"))
     assert "AssertionError: 5 != 3" in coder[2].last and "Attempts left: 2" in coder[2].last
@@ -62,7 +62,7 @@ async def test_a_feature_is_verified_with_its_docs_and_follows_the_projects_sett
 
     assert outcome(await runs.start("add-feature")) == "success"
     assert git(runs.remote, "diff", "--name-only", "trunk", "bot/issue-1").split() == [*docs, *code, *tests]
-    assert (await runs.told(Happening.STEP)).count("Test") == 2
+    assert (await runs.told(EventKind.STEP)).count("Test") == 2
     assert len(runs.world.asked("reviewer")) == 1
 
 
@@ -75,7 +75,7 @@ async def test_without_tests_the_result_says_not_verified_everywhere(runs):
     await runs.say("approve")
 
     message = git(runs.remote, "log", "-1", BRANCH)
-    places = (card, message, runs.pull["title"], runs.pull["body"], runs.record(), *await runs.told(Happening.ENDED))
+    places = (card, message, runs.pull["title"], runs.pull["body"], runs.record(), *await runs.told(EventKind.ENDED))
     assert all("not verified" in text.lower() for text in places)
 
 
@@ -108,7 +108,7 @@ async def test_checks_that_were_red_show_on_the_card_and_are_not_called_green(ru
     assert outcome(await runs.say("approve")) == "no new failures"
     assert "If the ticket is about these" in runs.world.asked("coder")[-1].last
     assert runs.pull["draft"] and "red before the change" in runs.pull["body"]
-    (ending,) = await runs.told(Happening.ENDED)
+    (ending,) = await runs.told(EventKind.ENDED)
     assert "test_old.CartTest" in ending and "fail, as they should" in ending and "Traceback" not in ending
     assert "No test fails that did not fail before" in runs.world.asked("reviewer")[0].text
 
@@ -155,7 +155,7 @@ async def test_a_validator_runs_only_as_committed_and_joins_the_checks(runs):
 
     assert outcome(await runs.start()) == "success"
     failed, refused, passed = (seen.results for seen in runs.world.asked("coder")[1:])
-    assert failed == ["lacks $(id); *\n[Exit code 1.]"] and "lacks" in (await runs.told(Happening.CHECKS_FAILED))[0]
+    assert failed == ["lacks $(id); *\n[Exit code 1.]"] and "lacks" in (await runs.told(EventKind.CHECKS_FAILED))[0]
     assert "Only a committed, unchanged script" in refused[1]
     assert passed[2:] == ["[Exit code 0.]", "['cart.py', 'test_cart.py']\n[Exit code 0.]"]
     assert "`./has '- discount'` passed; before the change it failed" in runs.pull["body"]
@@ -171,7 +171,7 @@ async def test_a_reviewer_who_saw_part_of_the_diff_claims_nothing_about_the_rest
     first, second = runs.world.asked("reviewer")
     assert "29999" not in first.text and first.text.endswith("rates.txt") and "Done." not in first.text
     assert "exactly one finding" in second.last
-    assert "**not seen**" in runs.pull["body"] and "could not confirm" in (await runs.told(Happening.ENDED))[0]
+    assert "**not seen**" in runs.pull["body"] and "could not confirm" in (await runs.told(EventKind.ENDED))[0]
 
 
 async def test_tests_that_the_checks_never_reach_are_not_said_to_pass(runs):
@@ -180,7 +180,7 @@ async def test_tests_that_the_checks_never_reach_are_not_said_to_pass(runs):
 
     await runs.start()
 
-    for text in (runs.pull["body"], runs.world.asked("reviewer")[0].text, *await runs.told(Happening.ENDED)):
+    for text in (runs.pull["body"], runs.world.asked("reviewer")[0].text, *await runs.told(EventKind.ENDED)):
         assert "The changed tests may not have run" in text and "pass too" not in text
     assert "> `verify` skips test_more.py." in runs.pull["body"]
     assert "`test_more.py` (**not in the plan**)\n- `test_cart.py` was planned, and is not changed" in runs.record()
@@ -243,7 +243,7 @@ async def test_no_token_or_directive_from_a_person_or_a_plan_reaches_git(runs):
     runs.cast.planner += [call("ask_human", question="How?"), plan(title="Subtract it [skip ci]")]
     await runs.start(headless=False)
     await runs.say(f"With {token}")
-    assert "`Subtract it [skip ci]`" in (await runs.told(Happening.QUESTION))[-1]
+    assert "`Subtract it [skip ci]`" in (await runs.told(EventKind.QUESTION))[-1]
     await runs.say("approve")
     runs.cast.coder += [write({"README.md": "# Discounts\n"})]
     assert outcome(await runs.say(f"Try {token}, which `fixes #12`.")) == "success"
@@ -262,13 +262,13 @@ async def test_a_red_check_that_now_stops_before_its_tests_has_failed_and_shows_
 
 
 async def test_new_tests_meet_the_old_code_once_however_often_the_work_is_checked(runs, monkeypatch):
-    checked, run_on = [], checks.run_on
+    checked, run_on = [], environment.run_on
 
     async def counted(run, source, *more):
         checked.append((source.text("cart.py") == FIXED_CART, source.text("test_cart.py") == NEW_TEST))
         return await run_on(run, source, *more)
 
-    monkeypatch.setattr(checks, "run_on", counted)
+    monkeypatch.setattr(environment, "run_on", counted)
     await runs.start()
     runs.cast.coder += [write({"README.md": "# Discounts\n"})]
     await runs.say("Mention it.")

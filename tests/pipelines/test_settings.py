@@ -7,13 +7,13 @@ import pytest
 
 from chatbot.config import load_config
 from core.errors import ConfigError
-from pipelines.events import Happening
 from pipelines.pipeline import Continue
 from pipelines.presets import FIX_BUG, PIPELINES
 from pipelines.project import repos_of
+from pipelines.runs.events import EventKind
 from pipelines.settings import ProjectSettings
 from tests.fakes.model import say
-from tests.pipelines.runs import BRANCH, outcome
+from tests.pipelines.driver import BRANCH, outcome
 from tests.world import FIXED_CART, NEW_TEST, write
 from trackers.code_host import PullDraft
 
@@ -86,5 +86,5 @@ async def test_a_new_step_needs_only_its_place_in_a_pipeline(runs, monkeypatch):
 
     await runs.start(headless=False)
 
-    assert (await runs.told(Happening.STEP))[8] == "RemindOfTheChangelog"
+    assert (await runs.told(EventKind.STEP))[8] == "RemindOfTheChangelog"
     assert "Mind the changelog." in runs.world.asked("planner")[0].text

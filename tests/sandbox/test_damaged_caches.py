@@ -8,7 +8,7 @@ import pytest
 from sandbox import changes
 from sandbox.mirror import Mirror
 from sandbox.settings import CodeSettings
-from sandbox.workshop import Workshop
+from sandbox.workspaces import WorkspaceFactory
 from tests.support import commit
 
 
@@ -95,10 +95,10 @@ async def test_a_whole_mirror_is_kept(new_mirror):
 async def test_damaged_dependencies_are_installed_again(new_mirror, tmp_path, pattern, harm):
     source = await new_mirror().latest()
     setup = "echo installed > ~/tool"
-    await Workshop(new_mirror(), CodeSettings(), tmp_path).dependencies(source, setup)
+    await WorkspaceFactory(new_mirror(), CodeSettings(), tmp_path).dependencies(source, setup)
     harm_all(tmp_path / "dependencies", pattern, harm)
 
-    workshop = Workshop(new_mirror(), CodeSettings(), tmp_path)
-    async with workshop.fresh(source, await workshop.dependencies(source, setup)) as workspace:
+    workspace_factory = WorkspaceFactory(new_mirror(), CodeSettings(), tmp_path)
+    async with workspace_factory.fresh(source, await workspace_factory.dependencies(source, setup)) as workspace:
         assert (await workspace.run("cat ~/tool")).output == "installed\n"
     assert len(list((tmp_path / "dependencies").glob("*/"))) == 1

@@ -17,7 +17,7 @@ from sandbox.isolation import Command, isolation_for
 from sandbox.isolation.process import KEPT_BYTES
 from sandbox.mirror import Mirror
 from sandbox.settings import CodeSettings, SandboxSettings
-from sandbox.workshop import Workshop
+from sandbox.workspaces import WorkspaceFactory
 from tests.support import ROOT, commit, eventually
 
 # These suit a machine with no systemd and no journal, and do no harm elsewhere.
@@ -211,8 +211,13 @@ async def test_a_missing_back_end_is_refused_with_the_fix(settings, monkeypatch,
 async def test_a_workspace_gets_what_setup_installed(settings, tmp_path):
     commit(tmp_path / "origin", {"lock": "six\n", "app": "1\n"})
     mirror = Mirror(str(tmp_path / "origin"), tmp_path)
-    source, workshop = await mirror.latest(), Workshop(mirror, CodeSettings(sandbox=settings), tmp_path)
-    async with workshop.fresh(source, await workshop.dependencies(source, "cp lock ~/installed")) as workspace:
+    source, workspace_factory = (
+        await mirror.latest(),
+        WorkspaceFactory(mirror, CodeSettings(sandbox=settings), tmp_path),
+    )
+    async with workspace_factory.fresh(
+        source, await workspace_factory.dependencies(source, "cp lock ~/installed")
+    ) as workspace:
         await workspace.run("cat ~/installed >> app")
         assert (await workspace.snapshot()).text("app") == "1\nsix\n"
 

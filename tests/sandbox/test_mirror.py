@@ -9,7 +9,7 @@ from sandbox.dependencies import Dependencies
 from sandbox.git import GitError, Login
 from sandbox.mirror import Mirror
 from sandbox.settings import CodeSettings
-from sandbox.workshop import Workshop
+from sandbox.workspaces import WorkspaceFactory
 from tests.fakes.git_http import GitHttp
 from tests.fakes.service import FakeService
 from tests.support import commit, eventually, git
@@ -110,8 +110,8 @@ async def test_a_private_submodule_with_an_ssh_address_is_fetched_with_the_token
     commit(origin, {".gitmodules": '[submodule "lib"]\npath = lib\nurl = git@127.0.0.1:acme/library.git\n'})
     git(origin, "push", "-q", str(host.shop.folder), "trunk")
     private = Mirror(host.address, cache, login(host.address))
-    source, workshop = await private.latest(), Workshop(private, CodeSettings(), cache)
-    async with workshop.fresh(source, await workshop.dependencies(source, None)) as workspace:
+    source, workspace_factory = await private.latest(), WorkspaceFactory(private, CodeSettings(), cache)
+    async with workspace_factory.fresh(source, await workspace_factory.dependencies(source, None)) as workspace:
         assert (await workspace.run("cat lib/code")).output == "shared\n"
 
 
@@ -187,7 +187,7 @@ async def test_a_local_origin_of_any_kind_is_read_followed_and_pushed_to(origin,
     await copy.push(change(source), "fix/1")
     assert git(local, "show", "fix/1:a") == "ours"
     assert kind == "bare" or git(local, "status", "--short") == ""
-    async with Workshop(copy, CodeSettings(), cache).fresh(source, Dependencies()) as workspace:
+    async with WorkspaceFactory(copy, CodeSettings(), cache).fresh(source, Dependencies()) as workspace:
         assert (await workspace.run("git rev-list --count HEAD")).output == ("2\n" if kind == "shallow" else "3\n")
 
 

@@ -9,7 +9,7 @@ import pytest
 from sandbox.dependencies import SetupFailed
 from sandbox.isolation import gateway, isolation_for, policy
 from tests.sandbox.test_isolation import command, podman, settings  # noqa: F401 (fixtures)
-from tests.sandbox.test_workshop import project  # noqa: F401 (a fixture)
+from tests.sandbox.test_workspaces import project  # noqa: F401 (a fixture)
 
 
 class Server:

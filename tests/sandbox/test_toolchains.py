@@ -8,7 +8,7 @@ from sandbox.reports import read_report
 from sandbox.settings import CodeSettings
 from sandbox.source import Source
 from sandbox.toolchains import Toolchain, detect, is_dependency_file
-from sandbox.workshop import Workshop
+from sandbox.workspaces import WorkspaceFactory
 from tests.support import commit
 
 UNITTEST = "import unittest, shop\nclass T(unittest.TestCase):\n    def test_a(self): pass\n"
@@ -45,10 +45,10 @@ def found(tmp_path_factory):
 async def test_plain_python_needs_no_setup_and_its_check_finds_the_tests(files, tmp_path):
     commit(tmp_path / "repo", files)
     mirror = Mirror(str(tmp_path / "repo"), tmp_path)
-    source, workshop = await mirror.latest(), Workshop(mirror, CodeSettings(), tmp_path)
+    source, workspace_factory = await mirror.latest(), WorkspaceFactory(mirror, CodeSettings(), tmp_path)
     toolchain = detect(source, CodeSettings())
     assert toolchain.setup is None
-    async with workshop.fresh(source, await workshop.dependencies(source, None)) as workspace:
+    async with workspace_factory.fresh(source, await workspace_factory.dependencies(source, None)) as workspace:
         done = await workspace.run(*toolchain.checks)
     assert (done.exit_code, read_report(done.output).ran) == (0, 1)
 

@@ -13,7 +13,7 @@ from trackers.azure_devops.issues import AzureIssues
 from trackers.azure_devops.pulls import AzurePulls
 from trackers.code_host import FailedCheck, PullDraft
 from trackers.settings import RepoSettings, TrackerSettings
-from trackers.tracker import Draft, Kind, Query
+from trackers.tracker import Kind, NewTicket, Query
 
 MARK = "0123456789abcdef"
 CLOUD = "https://dev.azure.com/acme/web%20shop"
@@ -96,7 +96,7 @@ async def test_the_swagger_check_sees_what_is_not_published(rig, fake):
 async def test_the_defaults_work_on_every_stock_process(process, bug, phase):
     async with FakeAzureDevOps(process) as fake:
         tracker = BoardsRig(fake).tracker
-        made = [await tracker.create(Draft("T", "Coupon", (), kind), MARK) for kind in Kind]
+        made = [await tracker.create(NewTicket("T", "Coupon", (), kind), MARK) for kind in Kind]
         assert [item["fields"]["System.WorkItemType"] for item in fake.items.values()] == [bug, phase, "Epic", "Task"]
         await tracker.close(made[1].id)
         assert fake.states[(await tracker.read(made[1].id)).status] == "Completed"
@@ -104,8 +104,8 @@ async def test_the_defaults_work_on_every_stock_process(process, bug, phase):
 
 
 async def test_a_bug_is_written_and_updated_in_repro_steps(rig, fake):
-    bug = await rig.tracker.create(Draft("T", "Old", (), Kind.BUG), MARK)
-    await rig.tracker.update(bug.id, Draft("T", "Press **Pay**"))
+    bug = await rig.tracker.create(NewTicket("T", "Old", (), Kind.BUG), MARK)
+    await rig.tracker.update(bug.id, NewTicket("T", "Press **Pay**"))
     fields = fake.items[int(bug.id)]["fields"]
     assert fields[REPRO_STEPS].startswith("<p>Press <strong>Pay</strong></p>") and "System.Description" not in fields
 
@@ -126,7 +126,7 @@ async def test_text_that_was_switched_to_markdown_is_read_and_written_as_markdow
     read = await rig.tracker.read(str(id))
     assert (read.body, read.mark) == (fenced("List<T>\n  x"), MARK)
     assert (await rig.tracker.comments(str(id)))[0].body == "- one\n- two"
-    await rig.tracker.update(str(id), Draft("T", fenced("a < b &amp; c")))
+    await rig.tracker.update(str(id), NewTicket("T", fenced("a < b &amp; c")))
     read = await rig.tracker.read(str(id))
     assert (read.body, read.mark) == (fenced("a < b &amp; c"), MARK)
 
@@ -141,19 +141,19 @@ async def test_our_text_brings_no_markup_image_mention_or_mark_of_its_own(rig, f
 async def test_a_required_field_is_named_with_the_fix(rig, fake):
     fake.required = {"Custom.Team": "Team"}
     with pytest.raises(Refused, match=r"field Team.*Required.*tracker\.fields.*Nothing was filed"):
-        await rig.tracker.create(Draft("T", "B"), MARK)
-    await rig.connect(fields={"Custom.Team": "Web"}).create(Draft("T", "B"), MARK)
+        await rig.tracker.create(NewTicket("T", "B"), MARK)
+    await rig.connect(fields={"Custom.Team": "Web"}).create(NewTicket("T", "B"), MARK)
     assert [item["fields"]["Custom.Team"] for item in fake.items.values()] == ["Web"]
 
 
 async def test_a_chosen_type_is_filed(rig, fake):
-    await rig.connect(issue_types={"bug": "task"}).create(Draft("T", "B", (), Kind.BUG), MARK)
+    await rig.connect(issue_types={"bug": "task"}).create(NewTicket("T", "B", (), Kind.BUG), MARK)
     assert fake.items[1]["fields"]["System.WorkItemType"] == "Task"
 
 
 async def test_an_unknown_type_or_state_is_refused_with_the_known_ones(rig):
     with pytest.raises(Refused, match=r"'Defect'.*issue_types\.bug.*Bug, Epic"):
-        await rig.connect(issue_types={"bug": "Defect"}).create(Draft("T", "B", (), Kind.BUG), MARK)
+        await rig.connect(issue_types={"bug": "Defect"}).create(NewTicket("T", "B", (), Kind.BUG), MARK)
     with pytest.raises(Refused, match=r"'Needs Info'.*New, Active"):
         await rig.tracker.set_status(await rig.file_as(rig.writer, "T", "B"), "Needs Info")
 

@@ -4,14 +4,14 @@ import asyncio
 
 import pytest
 
-from core import services
+from core import retry
 from core.errors import NotFound, Refused, Unavailable, Unclear
 from tests.fakes.service import FakeService
 from tests.trackers.rigs import gitea as rigs
 from trackers.code_host import PullDraft
 from trackers.gitea.issues import GiteaIssues
 from trackers.settings import TrackerSettings
-from trackers.tracker import Draft, Kind, Query
+from trackers.tracker import Kind, NewTicket, Query
 
 MARK = "0123456789abcdef"
 
@@ -34,7 +34,7 @@ async def opened(pulls):
 
 
 async def test_tickets_filed_together_make_their_label_once(issues):
-    await asyncio.gather(*(issues.tracker.create(Draft("T", "B", ("phase",)), f"{n:016}") for n in range(4)))
+    await asyncio.gather(*(issues.tracker.create(NewTicket("T", "B", ("phase",)), f"{n:016}") for n in range(4)))
     assert [label["name"] for label in await issues.call("root", "GET", "/labels")] == ["phase"]
 
 
@@ -47,18 +47,18 @@ async def test_a_label_that_exists_twice_is_still_found(issues):
 async def test_a_reader_files_nothing_rather_than_a_ticket_without_its_labels(issues):
     await issues.label_id("phase")
     with pytest.raises(Refused, match="write access"):
-        await issues.connect(token=issues.server.tokens["sam"]).create(Draft("T", "B", ("phase",)), MARK)
+        await issues.connect(token=issues.server.tokens["sam"]).create(NewTicket("T", "B", ("phase",)), MARK)
     assert await issues.tracker.search(Query()) == []
 
 
 async def test_issue_types_become_labels_and_fields_are_sent(issues):
     tracker = issues.connect(issue_types={"bug": "Kind/Bug"}, fields={"assignees": ["dana"]})
-    made = await tracker.read((await tracker.create(Draft("T", "B", (), Kind.BUG), MARK)).id)
+    made = await tracker.read((await tracker.create(NewTicket("T", "B", (), Kind.BUG), MARK)).id)
     assert (made.labels, made.assignees) == (("Kind/Bug",), ("dana",))
 
 
 async def test_a_title_at_the_limit_arrives_whole(issues):
-    assert (await issues.tracker.create(Draft("w" * 255, "B"), MARK)).title == "w" * 255
+    assert (await issues.tracker.create(NewTicket("w" * 255, "B"), MARK)).title == "w" * 255
 
 
 async def test_a_pull_request_is_not_a_ticket(issues, pulls, opened):
@@ -119,9 +119,9 @@ async def test_a_fork_with_a_branch_of_the_same_name_is_not_ours(issues, pulls, 
 
 async def test_a_write_that_times_out_is_unclear_and_not_repeated(issues, monkeypatch):
     held = issues.fail("create", None, after=True)
-    monkeypatch.setattr(services, "TIMEOUT_SECONDS", 1)
+    monkeypatch.setattr(retry, "TIMEOUT_SECONDS", 1)
     with pytest.raises(Unclear):
-        await issues.tracker.create(Draft("T", "B"), MARK)
+        await issues.tracker.create(NewTicket("T", "B"), MARK)
     held.release.set()
     assert issues.count("create") == 1
 
@@ -130,5 +130,5 @@ async def test_a_server_that_is_down_certainly_filed_nothing():
     async with FakeService() as stopped:
         tracker = GiteaIssues(TrackerSettings(url=f"{stopped.url}/acme/shop", token="a-token"))
     with pytest.raises(Unavailable, match="could not be reached") as raised:
-        await tracker.create(Draft("T", "B"), MARK)
+        await tracker.create(NewTicket("T", "B"), MARK)
     assert not isinstance(raised.value, Unclear)

@@ -13,7 +13,7 @@ from aiohttp.test_utils import TestServer
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
-from core import services
+from core import retry
 from core.errors import ConfigError, NotFound, Refused, Unavailable, Unclear
 from core.redaction import redact
 from tests.fakes.github import FakeGitHub, app_keys
@@ -26,9 +26,9 @@ from trackers.github.api import GitHubApi
 from trackers.github.uploads import uploads_in
 from trackers.repository import repository
 from trackers.settings import RepoSettings
-from trackers.tracker import Delivery, Draft, Kind, Query
+from trackers.tracker import Delivery, Kind, NewTicket, Query
 
-DRAFT = Draft("A bug", "Words", ("bug",), Kind.BUG)
+DRAFT = NewTicket("A bug", "Words", ("bug",), Kind.BUG)
 PULL = PullDraft("work", "main", "A fix", "Words")
 
 
@@ -150,7 +150,7 @@ async def test_the_hourly_rate_limit_is_waited_out_or_reported(fake, tracker):
 
 
 async def test_a_call_that_gets_no_answer_times_out(fake, tracker, monkeypatch):
-    monkeypatch.setattr(services, "TIMEOUT_SECONDS", 1)
+    monkeypatch.setattr(retry, "TIMEOUT_SECONDS", 1)
     held = fake.hold("POST", "/comments$")
     with pytest.raises(Unclear, match="did not answer"):
         await tracker.comment("1", "Hello", None)

@@ -14,9 +14,9 @@ from tests.trackers.rigs.gitlab import Issues, MergeRequests
 from trackers.code_host import PullDraft
 from trackers.gitlab.issues import GitLabIssues
 from trackers.settings import TrackerSettings
-from trackers.tracker import Delivery, Draft, Kind
+from trackers.tracker import Delivery, Kind, NewTicket
 
-DRAFT = Draft("A bug", "Words", ("bug",), Kind.BUG)
+DRAFT = NewTicket("A bug", "Words", ("bug",), Kind.BUG)
 PULL = PullDraft("work", "main", "A fix", "Words")
 
 

@@ -7,10 +7,10 @@ from tests.fakes.jira import EPIC_LINK, FakeJira
 from tests.trackers.rigs.jira import JiraRig
 from trackers.jira.issues import JiraIssues
 from trackers.settings import TrackerSettings
-from trackers.tracker import Action, Draft, Kind, Query
+from trackers.tracker import Action, Kind, NewTicket, Query
 
 MARK = "0123456789abcdef"
-DRAFT = Draft("The coupon is lost", "Words")
+DRAFT = NewTicket("The coupon is lost", "Words")
 
 
 @pytest.fixture(params=["cloud", "data_center"])
@@ -25,7 +25,7 @@ def rig(fake):
 
 
 async def filed(rig, *kinds):
-    return [(await rig.tracker.create(Draft("T", "B", (), kind), MARK)).id for kind in kinds]
+    return [(await rig.tracker.create(NewTicket("T", "B", (), kind), MARK)).id for kind in kinds]
 
 
 @pytest.mark.parametrize(
@@ -191,7 +191,7 @@ async def test_a_name_that_only_begins_a_writers_name_cannot_write(rig):
 
 def test_a_label_with_a_space_is_refused_beforehand(rig):
     with pytest.raises(Refused, match="'needs info'"):
-        rig.tracker.check(Draft("T", "B", ("needs info",)))
+        rig.tracker.check(NewTicket("T", "B", ("needs info",)))
 
 
 async def test_a_ticket_is_closed_in_the_status_that_is_named(rig, fake):

@@ -14,7 +14,7 @@ from tests.support import shared
 from trackers.azure_devops.work_items import COMMENT, HTML
 from trackers.jira.adf import ADF
 from trackers.jira.wiki import WIKI
-from trackers.tracker import Draft
+from trackers.tracker import NewTicket
 
 every_format = pytest.mark.parametrize("format", [ADF, WIKI, COMMENT], ids=["adf", "wiki", "html"])
 PIECES = (
@@ -59,7 +59,7 @@ def test_ordinary_text_reads_back_as_written(format, markdown):
 @every_format
 def test_a_code_block_in_a_list_or_a_quote_reads_back(format):
     markdown = "1. Run\n\n   ```sh\n   a\n\n     b\n   ```\n\n> ```\n> {quote}\n>\n> c\n> ```"
-    _, body = format.ticket(Draft("T", markdown), None)
+    _, body = format.ticket(NewTicket("T", markdown), None)
     assert [block.code for block in code_blocks(format.read(body)[0])] == ["a\n\n  b\n", "{quote}\n\nc\n"]
 
 
@@ -137,7 +137,7 @@ def test_a_persons_document_is_read_with_nodes_that_we_never_write():
 )
 def test_code_that_would_not_read_back_is_refused_with_the_cause(format, code, cause):
     with pytest.raises(Refused, match=cause):
-        format.ticket(Draft("T", fenced(code)), None)
+        format.ticket(NewTicket("T", fenced(code)), None)
 
 
 def test_a_comment_cannot_break_out_of_its_code_block():
@@ -148,7 +148,7 @@ def test_a_comment_cannot_break_out_of_its_code_block():
 @pytest.mark.parametrize("text", ["- **a** `b`\n" * 4000, "🛒" * 20_000, '{"' * 15_000], ids=["list", "emoji", "signs"])
 def test_text_that_outgrows_the_limit_once_converted_is_refused_or_cut(format, text):
     with pytest.raises(Refused, match="32,767"):
-        format.ticket(Draft("T", text), None)
+        format.ticket(NewTicket("T", text), None)
     body = format.read(format.comment(text, "abc"))[0]
     assert len(body) > 1000 and "Cut here" in body[-100:]
 
@@ -156,7 +156,7 @@ def test_text_that_outgrows_the_limit_once_converted_is_refused_or_cut(format, t
 @every_format
 @pytest.mark.parametrize("markdown", ["It says:\n\n    Traceback", "*" * 3000 + "Traceback" + "*" * 3000], ids=len)
 def test_a_pasted_log_is_filed_however_it_parses(format, markdown):
-    body, _ = format.read(format.ticket(Draft("T", markdown), None)[1])
+    body, _ = format.read(format.ticket(NewTicket("T", markdown), None)[1])
     assert "Traceback" in body
 
 
@@ -167,4 +167,4 @@ def test_html_nested_without_end_still_gives_its_words_and_mark():
 @every_format
 def test_our_secrets_are_masked(format):
     secret = keep_secret("a-secret-in-a-rich-body")
-    assert secret not in str([format.ticket(Draft(secret, fenced(secret)), None), format.comment(secret, None)])
+    assert secret not in str([format.ticket(NewTicket(secret, fenced(secret)), None), format.comment(secret, None)])

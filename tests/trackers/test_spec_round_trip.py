@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from core.errors import Refused
 from core.markdown import code_blocks, fenced
 from tests.support import shared
-from trackers.tracker import Draft, Kind
+from trackers.tracker import Kind, NewTicket
 
 SMALLEST_LIMIT = 30_000
 TROUBLE = (
@@ -29,7 +29,9 @@ specs = st.fixed_dictionaries(
 
 
 def draft_with(spec):
-    return Draft("A phase", f"## Goal\n\n- one\n- two\n\n{fenced(spec, 'yaml')}\n\nParent: #1", ("phase",), Kind.PHASE)
+    return NewTicket(
+        "A phase", f"## Goal\n\n- one\n- two\n\n{fenced(spec, 'yaml')}\n\nParent: #1", ("phase",), Kind.PHASE
+    )
 
 
 async def read_back(tracker, draft):

@@ -10,10 +10,10 @@ from core.errors import ConfigError, NotFound, Refused, Unavailable, Unclear
 from core.files import Attachment
 from core.markdown import code_blocks, fenced
 from tests.fakes.service import FakeService
-from trackers.tracker import Action, Delivery, Draft, Kind, Query
+from trackers.tracker import Action, Delivery, Kind, NewTicket, Query
 from trackers.writing import filed_with
 
-DRAFT = Draft("Totals ignore the coupon", "The **total** is wrong in `cart.py`.", ("bug", "checkout"), Kind.BUG)
+DRAFT = NewTicket("Totals ignore the coupon", "The **total** is wrong in `cart.py`.", ("bug", "checkout"), Kind.BUG)
 MARK, OTHER_MARK = "0123456789abcdef", "fedcba9876543210"
 SECRET = "a-webhook-secret"
 SPEC = 'phase: p0042\ngoal: "List<T> & \\"more\\" for @dana"\nsteps:\n  - id: one\n    action: |\n      /close\n'
@@ -96,7 +96,7 @@ async def test_a_draft_past_a_limit_is_refused_with_the_limit_named(rig, tracker
 
 
 async def test_update_replaces_the_text_and_keeps_the_mark_and_labels(tracker, ticket):
-    await tracker.update(ticket.id, Draft("New title", "New body", kind=DRAFT.kind))
+    await tracker.update(ticket.id, NewTicket("New title", "New body", kind=DRAFT.kind))
     read = await tracker.read(ticket.id)
     assert (read.title, read.body.strip(), read.mark) == ("New title", "New body", MARK)
     assert sorted(read.labels) == sorted(DRAFT.labels)
@@ -104,7 +104,9 @@ async def test_update_replaces_the_text_and_keeps_the_mark_and_labels(tracker, t
 
 async def test_a_spec_still_reads_after_a_save_in_the_web_editor(rig, tracker):
     rig.needs("editor")
-    ticket = await tracker.create(Draft("A phase", f"Before\n\n{fenced(SPEC, 'yaml')}\n\nAfter", (), Kind.PHASE), MARK)
+    ticket = await tracker.create(
+        NewTicket("A phase", f"Before\n\n{fenced(SPEC, 'yaml')}\n\nAfter", (), Kind.PHASE), MARK
+    )
     await rig.resave(ticket.id)
     read = await tracker.read(ticket.id)
     assert [block.code for block in code_blocks(read.body)] == [SPEC]
@@ -330,7 +332,9 @@ async def test_closing_is_safe_to_repeat(tracker, ticket):
 async def test_links_are_seen_from_both_ends_and_safe_to_repeat(rig, tracker):
     rig.needs("links")
     kinds = (Kind.EPIC, Kind.PHASE, Kind.PHASE)
-    epic, first, second = [(await tracker.create(Draft("T", "B", (), k), f"{n:016}")).id for n, k in enumerate(kinds)]
+    epic, first, second = [
+        (await tracker.create(NewTicket("T", "B", (), k), f"{n:016}")).id for n, k in enumerate(kinds)
+    ]
     assert await tracker.linked(second) == []
     for _ in range(2):
         await tracker.link(second, parent=epic, requires=[first])
@@ -426,7 +430,7 @@ async def test_a_webhook_without_the_secret_is_refused(rig, tracker, ticket):
 
 
 async def test_calls_at_the_same_time_do_not_mix(tracker):
-    drafts = [Draft(f"Ticket {n}", f"Body {n}") for n in range(8)]
+    drafts = [NewTicket(f"Ticket {n}", f"Body {n}") for n in range(8)]
     made = await asyncio.gather(*(tracker.create(draft, f"{n:016}") for n, draft in enumerate(drafts)))
     read = await asyncio.gather(*(tracker.read(ticket.id) for ticket in made))
     assert [(ticket.title, ticket.body.strip()) for ticket in read] == [(draft.title, draft.body) for draft in drafts]

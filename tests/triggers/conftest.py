@@ -8,9 +8,9 @@ import pytest
 from sqlalchemy import select
 
 from core.store.tables import RunRow
-from pipelines.errands import ask
-from pipelines.polling import POLL_JOB
-from pipelines.rows import state_of
+from pipelines.runs.queries import state_of
+from pipelines.triggers.coalescing import ask
+from pipelines.triggers.polling import POLL_JOB
 from tests.fakes.model import say
 from tests.support import git
 from tests.trackers.rigs import azure_devops, gitea, github, gitlab

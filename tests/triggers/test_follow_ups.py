@@ -2,8 +2,9 @@
 
 import yaml
 
-from pipelines import narration, tickets
-from pipelines.rows import state_of
+from pipelines.reporting import status_text
+from pipelines.runs.queries import state_of
+from pipelines.specs import ticket_fields
 from tests.fakes.model import call
 from tests.triggers.conftest import WORDS
 from tests.world import SPEC
@@ -102,7 +103,7 @@ async def test_an_epic_starts_its_slices_and_a_merge_closes_one_and_starts_the_n
     await desk.serve("github", close_ticket="on_merge", pipeline_from_label={"go": "fix-bug"})
     epic = await desk.file("Discounts, in two steps.", ["epic"])
     specs = [SPEC | {"phase": "p0001"}, SPEC | {"phase": "p0002", "requires": "p0001"}]
-    bodies = [f"{tickets.header(None, epic)}```yaml\n{yaml.safe_dump(spec)}```" for spec in specs]
+    bodies = [f"{ticket_fields.header(None, epic)}```yaml\n{yaml.safe_dump(spec)}```" for spec in specs]
     first, second = [await desk.file(body, ["phase"], by="sam") for body in bodies]
     await desk.rig.label_as("dana", epic, "go")
     await desk.hook(epic)
@@ -118,4 +119,4 @@ async def test_an_epic_starts_its_slices_and_a_merge_closes_one_and_starts_the_n
     assert not (await desk.ticket(first)).is_open
     assert (await desk.notices(first))[-1].startswith(f"Merged [pull request {pull}](")
     first = (await desk.runs())[0]
-    assert narration.standing(first, state_of(first)) == "merged (success)"
+    assert status_text.standing(first, state_of(first)) == "merged (success)"

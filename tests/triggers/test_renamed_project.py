@@ -1,7 +1,7 @@
 """Triggers across a renaming of their project."""
 
 from core.store.facts import fact, next_number
-from pipelines.polling import READ_JOB
+from pipelines.triggers.polling import READ_JOB
 
 
 async def restart_renamed(desk):

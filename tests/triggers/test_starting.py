@@ -7,14 +7,14 @@ import pytest
 
 from core.store.outbox import Outbox
 from core.store.tables import RunRow
-from pipelines import control
-from pipelines.polling import Polling
 from pipelines.project import Project
-from pipelines.rows import state_of
+from pipelines.runs import service
+from pipelines.runs.queries import state_of
+from pipelines.triggers.polling import Polling
 from tests.support import eventually
 from tests.triggers.conftest import SECRET
 from trackers.local import LocalTracker
-from trackers.tracker import Draft, Kind
+from trackers.tracker import Kind, NewTicket
 from trackers.writing import file_once
 
 POLLING = {"webhook_secret": None, "poll_seconds": 3600}
@@ -93,7 +93,7 @@ async def test_a_label_during_a_run_starts_no_other_even_if_it_is_seen_late(desk
     await desk.rig.label_as("dana", id, "phase")
     async with world.app.db.transaction() as tx:
         row = await tx.get_one(RunRow, 1)
-        await control.stop(world.app.worker, tx, world.app.project, row, "Stopped in the thread.")
+        await service.stop(world.app.worker, tx, world.app.project, row, "Stopped in the thread.")
     await world.settled()
     await desk.hook(id)
     assert await desk.waits() == [(id, "cancelled")]
@@ -169,11 +169,11 @@ async def test_a_failed_poll_loses_nothing(desk):
 async def test_a_phase_that_we_filed_starts_though_the_token_is_no_approver_and_its_epic_is_not_coded(desk, world):
     await desk.serve(approvers=["gitlab:dana"])
     outbox, tracker = Outbox(world.app.db, "test"), desk.rig.tracker
-    epic = await file_once(outbox, "epic", tracker, Draft("Epic", "Words", ("epic",), Kind.EPIC))
+    epic = await file_once(outbox, "epic", tracker, NewTicket("Epic", "Words", ("epic",), Kind.EPIC))
     await desk.rig.label_as("dana", epic.id, "bug")
     await desk.hook(epic.id)
     assert "has no open ticket that names it" in (await desk.notices(epic.id))[0]
-    filed = await file_once(outbox, "slice", tracker, Draft("Slice", f"Parent: #{epic.id}", ("phase",), Kind.PHASE))
+    filed = await file_once(outbox, "slice", tracker, NewTicket("Slice", f"Parent: #{epic.id}", ("phase",), Kind.PHASE))
     await desk.poll()
     assert await desk.waits() == [(filed.id, "answer")]
 
@@ -194,6 +194,6 @@ async def test_closing_cancels_and_a_closed_ticket_starts_nothing(desk):
 async def test_the_local_tracker_is_polled_too(desk, world):
     world.project |= {"repos": [str(world.repo)], "poll_seconds": 3600}
     app = await world.serve()
-    await LocalTracker(str(world.repo), app.db).create(Draft("Discounts", "", ("phase",)), None)
+    await LocalTracker(str(world.repo), app.db).create(NewTicket("Discounts", "", ("phase",)), None)
     await desk.poll()
     assert await desk.waits() == [("1", "answer")]

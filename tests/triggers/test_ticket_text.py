@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pipelines import tickets
+from pipelines.specs import ticket_fields
 from pipelines.steps.ticket import _says_something
 from trackers.tracker import Ticket, User
 
@@ -21,14 +21,14 @@ def ticket(body):
 
 @pytest.mark.parametrize("line", ["Parent: #7", "**parent:** `#7`", "Parent: [#7](https://git.example/issues/7)"])
 def test_a_line_is_read_through_its_markup_and_not_in_code(line):
-    assert tickets.named(ticket(f"Words\n\n{line}"), "Parent") == ["#7"]
-    assert tickets.named(ticket(f"  ```\n{line}\n```"), "Parent") == []
+    assert ticket_fields.named(ticket(f"Words\n\n{line}"), "Parent") == ["#7"]
+    assert ticket_fields.named(ticket(f"  ```\n{line}\n```"), "Parent") == []
 
 
 def test_a_line_is_read_after_a_great_many_blank_lines_or_open_links():
-    assert tickets.named(ticket("\n" * MANY + "Parent: #7"), "Parent") == ["#7"]
+    assert ticket_fields.named(ticket("\n" * MANY + "Parent: #7"), "Parent") == ["#7"]
     for piece in ("[", "[a]("):
-        assert tickets.named(ticket(f"Parent: #7 {piece * MANY}"), "Parent")[0] == "#7"
+        assert ticket_fields.named(ticket(f"Parent: #7 {piece * MANY}"), "Parent")[0] == "#7"
 
 
 @pytest.mark.parametrize("piece", ["\n", "<!-- Describe it "])
@@ -38,4 +38,4 @@ def test_a_great_many_blank_lines_or_open_comments_say_nothing(piece):
 
 
 def test_a_branch_name_does_not_end_in_a_loose_word():
-    assert tickets.slug("get_retry_request() crashes when the reason is a class") == "get-retry-request-crashes"
+    assert ticket_fields.slug("get_retry_request() crashes when the reason is a class") == "get-retry-request-crashes"

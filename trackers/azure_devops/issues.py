@@ -19,7 +19,7 @@ from trackers.azure_devops.work_items import COMMENT, HTML, links_in, tags_in
 from trackers.issues import FIELDS_ADVICE, absent, first
 from trackers.repository import number
 from trackers.settings import TrackerSettings
-from trackers.tracker import Change, Comment, Delivery, Draft, Kind, Query, Ticket, Tracker, Upload
+from trackers.tracker import Change, Comment, Delivery, Kind, NewTicket, Query, Ticket, Tracker, Upload
 
 _COMMENTS: dict[str, Any] = {"api-version": "7.1-preview.4"}
 _EXPANDED: dict[str, Any] = {"$expand": "all"}
@@ -37,7 +37,7 @@ class AzureIssues(AzureProject):
         super().__init__(settings)
         self._process = alru_cache(ttl=600)(self._read_process)  # a large answer that seldom changes
 
-    def check(self, draft: Draft) -> None:
+    def check(self, draft: NewTicket) -> None:
         HTML.ticket(draft, "m" * 64)
         _check_tags(draft.labels)
 
@@ -46,9 +46,9 @@ class AzureIssues(AzureProject):
 
     async def probe(self) -> None:
         for kind in Kind:
-            await self._file(Draft("Check", "Check", kind=kind), "check", validateOnly="true")
+            await self._file(NewTicket("Check", "Check", kind=kind), "check", validateOnly="true")
 
-    async def create(self, draft: Draft, mark: str) -> Ticket:
+    async def create(self, draft: NewTicket, mark: str) -> Ticket:
         return work_items.ticket_in(await self._file(draft, mark), await self._process(), self._place)
 
     async def read(self, id: str) -> Ticket:
@@ -62,7 +62,7 @@ class AzureIssues(AzureProject):
         tickets = (work_items.ticket_in(item, process, self._place) async for item in items)
         return await first((each async for each in tickets if each.is_open or not query.only_open), query.limit)
 
-    async def update(self, id: str, draft: Draft) -> None:
+    async def update(self, id: str, draft: NewTicket) -> None:
         process = await self._process()
         await self._edit(id, lambda item: _setting(work_items.rewritten(item, process, draft)))
 
@@ -129,7 +129,7 @@ class AzureIssues(AzureProject):
         item = at(resource, "revision") or resource  # for an update, the resource's own id is the update's
         return webhooks.ids(at(item, "id")) if self._is_ours(at(item, "fields", "System.TeamProject")) else []
 
-    async def _file(self, draft: Draft, mark: str, **query: Any) -> Any:
+    async def _file(self, draft: NewTicket, mark: str, **query: Any) -> Any:
         _check_tags(draft.labels)
         title, body = HTML.ticket(draft, mark)
         process = await self._process()

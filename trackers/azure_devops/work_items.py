@@ -17,7 +17,7 @@ from trackers.html_body import to_html, to_markdown
 from trackers.issues import absent
 from trackers.markdown_body import inert
 from trackers.rich_body import RichFormat
-from trackers.tracker import Action, Change, Comment, Draft, Ticket, Upload
+from trackers.tracker import Action, Change, Comment, NewTicket, Ticket, Upload
 
 _TEXTS = {
     DESCRIPTION: "Description",
@@ -72,7 +72,7 @@ def comment_in(raw: Any) -> Comment:
     return Comment(str(raw["id"]), user_in(raw["createdBy"]), body, datetime.fromisoformat(raw["createdDate"]), mark)
 
 
-def rewritten(item: Any, process: Process, draft: Draft) -> dict[str, str]:
+def rewritten(item: Any, process: Process, draft: NewTicket) -> dict[str, str]:
     """The fields that give the item the draft's text, and keep its mark."""
     field, mark = process.body_field(item["fields"]["System.WorkItemType"]), _body_of(item)[1]
     title, body = HTML.ticket(draft, mark)

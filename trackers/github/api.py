@@ -13,7 +13,7 @@ from github.Requester import Requester
 from jwt import PyJWTError
 from yarl import URL
 
-from core import services
+from core import retry
 from core.errors import ConfigError, NotFound, Unavailable
 from core.redaction import keep_secret
 from core.settings import reveal
@@ -66,7 +66,7 @@ class GitHubApi(SdkApi):
             self._thread.github = Github(
                 auth=auth,
                 base_url=self.root,
-                timeout=services.TIMEOUT_SECONDS,
+                timeout=retry.TIMEOUT_SECONDS,
                 retry=None,
                 seconds_between_requests=None,
                 seconds_between_writes=None,

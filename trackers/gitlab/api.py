@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from gitlab import Gitlab
 
-from core import services
+from core import retry
 from core.errors import NotFound
 from trackers import webhooks
 from trackers.api import Headers, Request, at
@@ -33,7 +33,7 @@ class GitLabApi(SdkApi):
 
     @cached_property
     def _gitlab(self) -> Gitlab:
-        gitlab = Gitlab(self._server, oauth_token=self.token, timeout=services.TIMEOUT_SECONDS)
+        gitlab = Gitlab(self._server, oauth_token=self.token, timeout=retry.TIMEOUT_SECONDS)
         self._watch(gitlab.session)
         return gitlab
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from jira import JIRA
 from yarl import URL
 
-from core import services
+from core import retry
 from core.errors import ConfigError, NotFound, Refused
 from core.text import well_formed_json
 from trackers.api import Headers, Options, Request
@@ -46,7 +46,7 @@ class JiraApi(SdkApi):
         return "Basic " + b64encode(f"{self._email}:{self.token}".encode()).decode() if self.is_cloud else bearer
 
     async def call(self, use: Callable[[JIRA], T], *, repeatable: bool = True) -> T:
-        return await services.patiently(lambda: self._in_thread(lambda: use(self._client)), repeatable=repeatable)
+        return await retry.with_retries(lambda: self._in_thread(lambda: use(self._client)), repeatable=repeatable)
 
     async def issue(self, id: str, fields: str, expand: str | None = None) -> Any:
         key, properties = self.place.key(id), PROPERTY if self.is_cloud else None
@@ -90,7 +90,7 @@ class JiraApi(SdkApi):
 
     def _connect(self, headers: Headers) -> JIRA:
         options: dict[str, Any] = {"rest_api_version": self._version, "headers": headers}
-        timeout = services.TIMEOUT_SECONDS
+        timeout = retry.TIMEOUT_SECONDS
         client = JIRA(self.root, options, get_server_info=False, max_retries=0, timeout=timeout, logging=False)
         client.deploymentType = "Cloud" if self.is_cloud else "Server"
         self._watch(client._session)

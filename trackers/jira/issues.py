@@ -21,7 +21,7 @@ from trackers.jira.wiki import WIKI
 from trackers.jira.workflow import closing_step, required_fields
 from trackers.repository import number
 from trackers.settings import TrackerSettings
-from trackers.tracker import Action, Change, Comment, Delivery, Draft, Kind, Query, Ticket, Tracker, Upload
+from trackers.tracker import Action, Change, Comment, Delivery, Kind, NewTicket, Query, Ticket, Tracker, Upload
 
 _FIELDS = "summary,description,labels,status,creator,created,updated,assignee,security"
 _TYPES = {Kind.BUG: ("Bug",), Kind.PHASE: ("Story",), Kind.EPIC: ("Epic", "Workstream"), Kind.TASK: ()}
@@ -43,7 +43,7 @@ class JiraIssues:
         self.address = self._place.address
         self._is_service_desk: bool | None = None
 
-    def check(self, draft: Draft) -> None:
+    def check(self, draft: NewTicket) -> None:
         self._format.ticket(draft, "m" * 64)
         if spaced := [label for label in draft.labels if not re.fullmatch(r"\S{1,255}", label)]:
             raise Refused(f"Jira's labels have no spaces and at most 255 characters. Rename {spaced[0]!r}.")
@@ -63,7 +63,7 @@ class JiraIssues:
                         f"Add `{field['fieldId']}` under the project's `tracker.fields`."
                     )
 
-    async def create(self, draft: Draft, mark: str) -> Ticket:
+    async def create(self, draft: NewTicket, mark: str) -> Ticket:
         self.check(draft)
         title, body = self._format.ticket(draft, mark)
         kind = await self._issue_type(draft.kind)
@@ -95,7 +95,7 @@ class JiraIssues:
             conditions.append("statusCategory != Done")
         return await first((self._ticket(each) async for each in self._api.search(conditions, _FIELDS)), query.limit)
 
-    async def update(self, id: str, draft: Draft) -> None:
+    async def update(self, id: str, draft: NewTicket) -> None:
         title, body = self._format.ticket(draft, (await self.read(id)).mark)
         await self._api.send("PUT", self._path(id), {"fields": {"summary": title, "description": body}})
 

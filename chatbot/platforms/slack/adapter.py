@@ -13,14 +13,14 @@ from slack_sdk.webhook.async_client import AsyncWebhookClient
 from yarl import URL
 
 from chatbot.platforms.chat import Message, Post, Receive, Speaker, Thread
-from chatbot.platforms.previews import Previews
 from chatbot.platforms.slack import api, app_definition, block_kit, listener
 from chatbot.platforms.slack.api import Json
 from chatbot.platforms.slack.incoming import FILE_BY_ID, Installation
+from chatbot.platforms.update_throttle import Previews
 from core.download import download
 from core.errors import ConfigError, NotFound, Refused
 from core.files import Attachment
-from core.services import TIMEOUT_SECONDS, patiently
+from core.retry import TIMEOUT_SECONDS, with_retries
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +80,9 @@ class Slack:
             **({"thread_ts": thread.id} if thread.id else {}),
         }
         try:
-            sent = await patiently(lambda: api.call(self._client, "chat.postMessage", json=message), repeatable=False)
+            sent = await with_retries(
+                lambda: api.call(self._client, "chat.postMessage", json=message), repeatable=False
+            )
         except Refused as error:
             if thread.route and not thread.id:
                 await self._tell_caller(thread.route, error)
@@ -100,7 +102,7 @@ class Slack:
 
     async def update(self, thread: Thread, id: str, post: Post) -> None:
         await self._previews.give_way(f"{thread.channel}/{id}")
-        await patiently(lambda: self._replace(thread, id, post))
+        await with_retries(lambda: self._replace(thread, id, post))
 
     async def preview(self, thread: Thread, id: str, text: str) -> None:
         await self._previews.offer(f"{thread.channel}/{id}", lambda: self._replace(thread, id, Post(text)))
@@ -156,7 +158,7 @@ class Slack:
         return f"{channel}/p{thread.id.replace('.', '')}" if thread.id else channel
 
     async def _call(self, method: str, **params: Any) -> Json:
-        return await patiently(lambda: api.call(self._client, method, params=params))
+        return await with_retries(lambda: api.call(self._client, method, params=params))
 
     async def _me(self) -> Json:
         me = await self._sign_in("auth.test", "SLACK_BOT_TOKEN", self._client.token)

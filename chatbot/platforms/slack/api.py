@@ -7,7 +7,7 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
 from core.errors import NotFound, Refused, ThreadsmithError, Unavailable, Unclear
-from core.services import failure
+from core.retry import error_for_status
 from core.text import well_formed_json
 
 Json = dict[str, Any]
@@ -42,7 +42,7 @@ def _refusal(method: str, response: Any) -> ThreadsmithError:
     data = response.data if isinstance(response.data, dict) else {}
     code = data.get("error", "no reason given")
     if response.status_code != 200:
-        return failure("Slack", response.status_code, code, response.headers, credentials="SLACK_BOT_TOKEN")
+        return error_for_status("Slack", response.status_code, code, response.headers, credentials="SLACK_BOT_TOKEN")
     if code in _OUTAGES:
         return Unclear(f"Slack failed at {method} ({code}). Try again later.")
     detail = ", ".join(filter(None, [code, data.get("needed"), *data.get("response_metadata", {}).get("messages", [])]))

@@ -15,15 +15,15 @@ from botbuilder.schema import Activity, AdaptiveCardInvokeResponse, ChannelAccou
 
 from chatbot.platforms import layout
 from chatbot.platforms.chat import WHOLE_CHAT, Message, Post, Receive, Speaker, Thread
-from chatbot.platforms.previews import Previews
 from chatbot.platforms.teams import adaptive_card, history, incoming
 from chatbot.platforms.teams.authentication import Authentication
 from chatbot.platforms.teams.incoming import Access, Route, conversation_id
 from chatbot.platforms.teams.microsoft import Cloud, Json, Microsoft, Registration
+from chatbot.platforms.update_throttle import Previews
 from core.download import download
 from core.errors import NotFound, Refused, ThreadsmithError, Unavailable
 from core.files import Attachment
-from core.services import patiently
+from core.retry import with_retries
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class Teams:
 
     async def probe(self) -> None:
         await self._microsoft.bot_authorization()
-        await patiently(self._authentication.refresh_keys)
+        await with_retries(self._authentication.refresh_keys)
 
     async def connect(self, receive: Receive, app: web.Application) -> None:
         await self.probe()
@@ -67,7 +67,7 @@ class Teams:
     async def post(self, thread: Thread, post: Post, mark: str) -> str:
         conversations = (await self._authentication.create(Route.of(thread).service_url)).conversations
         activity = _activity(thread, post)
-        sent = await patiently(
+        sent = await with_retries(
             lambda: conversations.send_to_conversation(conversation_id(thread), activity), repeatable=False
         )
         return str(sent.id)
@@ -81,7 +81,7 @@ class Teams:
 
     async def update(self, thread: Thread, id: str, post: Post) -> None:
         await self._previews.give_way(conversation_id(thread))
-        await patiently(lambda: self._replace(thread, id, post))
+        await with_retries(lambda: self._replace(thread, id, post))
 
     async def preview(self, thread: Thread, id: str, text: str) -> None:
         await self._previews.offer(conversation_id(thread), lambda: self._replace(thread, id, Post(text)))

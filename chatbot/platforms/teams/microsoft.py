@@ -10,7 +10,7 @@ from async_lru import alru_cache
 from yarl import URL
 
 from core.errors import ConfigError, Refused, Unavailable, Unclear
-from core.services import TIMEOUT_SECONDS, failure, patiently
+from core.retry import TIMEOUT_SECONDS, error_for_status, with_retries
 from core.text import well_formed_json
 
 Json = dict[str, Any]
@@ -48,11 +48,11 @@ class Microsoft:
             await self._session.close()
 
     async def bot_authorization(self) -> str:
-        return await patiently(lambda: self._authorization(self.cloud.framework_url))
+        return await with_retries(lambda: self._authorization(self.cloud.framework_url))
 
     async def get(self, url: str, scope: str | None = None) -> Json:
         """From the Bot Framework, unless `scope` names another service."""
-        return await patiently(lambda: self.request("GET", url, scope=scope or self.cloud.framework_url))
+        return await with_retries(lambda: self.request("GET", url, scope=scope or self.cloud.framework_url))
 
     async def request(self, method: str, url: str, *, scope: str | None = None, **options: Any) -> Json:
         """One attempt, with a token for `scope` if one is named."""
@@ -73,7 +73,9 @@ class Microsoft:
             raise Unclear(f"{host} gave no usable answer ({type(error).__name__}). Try again later.") from error
         if response.status == 412:
             raise Unavailable("Teams was busy with another change to the conversation. Try again later.")
-        raise failure(f"Teams ({host})", response.status, _reason(text), response.headers, credentials="the Teams app")
+        raise error_for_status(
+            f"Teams ({host})", response.status, _reason(text), response.headers, credentials="the Teams app"
+        )
 
     async def _sign_in(self, scope: str) -> str:
         form = {

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import select
 
 from core.store.tables import ApprovalRow
-from pipelines.spec import spec_in
+from pipelines.specs.phase_spec import spec_in
 from tests.chatbot.dialog.drafts import BUG, epic, piece
 from tests.fakes.github import names
 from tests.fakes.model import call, say

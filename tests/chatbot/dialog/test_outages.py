@@ -3,13 +3,13 @@
 import pytest
 
 from chatbot.dialog import inbox
-from core import services
+from core import retry
 from tests.chatbot.dialog.drafts import chain
 from tests.fakes.model import call, say
 from tests.postgres import end_connections
 from tests.support import eventually
 
-PAST_PATIENCE = services.ATTEMPTS + 1
+PAST_PATIENCE = retry.ATTEMPTS + 1
 WAITING = "Waiting for a service"
 
 
@@ -19,8 +19,8 @@ async def told_to_wait(team):
 
 @pytest.fixture
 def endless_pauses(monkeypatch):
-    pause_after = services.Outage.pause_after
-    monkeypatch.setattr(services.Outage, "pause_after", lambda *args: pause_after(*args) + 3600)
+    pause_after = retry.Outage.pause_after
+    monkeypatch.setattr(retry.Outage, "pause_after", lambda *args: pause_after(*args) + 3600)
 
 
 @pytest.mark.parametrize("rounds_before", [0, 1])
@@ -48,7 +48,7 @@ async def test_a_waiting_turn_names_the_cause_and_can_be_stopped(team):
 
 
 async def test_an_outage_that_does_not_end_leaves_the_question_for_retry(team, monkeypatch):
-    monkeypatch.setattr(services, "OUTAGE_SECONDS", 0.2)
+    monkeypatch.setattr(retry, "OUTAGE_SECONDS", 0.2)
     team.world.model.fail("POST", "/v1/messages", 529, times=999)
 
     failure = await team.say("what does it do?")

@@ -25,9 +25,9 @@ async def test_what_came_of_a_card_is_said_once_and_progress_adds_only_its_new_l
 
 async def test_a_pipe_gets_each_step_of_a_run_and_no_placeholder():
     terminal = Terminal(THREAD, Console(file=(screen := io.StringIO())))
-    await terminal.post(THREAD, Post("Looking into it", is_passing=True), "turn")
+    await terminal.post(THREAD, Post("Looking into it", is_transient=True), "turn")
     for step in (1, 1, 2):
-        progress = Post(f"Run 1\nStep {step}", buttons=(Button("Stop", "stop"),), is_passing=True)
+        progress = Post(f"Run 1\nStep {step}", buttons=(Button("Stop", "stop"),), is_transient=True)
         await terminal.update(THREAD, "run", progress)
     assert " ".join(screen.getvalue().split()) == "Run 1 Step 1 Step 2"
 

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from core.errors import ThreadsmithError
-from sandbox.index import documents, shelf
+from sandbox.index import documents, segment_cache
 from sandbox.index.code_index import CodeIndex, Indexed
 from sandbox.source import Source
 from tests.support import commit, git
@@ -76,7 +76,7 @@ async def test_damage_anywhere_in_the_cache_never_changes_a_result(index, repo, 
 
 
 async def test_many_small_commits_do_not_leave_many_files(index, repo, cache, monkeypatch):
-    monkeypatch.setattr(shelf, "MAX_SMALL_SEGMENTS", 3)
+    monkeypatch.setattr(segment_cache, "MAX_SMALL_SEGMENTS", 3)
     for n in range(10):
         commit(repo, {f"{n}.py": "refund = 1\n"})
         assert len(await index.find(Source(repo), "refund")) == n + 1
@@ -84,7 +84,7 @@ async def test_many_small_commits_do_not_leave_many_files(index, repo, cache, mo
 
 
 async def test_a_full_cache_drops_other_repositories_but_never_the_one_in_use(index, tmp_path, cache, monkeypatch):
-    monkeypatch.setattr(shelf, "MAX_CACHE_BYTES", 1)
+    monkeypatch.setattr(segment_cache, "MAX_CACHE_BYTES", 1)
     for name in ("old", "new"):
         commit(tmp_path / name, files(3))
         await index.refresh(Source(tmp_path / name))

@@ -9,7 +9,7 @@ from pipelines.settings import ProjectSettings
 from tests.support import commit, git
 from tests.trackers.rigs import CodeHostRig, TrackerRig
 from trackers.local import LocalTracker
-from trackers.tracker import Draft
+from trackers.tracker import NewTicket
 
 _NO_SERVICE = {"http", "people", "public", "webhooks"}
 
@@ -27,7 +27,7 @@ class LocalRig(TrackerRig):
         await self.connect(user).comment(id, text, None)
 
     async def file_as(self, user, title, text, labels=()):
-        return (await self.connect(user).create(Draft(title, text, tuple(labels)), None)).id
+        return (await self.connect(user).create(NewTicket(title, text, tuple(labels)), None)).id
 
     async def label_as(self, user, id, label):
         await self.connect(user).label(id, [label])

@@ -1,0 +1,100 @@
+"""One request for a page: what it may see, and which part of a long list it wants."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from aiohttp import web
+from sqlalchemy import ColumnElement, Select, Text, cast, select, union_all
+from sqlalchemy.orm import InstrumentedAttribute
+
+from chatbot.app import App
+from chatbot.platforms.terminal import workspace_of
+from core.store.database import Transaction
+from core.store.tables import MessageRow, ProposalRow, RunRow, SessionRow
+
+T = TypeVar("T")
+Values = dict[str, object]
+"""What a template is given."""
+
+PAGE_SIZE = 50
+
+
+@dataclass(frozen=True)
+class Page:
+    rows: Sequence[Any]
+    parameter: str
+    number: int
+    has_more: bool
+
+
+@dataclass(frozen=True)
+class RequestContext:
+    """Installations may share a database, so every query uses `runs`, `threads`, `proposals` or `is_ours`."""
+
+    app: App
+    request: web.Request
+    reader: Transaction
+
+    @property
+    def projects(self) -> list[str]:
+        return list(self.app.projects)
+
+    @property
+    def runs(self) -> Select[RunRow]:
+        return select(RunRow).where(RunRow.tracker.in_(self._trackers))
+
+    @property
+    def threads(self) -> Select[SessionRow]:
+        return select(SessionRow).where(self._is_our_thread)
+
+    @property
+    def proposals(self) -> Select[ProposalRow]:
+        return select(ProposalRow).join(SessionRow).where(self._is_our_thread)
+
+    def is_ours(self, account: InstrumentedAttribute[str]) -> ColumnElement[bool]:
+        """Spend and approvals outlive their thread, so they are ours unless they are seen to be another's."""
+        threads = select(SessionRow.id).where(~self._is_our_thread)
+        theirs = union_all(
+            select("run:" + cast(RunRow.id, Text)).where(RunRow.tracker.not_in(self._trackers)),
+            select("turn:" + cast(MessageRow.id, Text)).where(MessageRow.session.in_(threads)),
+            select("draft:" + cast(ProposalRow.id, Text)).where(ProposalRow.session.in_(threads)),
+        )
+        return account.not_in(theirs)
+
+    async def named(self, among: Select[T]) -> T:
+        """The row whose id is in the address."""
+        id = int(self.request.match_info["id"])
+        if (row := await self.reader.scalar(among.where(among.selected_columns.id == id))) is None:
+            raise web.HTTPNotFound
+        return row
+
+    async def page(self, query: Select[*tuple[Any, ...]], parameter: str = "page") -> Page:
+        """Rows of one column are given as that column."""
+        number = self._number(parameter)
+        found = await self.reader.execute(query.offset((number - 1) * PAGE_SIZE).limit(PAGE_SIZE + 1))
+        rows = [row if len(row) > 1 else row[0] for row in found]
+        return Page(rows[:PAGE_SIZE], parameter, number, len(rows) > PAGE_SIZE)
+
+    def page_of(self, rows: Sequence[object], parameter: str) -> Page:
+        end = (number := self._number(parameter)) * PAGE_SIZE
+        return Page(rows[end - PAGE_SIZE : end], parameter, number, len(rows) > end)
+
+    def choice(self, parameter: str, among: Sequence[str]) -> str:
+        """The first, unless the address names another."""
+        return given if (given := self.request.query.get(parameter, "")) in among else among[0]
+
+    @property
+    def _is_our_thread(self) -> ColumnElement[bool]:
+        in_terminals = [workspace_of(project.settings) for project in self.app.projects.values()]
+        return (SessionRow.lane == self.app.worker.lane) | SessionRow.workspace.in_(in_terminals)
+
+    @property
+    def _trackers(self) -> list[str]:
+        return [project.tracker.address for project in self.app.projects.values()]
+
+    def _number(self, parameter: str) -> int:
+        given = self.request.query.get(parameter, "1")
+        if not (given.isdecimal() and len(given) < 8 and int(given)):
+            raise web.HTTPNotFound
+        return int(given)

@@ -1,0 +1,1 @@
+"""Commands and buttons, which code carries out with no model call."""

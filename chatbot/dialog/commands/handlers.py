@@ -1,0 +1,192 @@
+"""What each command does. Code decides all of it; a `Refused` becomes the reply."""
+
+from dataclasses import dataclass, replace
+
+from agent.budget import extend
+from chatbot.dialog.commands import project_choice, runs
+from chatbot.dialog.commands.parser import Command
+from chatbot.dialog.partner import context
+from chatbot.dialog.partner.turn import begin
+from chatbot.dialog.permissions import IncomingMessage
+from chatbot.dialog.posts import cards, open_cards
+from chatbot.dialog.proposals import lifecycle
+from chatbot.dialog.proposals.model import proposal_in
+from chatbot.dialog.session import UNREAD, Session, Turn, set_waiting_for
+from core.errors import NotFound, Refused
+from core.markdown import literal
+from core.store.database import Transaction
+from core.store.tables import RunRow
+from pipelines.project import TERMINAL, Project
+from pipelines.runs import service
+from pipelines.specs import ticket_fields
+
+_PIPELINES = {"fix": "fix-bug", "feature": "add-feature"}
+
+
+@dataclass(frozen=True)
+class Action:
+    session: Session
+    project: Project
+    said: IncomingMessage
+    command: Command
+
+    async def carry_out(self) -> None:
+        """The first few call a service, so they open their transaction themselves."""
+        match self.command.verb:
+            case "execute-phase" | "fix" | "feature":
+                return await self._start_run()
+            case "create-phase":
+                return await self._create_phase()
+            case "tell":
+                return await self._tell_run()
+            case "approve" | "reject" | "edit" | "waive":
+                act = self._decide
+            case "retry" | "extend":
+                act = self._retry
+            case "answer":
+                act = self._answer_run if self.command.run else self._answer_partner
+            case "ask":
+                act = self._ask
+            case "new":
+                act = self._new_topic
+            case _:
+                raise Refused("That button no longer does anything. Say `help` for what I can do.")
+        async with self.session.transaction(self.said.row) as tx:
+            return await act(tx)
+
+    async def _start_run(self) -> None:
+        session, project, command = self.session, self.project, self.command
+        self.said.require_approver(project)
+        if command.draft:
+            async with session.db.reading() as reader:
+                proposal_in(await lifecycle.of_thread(session, reader, command.draft)).require_tracker(project)
+        if not (written := command.rest.strip("<>") or session.state.filed):
+            raise Refused(
+                f"This thread has filed no ticket yet. Approve a draft first, or name one: `/{command.verb} 12`."
+            )
+        ticket = await ticket_fields.look_up(project.tracker, written)
+        work, thread_link = await service.work_left(session.db, project, ticket), await runs.link_to(session)
+        if session.thread.platform != TERMINAL and any(each.is_confidential for each in (ticket, *work)):
+            raise Refused("That work is confidential, so it is not run from chat. Start it on the tracker.")
+        pipeline = _PIPELINES.get(command.verb) if work == [ticket] else None
+        async with session.transaction(self.said.row) as tx:
+            await session.disable_pressed_card(tx, self.said.message)
+            await session.disable_buttons(tx, cards.filed_name(project, ticket.id))
+            await runs.start(session, tx, project, work, self.said.person, thread_link, pipeline=pipeline)
+
+    async def _create_phase(self) -> None:
+        """A draft that nobody has commented on since comes back as it is; otherwise the partner drafts."""
+        session, has_text = self.session, bool(self.command.rest or self.said.message.files)
+        if not has_text:
+            await context.take_in_history(session)
+        has_news = has_text or bool(await session.waiting_for(UNREAD))
+        async with session.transaction(self.said.row, leave_for=UNREAD if has_text else None) as tx:
+            if not has_news and (row := await lifecycle.latest(session, tx, *lifecycle.OPEN)):
+                await lifecycle.offer(session, tx, self.project, proposal_in(row))
+            elif has_news or session.state.commits:
+                await begin(session, tx, self.said, must_propose=True)
+            else:
+                raise Refused("There is nothing to draft from yet. Say `/create-phase` and what you have in mind.")
+
+    async def _tell_run(self) -> None:
+        session = self.session
+        self.said.require_approver(self.project)
+        if (run := await runs.listening(session, self.project)) is None:
+            raise Refused("No run of this thread is going or has an open pull request. `status` lists them.")
+        said = replace(self.said, message=replace(self.said.message, text=self.command.rest))
+        async with session.transaction(said.row) as tx:
+            await runs.pass_on(session, tx, self.project, run, [said])
+
+    async def _ask(self, tx: Transaction) -> None:
+        await set_waiting_for(tx, [self.said.row], UNREAD)
+        await begin(self.session, tx, self.said)
+
+    async def _new_topic(self, tx: Transaction) -> None:
+        session = self.session
+        await project_choice.start_afresh(session, tx, self.project.name, "The thread has moved to a new topic.")
+        await set_waiting_for(tx, [row for row in await session.waiting_for(UNREAD) if row.id < self.said.row.id], None)
+        session.state.topic, session.state.has_history = session.state.topic + 1, True
+        await session.say(tx, "Starting afresh: I have put aside what was said so far. What is on your mind?")
+
+    async def _decide(self, tx: Transaction) -> None:
+        session, verb = self.session, self.command.verb
+        target = self.command if self.command.draft or self.command.run else await self._only_open_card(tx)
+        if verb != "edit" or not target.draft:  # anyone may correct a draft, but a plan's correction steers a run
+            self.said.require_approver(self.project)
+        if target.draft:
+            await lifecycle.decide(session, tx, self.project, target.draft, verb, self.said.person)
+        elif verb == "edit":
+            session.row.focus = (await self._run(tx, target)).id
+            await session.say(tx, f"What should change in the plan? {session.how_to_reply}.")
+        else:
+            await self._steer(tx, await self._run(tx, target), target.question)
+
+    async def _only_open_card(self, tx: Transaction) -> Command:
+        """A typed word decides a card only if there is just one, and the person can have seen it."""
+        verb = self.command.verb
+        targets = await cards.open_to(self.session, tx, verb)
+        if not targets:
+            raise NotFound(f"There is nothing to {verb}.")
+        if len(targets) > 1:
+            raise Refused("Several cards are open. Use the buttons on the one you mean.")
+        ((name, target),) = targets.items()
+        await open_cards.require_seen(self.session, tx, name, self.said, verb)
+        return target
+
+    async def _retry(self, tx: Transaction) -> None:
+        """Take up what the button names, or else whatever stopped: a turn, a filing or a run."""
+        session, command, turn = self.session, self.command, self.session.state.unfinished
+        is_typed = not (command.turn or command.draft or command.run)
+        filing = await lifecycle.unfinished(session, tx) if command.verb == "retry" else None
+        if turn and (is_typed or command.turn == turn.upto):
+            await self._retry_turn(tx, turn)
+        elif filing and (is_typed or command.draft == filing.id):
+            self.said.require_approver(self.project)
+            proposal_in(filing).require_tracker(self.project)
+            await lifecycle.resume(session, tx, filing, self.said.person)
+        elif command.turn or command.draft:
+            raise Refused("That has been taken up again already, or the thread has moved on from it.")
+        else:
+            row = await self._run(tx, command)
+            await self._steer(tx, row, None)
+            await session.say(tx, f"Taking run {row.id} up again.")
+        await session.disable_pressed_card(tx, self.said.message)
+
+    async def _retry_turn(self, tx: Transaction, turn: Turn) -> None:
+        project = self.project
+        if self.command.verb == "extend":
+            self.said.require_approver(project)
+            if not turn.limit:
+                raise Refused("No money limit was reached. Say `retry`.")
+            extend(tx, project.name, turn.limit, project.settings.agent.budget.usd_per_turn, self.said.person.id)
+        await begin(self.session, tx, self.said, must_propose=turn.must_propose, again=turn)
+
+    async def _answer_partner(self, tx: Transaction) -> None:
+        """A pressed option is always an answer, even if its words are a command's."""
+        session, name, choice = self.session, self.said.person.name, self.command.rest
+        if (question := session.state.questions.pop(self.command.turn or 0, None)) is None:
+            raise Refused("That question has been answered already, or put aside. Reply to give another answer.")
+        await session.disable_pressed_card(tx, self.said.message)
+        session.state.news.append(f"You asked: {question}\n\n{name} chose: {choice}")
+        await session.say(tx, f"{literal(name)} chose: {literal(choice)}")
+        await begin(session, tx, self.said)
+
+    async def _answer_run(self, tx: Transaction) -> None:
+        self.said.require_approver(self.project)
+        row, name = await self._run(tx, self.command), self.said.person.name
+        await service.send_message(
+            self.session.worker, tx, row.id, self.command.rest, name, about=self.command.question
+        )
+
+    async def _run(self, tx: Transaction, target: Command) -> RunRow:
+        rows = {row.id: row for row in await self.session.runs(tx)}
+        row = rows.get(target.run or self.session.row.focus or max(rows, default=0))
+        if row is None or row.tracker != self.project.tracker.address:
+            raise Refused(f"There is nothing to {self.command.verb} here.")
+        return row
+
+    async def _steer(self, tx: Transaction, row: RunRow, about: int | None) -> None:
+        self.said.require_approver(self.project)
+        await service.tell(
+            self.session.worker, tx, self.project, row.id, self.command.verb, self.said.person, about=about
+        )

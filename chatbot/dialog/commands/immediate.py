@@ -1,0 +1,95 @@
+"""`stop`, `status`, `mute` and `unmute`, which do not wait for the thread's turn."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from sqlalchemy import select
+
+from chatbot.dialog.commands import parser, runs
+from chatbot.dialog.permissions import IncomingMessage
+from chatbot.dialog.posts import open_cards
+from chatbot.dialog.proposals import lifecycle
+from chatbot.dialog.proposals.model import Status
+from chatbot.dialog.session import TURN_JOB, URGENT_JOB, Session, SessionState, set_waiting_for
+from core.errors import Refused
+from core.markdown import code, literal
+from core.store.database import Transaction, after_commit
+from core.store.queue.job import Progress
+from core.store.tables import MessageRow, SessionRow
+from pipelines.project import Project
+from pipelines.runs import service
+from pipelines.runs.queries import project_of
+
+
+async def handle_immediate(session: Session, projects: Mapping[str, Project]) -> Progress:
+    for row in await session.waiting_for(URGENT_JOB):
+        said = await IncomingMessage.of(session, row, projects.values())
+        command = parser.meant_in(said.message, projects, is_for_bot=True)
+        assert command
+        async with session.db.transaction() as tx:
+            session.row = await tx.get_one(SessionRow, session.id, with_for_update=True)
+            session.state = SessionState.model_validate_json(session.row.state)
+            await set_waiting_for(tx, [row], None)
+            try:
+                said.choices(projects, session.state.project)
+                if command.verb == "stop":
+                    reply = await _stop(session, tx, projects, said, command.run)
+                elif command.verb == "status":
+                    await open_cards.bring_back(session, tx)
+                    reply = await _status(session, tx)
+                else:
+                    reply = _mute(session, command.verb)
+            except Refused as error:
+                reply = str(error) if row.is_for_bot else ""
+            if reply:
+                await session.say(tx, reply)
+        yield
+
+
+async def _stop(
+    session: Session, tx: Transaction, projects: Mapping[str, Project], said: IncomingMessage, run: int | None
+) -> str:
+    """A reply on its way is stopped before any run is. A turn or a run that is stopped says so itself."""
+    state, live = session.state, [row for row in await session.runs(tx) if row.live and run in (None, row.id)]
+    queued = select(MessageRow.id).filter_by(session=session.id, waits_for=TURN_JOB, is_for_bot=True).limit(1)
+    if state.filer and state.delayed_filing == state.proposal and run is None:
+        session.row.stopped_at = said.row.id
+        return "I will try the tracker once more, and wait no longer."
+    if state.filer and not live:
+        raise Refused("I am filing an approved draft, and will see that through. Close its tickets if you regret it.")
+    if run is None and (state.turn or await tx.scalar(queued)):
+        session.row.stopped_at = said.row.id
+        after_commit(tx, partial(session.worker.nudge, f"session:{session.id}"))
+        if state.turn:
+            return "That stops my reply only. Say `stop` again to stop the run." if live else ""
+        if not live:
+            return "Stopped."
+    if not live:
+        raise Refused("There is nothing to stop.")
+    for row in live:
+        project = project_of(row, projects)
+        said.require_approver(project)
+        await tx.refresh(row, with_for_update=True)
+        await service.stop(session.worker, tx, project, row, f"Stopped by {literal(said.person.name)}.")
+    return ""
+
+
+async def _status(session: Session, tx: Transaction) -> str:
+    state = session.state
+    lines = {
+        f"Project: {code(state.project or '')}.": state.project,
+        "I am working on a reply.": state.turn,
+        "My last reply was cut short. Say `retry` to have it.": state.unfinished,
+        "A draft is waiting for approval.": await lifecycle.latest(session, tx, Status.PENDING),
+        "I am filing an approved draft.": state.filer,
+        "A filing has stopped. Say `retry` to go on with it.": await lifecycle.unfinished(session, tx),
+        "I am muted, and answer only when mentioned.": session.row.is_muted,
+    }
+    told = [line for line, applies in lines.items() if applies]
+    told += [*await lifecycle.filed(session, tx), *map(runs.standing, await session.runs(tx))]
+    return "\n".join(f"- {line}" for line in told) or "Nothing is going on in this thread."
+
+
+def _mute(session: Session, verb: str) -> str:
+    session.row.is_muted = verb == "mute"
+    return "Muted: I answer here only when mentioned, until `unmute`." if verb == "mute" else "I am listening again."

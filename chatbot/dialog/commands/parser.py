@@ -1,0 +1,77 @@
+"""What in a message is a command. A button says a command too, naming the very draft or question that it belongs to."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from chatbot.platforms.chat import WHOLE_CHAT, Message
+from pipelines.runs.commands import parse_run_command
+
+URGENT = ("stop", "status", "mute", "unmute")
+"""Dealt with at once, past whatever the thread is waiting for."""
+
+_NEED_A_PAST = ("create-phase", "execute-phase", "approve", "reject", "retry", "extend", "stop", "status")
+_TICKET = r"#?\d+|[A-Za-z][A-Za-z0-9_]*-\d+|local:\d+|<?https?://\S+"
+_PRESS = re.compile(
+    r"(?P<verb>[a-z-]+)(?: (?P<kind>draft|run|thread|turn):(?P<id>\d{1,9})(?::(?P<number>\d{1,9}))?)? ?(?P<rest>.*)",
+    re.S,
+)
+_TYPED = re.compile(r"(?P<slash>/?)(?P<verb>[a-z-]+)(?:[.!?]|(?P<colon>:?)\s+(?P<rest>.*))?", re.S | re.I)
+
+
+@dataclass(frozen=True)
+class Command:
+    verb: str
+    rest: str = ""
+    draft: int | None = None
+    run: int | None = None
+    question: int | None = None
+    thread: int | None = None
+    turn: int | None = None
+
+
+def meant_in(message: Message, projects: Collection[str], *, is_for_bot: bool) -> Command | None:
+    """The exact words that stop or decide count from anyone in a thread. The rest must be meant for the bot.
+
+    A group chat is about everything, so there "approved" may well be said of something else.
+    """
+    command = _typed(message.text, projects) if message.pressed_on is None else _pressed(message.text)
+    overheard = ("unmute",) if message.thread.id == WHOLE_CHAT else ("stop", "approve", "reject", "unmute")
+    return command if command and (is_for_bot or message.text.startswith("/") or command.verb in overheard) else None
+
+
+def is_for_another_thread(message: Message, command: Command) -> bool:
+    """A slash command, a press on the choice of threads, or a bare command that itself begins a thread."""
+    is_bare = command.verb in _NEED_A_PAST and not command.rest and not message.files
+    return not message.thread.id or command.thread is not None or (is_bare and message.id == message.thread.id)
+
+
+def _pressed(text: str) -> Command | None:
+    if not (found := _PRESS.fullmatch(text.removeprefix("/"))):
+        return None
+    target = {found["kind"]: int(found["id"])} if found["kind"] else {}
+    return Command(found["verb"], found["rest"], question=int(found["number"] or 0) or None, **target)
+
+
+def _typed(text: str, projects: Collection[str]) -> Command | None:
+    """Without its slash, a command must not be mistakable for a sentence, such as "fix the login page"."""
+    word, rest = parse_run_command(text)
+    if word and not rest:
+        return Command(word)
+    if not (found := _TYPED.fullmatch(text.strip())):
+        return None
+    verb, rest, has_slash = found["verb"].lower(), (found["rest"] or "").strip(), bool(found["slash"])
+    match verb:
+        case "create-phase" | "execute-phase":
+            fits = True
+        case "fix" | "feature":
+            fits = has_slash or bool(re.fullmatch(_TICKET, rest))
+        case "ask" | "tell":
+            fits = bool(rest and (has_slash or found["colon"]))
+        case "project":
+            fits = has_slash or not rest or rest in projects
+        case "new":
+            fits = rest.lower().rstrip(".!") == "topic" or (has_slash and not rest)
+        case _:
+            fits = not rest and verb in (*URGENT, "help", "edit")
+    return Command(verb, rest) if fits else None

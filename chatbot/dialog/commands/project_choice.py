@@ -1,0 +1,71 @@
+"""Which project a thread is about."""
+
+from collections.abc import Mapping, Sequence
+
+from chatbot.dialog.permissions import IncomingMessage
+from chatbot.dialog.proposals import lifecycle
+from chatbot.dialog.session import TURN_JOB, UNPLACED, Session, SessionState, set_waiting_for
+from chatbot.platforms.chat import Button
+from core.markdown import clip, code
+from core.store.database import Transaction
+from core.store.tables import MessageRow
+from pipelines.project import Project
+
+_MOVED = "The thread has moved to another project."
+
+
+async def project_for(
+    session: Session, projects: Mapping[str, Project], said: IncomingMessage, rows: Sequence[MessageRow]
+) -> Project | None:
+    """The thread's project; or the channel's; or the only one. Otherwise the messages wait while we ask."""
+    choices = said.choices(projects, session.state.project)
+    if project := projects.get(session.state.project or ""):
+        return project
+    likely = _likely(session, choices)
+    if len(likely) == 1:
+        if session.state.project:  # one that has left the config
+            async with session.transaction() as tx:
+                await start_afresh(session, tx, likely[0].name)
+        session.state.project = likely[0].name
+        return likely[0]
+    if said.message.text in (each.name for each in likely):
+        await choose(session, projects, said, said.message.text)
+    else:
+        async with session.transaction(*rows, leave_for=UNPLACED) as tx:
+            await session.say(tx, "Which project is this about?", *_buttons(likely))
+    return None
+
+
+async def choose(session: Session, projects: Mapping[str, Project], said: IncomingMessage, name: str) -> None:
+    now = session.state.project
+    # A direct chat is its one person's, who may move it away from a project that has been closed to them.
+    choices = said.choices(projects, None if said.speaker.is_direct else now)
+    held = await session.waiting_for(UNPLACED)
+    async with session.transaction(said.row) as tx:
+        if name not in (each.name for each in choices):
+            likely = _likely(session, choices)
+            now = now or (likely[0].name if len(likely) == 1 else None)
+            standing = f"This thread is about {code(now)}." if now else "No project is chosen yet."
+            others = _buttons([each for each in choices if each.name != now])
+            await session.say(tx, f"{'There is no such project here. ' * bool(name)}{standing}", *others)
+            return
+        if name != now:
+            await start_afresh(session, tx, name)
+        await set_waiting_for(tx, held, TURN_JOB)
+        await session.disable_pressed_card(tx, said.message)
+        await session.say(tx, f"This thread is about {code(name)}.")
+
+
+def _likely(session: Session, choices: list[Project]) -> list[Project]:
+    return [each for each in choices if session.thread.channel in each.settings.channels] or choices
+
+
+async def start_afresh(session: Session, tx: Transaction, project: str, why: str = _MOVED) -> None:
+    await lifecycle.withdraw(session, tx, why)
+    before = session.state
+    session.state = SessionState(project=project, topic=before.topic, has_history=before.has_history)
+    session.row.focus = None
+
+
+def _buttons(projects: Sequence[Project]) -> list[Button]:
+    return [Button(clip(each.name, 70), f"project {each.name}") for each in projects[:25]]

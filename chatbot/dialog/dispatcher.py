@@ -1,0 +1,147 @@
+"""A thread's one line of work: its messages in order, and the turns and filings that they start."""
+
+from collections.abc import Mapping
+from itertools import takewhile
+
+from chatbot.dialog import deletions
+from chatbot.dialog.commands import parser, project_choice, runs, thread_routing
+from chatbot.dialog.commands.handlers import Action
+from chatbot.dialog.commands.parser import Command
+from chatbot.dialog.limits import Limits
+from chatbot.dialog.outages import ThreadOutage
+from chatbot.dialog.partner import turn
+from chatbot.dialog.partner.turn import Partner
+from chatbot.dialog.permissions import IncomingMessage
+from chatbot.dialog.posts import open_cards
+from chatbot.dialog.proposals import lifecycle
+from chatbot.dialog.proposals.filing import Filing
+from chatbot.dialog.proposals.model import Status
+from chatbot.dialog.session import DELETED, TURN_JOB, UNREAD, Session, message_in
+from core.errors import NotFound, Refused, ThreadsmithError, Unavailable
+from core.store.queue.job import Progress
+from core.store.tables import MessageRow, ProposalRow
+from core.templates import render
+from pipelines.project import Project
+
+
+class Turns:
+    def __init__(self, session: Session, projects: Mapping[str, Project], limits: Limits) -> None:
+        self._session, self._projects, self._limits = session, projects, limits
+        self._outage = ThreadOutage(session)
+
+    async def advance(self) -> Progress:
+        while True:
+            try:
+                async for _ in self._advance():
+                    self._outage.end()
+                    yield
+                return
+            except Unavailable as error:
+                await self._outage.wait_out(error)
+                yield
+
+    async def _advance(self) -> Progress:
+        session = self._session
+        while True:
+            state = session.state
+            if deleted := await session.waiting_for(DELETED):
+                await deletions.erase(session, deleted)
+            elif state.filer:
+                row = await session.db.get(ProposalRow, state.proposal)
+                await Filing(session, self._project(), row, state.filer).carry_out(self._outage)
+            elif state.turn:
+                async for _ in Partner(session, self._project(), state.turn, self._limits).take_turn(self._outage):
+                    yield
+            elif waiting := await session.waiting_for(TURN_JOB):
+                await self._take(waiting)
+                self._outage.end()
+                continue
+            else:
+                return
+            yield
+
+    async def give_up(self, why: str) -> None:
+        """Drop the one thing that cannot go on, so that the rest of the thread can."""
+        session, state = self._session, self._session.state
+        stuck = [] if state.turn or state.filer else (await session.waiting_for(TURN_JOB))[:1]
+        async with session.transaction(*stuck, leave_for=UNREAD) as tx:
+            if state.filer and (row := await lifecycle.latest(session, tx, Status.FILING)):
+                await lifecycle.settle(session, tx, row, Status.FAILED, "Approved. Filing stopped.")
+            state.filer = None
+            what_now = "Say it again" if stuck else "Say `retry`"
+            await turn.cut_short(session, tx, f"I could not finish that. {why} {what_now} once that is mended.")
+            if len(await session.waiting_for(TURN_JOB)) > len(stuck):
+                await session.worker.enqueue(tx, TURN_JOB, session.id)
+
+    def _project(self) -> Project:
+        if (name := self._session.state.project or "") not in self._projects:
+            raise Refused(f"The project {name} is no longer in the config.")
+        return self._projects[name]
+
+    async def _take(self, waiting: list[MessageRow]) -> None:
+        """Deal with the first command, or with all the talk before it."""
+        session = self._session
+        await session.reload()
+        if open_cards.is_decision(self._words_in(waiting[0])):
+            await open_cards.wait_for_confirmation(session)
+        talk = list(takewhile(lambda row: self._command_in(row) is None, waiting))
+        rows, leave_for = (talk, UNREAD) if talk else (waiting[:1], None)
+        reply = ""
+        if wanted := [row for row in rows if row.id > session.row.stopped_at]:
+            try:
+                return await (self._respond(talk, wanted) if talk else self._handle_command(rows[0]))
+            except ThreadsmithError as error:
+                if self._outage.is_worth_waiting(error):
+                    raise
+                await session.reload()
+                if wanted[-1].is_for_bot or not isinstance(error, NotFound):  # people say "approved" to each other
+                    reply = str(error)
+        elif not talk:
+            reply = "A command was waiting when `stop` came, so I left it undone. Give it again if you still want it."
+        async with session.transaction(*rows, leave_for=leave_for) as tx:
+            if reply:
+                await session.say(tx, reply)
+        return None
+
+    def _words_in(self, row: MessageRow) -> str:
+        command = self._command_in(row)
+        return command.rest if command and command.verb == "tell" else message_in(row).text
+
+    def _command_in(self, row: MessageRow) -> Command | None:
+        return parser.meant_in(message_in(row), self._projects, is_for_bot=row.is_for_bot)
+
+    async def _respond(self, talk: list[MessageRow], wanted: list[MessageRow]) -> None:
+        """Everything said so far is answered together, on behalf of the last person who may ask."""
+        session = self._session
+        everyone = [await IncomingMessage.of(session, row, self._projects.values()) for row in wanted]
+        chosen = self._projects.get(session.state.project or "")
+        allowed = [said for said in everyone if any(map(said.may_use, [chosen] if chosen else self._projects.values()))]
+        if not allowed and not any(said.message.addressed for said in everyone):
+            async with session.transaction(*talk, leave_for=UNREAD):
+                return
+        said = (allowed or everyone)[-1]
+        if (project := await project_choice.project_for(session, self._projects, said, talk)) is None:
+            return
+        approvers = [each for each in allowed if each.may_approve(project)]
+        run = await runs.in_focus(session, project) if approvers else None
+        async with session.transaction(*talk, leave_for=UNREAD) as tx:
+            if run:
+                await runs.pass_on(session, tx, project, run, approvers)
+            else:
+                await turn.begin(session, tx, said)
+
+    async def _handle_command(self, row: MessageRow) -> None:
+        session = self._session
+        said = await IncomingMessage.of(session, row, self._projects.values())
+        command = self._command_in(row)
+        assert command
+        if command.verb == "help":
+            async with session.transaction(row) as tx:
+                await session.say(tx, render("chatbot/dialog/texts/help.md", platform=session.thread.platform))
+        elif parser.is_for_another_thread(said.message, command):
+            said.choices(self._projects)
+            await thread_routing.forward(session, said, command, self._projects)
+        elif command.verb == "project":
+            await project_choice.choose(session, self._projects, said, command.rest)
+        elif project := await project_choice.project_for(session, self._projects, said, [row]):
+            await Action(session, project, said, command).carry_out()

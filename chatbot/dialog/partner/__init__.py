@@ -1,0 +1,1 @@
+"""The design partner: a model's turn in a thread, its context and its tools."""

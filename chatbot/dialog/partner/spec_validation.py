@@ -1,0 +1,100 @@
+"""Holds a drafted spec against the code and the tracker, and gives it its id. A `Refused` goes back to the model."""
+
+import json
+import re
+from collections.abc import Collection, Sequence
+
+from pydantic import JsonValue
+
+from agent.code_tools import CodeTools
+from chatbot.dialog.session import Session
+from core.errors import Refused
+from core.redaction import redact_all
+from core.store.facts import next_number
+from pipelines.specs import ticket_fields
+from pipelines.specs.phase_spec import PhaseSpec, SpecError, read_spec, spec_from
+from trackers.tracker import Tracker
+
+
+class Specs:
+    def __init__(self, session: Session, tracker: Tracker, reading: CodeTools) -> None:
+        self._session, self._tracker, self._reading = session, tracker, reading
+        self._taken: set[str] | None = None
+
+    async def checked(
+        self, given: dict[str, JsonValue] | str, repo: str, will_exist: Collection[str] = ()
+    ) -> PhaseSpec:
+        if isinstance(given, str):
+            spec = read_spec(given if re.search(r"(?m)^phase:", given) else f"phase: p0\n{given}")
+        else:
+            spec = spec_from(given | {"phase": "p0"})
+        # A mask put in later, at the start of a YAML value, would make a list of it.
+        spec = spec_from(json.loads(redact_all(spec.model_dump_json(exclude_defaults=True))))
+        if not spec.done:
+            raise SpecError("The spec needs `done`: criteria that a test or the diff can show.")
+        spec = self._within(repo, spec)
+        made = {*will_exist, *new_files(spec)}
+        changed = [_path_in(line) for step in spec.steps for line in (*step.modify, *step.delete)]
+        self.require_files(repo, [path for path in changed if path not in made])
+        if unknown := [id for id in spec.prerequisites if _stem(id) not in await self._ids_taken()]:
+            raise Refused(f"`requires` names no phase that has been filed: {', '.join(unknown)}.")
+        return spec
+
+    def require_files(self, repo: str, paths: Sequence[str]) -> None:
+        if missing := [path for path in paths if not self._exists(repo, path)]:
+            raise Refused(
+                f"These are not files of {repo}: {', '.join(missing)}. Give whole paths; list new ones as new."
+            )
+
+    async def ids(self, count: int) -> list[str]:
+        """Past every id in the repositories and on the tracker, and every one that another draft holds."""
+        held = self._session.state.phase_ids
+        if len(held) < count:
+            past = max((int(re.sub(r"\D", "", id)) for id in await self._ids_taken() if len(id) < 10), default=0)
+            async with self._session.db.transaction() as tx:
+                counter = f"phases:{self._tracker.address}"
+                held += [f"p{await next_number(tx, counter, past=past):04}" for _ in range(count - len(held))]
+        return held[:count]
+
+    async def _ids_taken(self) -> set[str]:
+        if self._taken is None:
+            paths = [path for source in self._reading.sources.values() for path in source.entries]
+            names = [path.rpartition("/")[2] for path in paths if ".agentsmith/" in path]
+            names += [spec.phase for _, spec in await ticket_fields.phases(self._tracker)]
+            self._taken = set(filter(None, map(_stem, names)))
+        return self._taken
+
+    def _exists(self, repo: str, path: str) -> bool:
+        entries, folder = self._reading.sources[repo].entries, f"{path.rstrip('/')}/"
+        return path in entries or any(each.startswith(folder) for each in entries)
+
+    def _within(self, repo: str, spec: PhaseSpec) -> PhaseSpec:
+        """The partner's paths start with their repository's name. A coder has one repository, and knows no such."""
+        prefix = self._reading.prefix(repo)
+
+        def inside(line: str) -> str:
+            path = _path_in(line)
+            is_prefixed = prefix and path.startswith(prefix) and not self._exists(repo, path)
+            return line.replace(prefix, "", 1) if is_prefixed else line
+
+        steps = [
+            step.model_copy(update={key: list(map(inside, getattr(step, key))) for key in ("new", "modify", "delete")})
+            for step in spec.steps
+        ]
+        return spec.model_copy(update={"steps": steps})
+
+
+def new_files(spec: PhaseSpec) -> set[str]:
+    return {_path_in(line) for step in spec.steps for line in step.new}
+
+
+def _stem(name: str) -> str:
+    found = re.match(r"p\d+[a-z]?", name)
+    return found[0] if found else ""
+
+
+def _path_in(line: str) -> str:
+    """A path may hold spaces only where a colon, or nothing, follows its extension."""
+    line = line.strip().replace("`", "")
+    spaced = re.match(r"[^:.]*\.\w+(?=:|$)", line)
+    return (spaced[0] if spaced else re.split(r"[:\s]", line)[0]).removeprefix("./")

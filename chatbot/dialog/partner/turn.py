@@ -1,0 +1,193 @@
+"""The design partner's turn: from people's unread messages to an answer, a question or a card."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from agent import repo_context
+from agent.budget import LimitReached, Meter
+from agent.code_tools import CodeTools
+from agent.conversation import Conversation
+from agent.loop import Agent, Role
+from chatbot.dialog.commands import runs
+from chatbot.dialog.limits import Limits
+from chatbot.dialog.partner import context
+from chatbot.dialog.partner.citations import Citations
+from chatbot.dialog.partner.proposal_tools import ProposalTools
+from chatbot.dialog.partner.streaming import Preview
+from chatbot.dialog.partner.ticket_tools import TicketTools
+from chatbot.dialog.permissions import IncomingMessage
+from chatbot.dialog.posts import cards
+from chatbot.dialog.proposals import lifecycle
+from chatbot.dialog.proposals.model import Proposal
+from chatbot.dialog.session import DELETED, Session, Turn
+from chatbot.platforms.chat import Button, Post, Tone
+from core.errors import ThreadsmithError
+from core.markdown import clip
+from core.retry import Outage
+from core.store.database import Transaction
+from core.store.queue.job import Progress, Stopped, unless_stopped
+from core.store.tables import MessageRow, SessionRow
+from core.templates import wrap_untrusted
+from pipelines.project import Project
+
+T = TypeVar("T")
+
+PARTNER = Role("partner", "chatbot/dialog/partner/prompts/partner.md")
+_NEW_COMMITS = "The code has new commits since your last turn. Read a file again before you cite it."
+_DRAFTED = "Here is the draft."
+_PROPOSE = (
+    "They ask for the card now. Propose what the thread has settled on: a bug, a phase or an epic. "
+    "Ask instead only if you cannot tell what the work is."
+)
+
+
+def placeholder(turn: Turn) -> str:
+    return f"turn:{turn.upto}"
+
+
+async def begin(
+    session: Session, tx: Transaction, said: IncomingMessage, *, must_propose: bool = False, again: Turn | None = None
+) -> None:
+    """A turn that is taken up `again` stays its asker's, under the same money cap."""
+    account, person = (again.account, again.person) if again else (f"turn:{said.row.id}", said.person)
+    turn = Turn(upto=said.row.id, account=account, person=person, must_propose=must_propose)
+    if earlier := session.state.unfinished:
+        await session.disable_buttons(tx, placeholder(earlier))
+    session.state.turn, session.state.unfinished, session.row.focus = turn, None, None
+    await lifecycle.withdraw(session, tx, "Set aside after a reply.")
+    doing = "Drafting the ticket…" if must_propose else "Looking into it…"
+    await session.say(tx, Post(doing, is_transient=True), name=placeholder(turn))
+
+
+async def cut_short(session: Session, tx: Transaction, text: str, *buttons: Button) -> None:
+    """End the turn with no answer. What people said is kept, for `retry` or for the next turn."""
+    turn, session.state.turn = session.state.turn, None
+    session.state.unfinished = turn
+    await session.say(tx, text, *buttons, name=placeholder(turn) if turn else None)
+
+
+class Partner:
+    def __init__(self, session: Session, project: Project, turn: Turn, limits: Limits) -> None:
+        self._session, self._project, self._turn, self._limits = session, project, turn, limits
+        self._settings = project.settings.agent
+        self._read: list[MessageRow] = []
+
+    async def take_turn(self, outage: Outage) -> Progress:
+        try:
+            with self._limits.turn_of(self._turn.person.id):
+                async for _ in self._converse():
+                    yield
+        except (Stopped, ThreadsmithError) as error:
+            if outage.is_worth_waiting(error):
+                raise
+            await self._session.reload()
+            await self._fail(error)
+
+    async def _converse(self) -> Progress:
+        session, project, turn = self._session, self._project, self._turn
+        await context.take_in_history(session)
+        reading, conversation = await self._unless_stopped(self._prepare)
+        citations = Citations(reading, project.repos)
+        drafting = ProposalTools(session, project, reading)
+        tools = [reading, TicketTools(project.tracker), drafting]
+        meter = Meter(session.db, self._settings, project.name, turn.account, "usd_per_turn", turn.person.id)
+        agent = Agent(PARTNER, project.model, meter, "DesignPartner")
+        async with Preview(session, placeholder(turn), citations.checked) as preview:
+            next_round = partial(agent.round, conversation, tools, preview.write)
+            while True:
+                if await session.waiting_for(DELETED):  # the turn goes on from what is stored, once that is erased
+                    await session.reload()
+                    return
+                round = await self._unless_stopped(next_round)
+                if round.is_last:
+                    break
+                preview.reads(round.calls)
+                async with session.transaction(*self._read) as tx:
+                    await conversation.save(tx)
+                self._read = []
+                yield
+        await self._finish(conversation, self._answer(round.text, drafting, citations), drafting.proposal)
+
+    async def _unless_stopped(self, work: Callable[[], Awaitable[T]]) -> T:
+        async def is_stopped() -> bool:
+            return (await self._session.db.get(SessionRow, self._session.id)).stopped_at >= self._turn.upto
+
+        if await is_stopped():  # a stop between two rounds finds nobody to nudge
+            raise Stopped
+        return await unless_stopped(self._session.worker, f"session:{self._session.id}", is_stopped, work())
+
+    async def _prepare(self) -> tuple[CodeTools, Conversation]:
+        """Pin the commits, and tell the model what is new. All of it is stored with the first round, or not at all."""
+        session, project, state = self._session, self._project, self._session.state
+        id = f"session:{session.id}:{project.name}" + (f":{state.topic}" if state.topic else "")
+        conversation = await Conversation.load(session.db, id)
+        if conversation and self._turn.has_begun and state.commits.keys() == project.repos.keys():
+            sources = {name: await repo.mirror.having(state.commits[name]) for name, repo in project.repos.items()}
+            return CodeTools(sources, project.index), conversation
+        latest = await asyncio.gather(*(repo.mirror.latest() for repo in project.repos.values()))
+        reading = CodeTools(dict(zip(project.repos, latest, strict=True)), project.index)
+        commits = {name: source.commit for name, source in reading.sources.items()}
+        passing = [_NEW_COMMITS] if conversation and commits != state.commits else []
+        passing += await runs.for_partner(session)
+        conversation = conversation or PARTNER.begin(id, self._settings, await self._background(reading))
+        conversation.state.pinned |= {news: wrap_untrusted(news, "event") for news in state.news}
+        heard = await context.unread(session, project, conversation, reading)
+        events = [wrap_untrusted(each, "event") for each in (*state.news, *passing)]
+        conversation.add_user_message(*[*events, *heard.parts, *[_PROPOSE] * self._turn.must_propose] or ["Go on."])
+        conversation.renew_allowance()
+        state.commits, state.news, self._read = commits, [], heard.rows
+        self._turn.has_begun, self._turn.unreadable = True, heard.unreadable
+        return reading, conversation
+
+    async def _background(self, reading: CodeTools) -> str:
+        known = []
+        for name, source in reading.sources.items():
+            known.append(await repo_context.code_map(name, source, self._project.index, self._settings))
+            known += [
+                repo_context.rules(name, source, self._settings),
+                repo_context.context(name, source, self._settings),
+            ]
+        if len(reading.sources) > 1:
+            known.append("There are several repositories, so every path starts with the name of its own.")
+        return "\n\n".join(filter(None, known))
+
+    def _answer(self, text: str, drafting: ProposalTools, citations: Citations) -> Post:
+        buttons, unreadable = [Button("Draft a ticket", "create-phase")], self._turn.unreadable[:5]
+        if drafting.proposal:
+            text, buttons = text.strip() or ("I could not read all that was attached." if unreadable else _DRAFTED), []
+        elif drafting.asked:
+            question, options = drafting.asked
+            text, buttons = f"{text}\n\n{question}".strip(), cards.options(placeholder(self._turn), options)
+            buttons[0] = replace(buttons[0], tone=Tone.PRIMARY)
+            self._session.state.questions[self._turn.upto] = question
+        read = ", ".join(cards.at_commit(*each) for each in self._session.state.commits.items())
+        return Post(citations.checked(text), note=" ".join([f"Based on {read}.", *unreadable]), buttons=tuple(buttons))
+
+    async def _finish(self, conversation: Conversation, answer: Post, proposal: Proposal | None) -> None:
+        """The answer takes the placeholder's place. A card follows it."""
+        session, this = self._session, placeholder(self._turn)
+        if proposal:
+            drafts = "\n\n".join(f"{each.title}\n\n{each.body}" for each in proposal.tickets)
+            conversation.state.pinned["draft"] = wrap_untrusted(clip(drafts, 20_000), "latest_draft")
+        async with session.transaction(*self._read) as tx:
+            await conversation.save(tx)
+            session.state.turn = None
+            await session.say(tx, answer, name=this)
+            if proposal:
+                await lifecycle.offer(session, tx, self._project, proposal)
+
+    async def _fail(self, error: Exception) -> None:
+        session, this = self._session, placeholder(self._turn)
+        async with session.transaction() as tx:
+            if isinstance(error, Stopped):
+                await cut_short(session, tx, "Stopped before I had an answer. Say `retry` if you want it after all.")
+            elif isinstance(error, LimitReached) and error.account and (turn := session.state.turn):
+                turn.limit, more = error.account, self._settings.budget.usd_per_turn
+                text = f"{error} What I have read so far is kept. An approver can say `extend` to allow ${more:g} more."
+                await cut_short(session, tx, text, Button("Extend", f"extend {this}"))
+            else:
+                text = f"I could not answer. {error}\n\nYour message is kept: say `retry` when you are ready."
+                await cut_short(session, tx, text, Button("Retry", f"retry {this}"))

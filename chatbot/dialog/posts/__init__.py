@@ -1,0 +1,1 @@
+"""What the bot says in a thread, and its delivery to the platform."""

@@ -1,0 +1,74 @@
+"""Whether a person had an open card before them when they typed, and showing such a card again."""
+
+import asyncio
+import secrets
+
+from sqlalchemy import select
+
+from chatbot.dialog.permissions import IncomingMessage
+from chatbot.dialog.posts import cards
+from chatbot.dialog.session import POST, Session
+from core.errors import Refused
+from core.store.database import Transaction
+from core.store.tables import PostRow
+from pipelines.runs.commands import RunCommand, parse_run_command
+from pipelines.runs.queries import state_of
+
+_CONFIRMATION_PAUSES = (0.05, 0.1, 0.25, 0.6, 1, 1)
+
+
+def is_decision(text: str) -> bool:
+    """Return whether these words decide a card. "approve" with more after it is a correction."""
+    word, rest = parse_run_command(text)
+    return word in (RunCommand.REJECT, RunCommand.WAIVE) or (word is RunCommand.APPROVE and not rest)
+
+
+async def wait_for_confirmation(session: Session) -> None:
+    """Wait briefly for posts on their way, since people can see a card before we learn that it arrived."""
+    on_its_way = select(PostRow.id).filter_by(session=session.id, delivered=0).limit(1)
+    for pause in _CONFIRMATION_PAUSES:
+        if await session.db.first(on_its_way) is None:
+            return
+        await asyncio.sleep(pause)
+
+
+async def require_seen(session: Session, reader: Transaction, name: str, said: IncomingMessage, verb: str) -> None:
+    """Refuse a typed decision unless the platform had confirmed the card before the message was written."""
+    card = await session.post_named(reader, name)
+    if card is None or card.shown is None:
+        raise Refused(
+            f"The open card had not reached this thread, so I did not {verb} it. "
+            "Read it, then say so again. If you cannot see it, say `status`."
+        )
+    if card.shown >= (said.message.written or said.row.received):
+        raise Refused(f"The open card came after your message, so I did not {verb} it. Read it, then say so again.")
+
+
+async def bring_back(session: Session, tx: Transaction) -> None:
+    """Post each open card again at the end of the thread, unless it is on its way already."""
+    names = list(await cards.open_to(session, tx, "approve"))
+    for run in await session.runs(tx):
+        if question := state_of(run).question:
+            names.append(cards.question_name(run.id, question.number))
+    for name in dict.fromkeys(names):
+        card = await session.post_named(tx, name, to_change=True)
+        if card is None or card.delivered < card.revision:
+            continue
+        for part in await cards.missing_text(session, tx, name):
+            await _post_again(session, tx, part)
+        await _post_again(session, tx, card)
+
+
+async def _post_again(session: Session, tx: Transaction, row: PostRow) -> None:
+    name = row.name
+    post = POST.validate_json(row.body)
+    first_shown = row.shown
+    if row.platform_id is None:
+        await tx.delete(row)
+    else:
+        await session.disable_buttons(tx, name, "This card is shown again below.")
+        row.name = secrets.token_hex(8)
+    await tx.flush()
+    await session.put(tx, name, post)
+    if copy := await session.post_named(tx, name):
+        copy.shown = first_shown

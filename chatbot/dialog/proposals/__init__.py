@@ -1,0 +1,1 @@
+"""Proposals for tickets, from their card to their filing."""

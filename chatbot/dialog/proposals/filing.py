@@ -1,0 +1,120 @@
+"""Files an approved proposal. After any failure it starts again from the top, and what exists is not made twice."""
+
+from chatbot.dialog.commands import runs
+from chatbot.dialog.posts import cards
+from chatbot.dialog.proposals import lifecycle
+from chatbot.dialog.proposals.model import Planned, Proposal, Revision, Status, keys_of, proposal_in
+from chatbot.dialog.session import Session
+from chatbot.platforms.chat import Button, Tone
+from core.errors import Refused, ThreadsmithError
+from core.markdown import link, literal
+from core.retry import Outage
+from core.store.outbox import InDoubt
+from core.store.tables import ProposalRow
+from core.templates import render
+from pipelines.project import Person, Project
+from pipelines.specs import ticket_fields
+from pipelines.specs.phase_spec import spec_in
+from trackers.tracker import Kind, Ticket
+from trackers.writing import comment_once, file_once
+
+
+class Filing:
+    def __init__(self, session: Session, project: Project, row: ProposalRow, by: Person) -> None:
+        self._session, self._project, self._id, self._by = session, project, row.id, by
+        self._tracker, self._outbox = project.tracker, session.worker.outbox
+        self._proposal: Proposal = proposal_in(row)
+        self._filed: list[Ticket] = []
+        self._warnings: list[str] = []
+
+    async def carry_out(self, outage: Outage) -> None:
+        try:
+            self._proposal.require_tracker(self._project)
+            await (self._revise(self._proposal.revises) if self._proposal.revises else self._create())
+        except ThreadsmithError as error:
+            if outage.is_worth_waiting(error):
+                raise
+            await self._report_failure(error)
+        else:
+            await self._report_success()
+
+    async def _create(self) -> None:
+        first, *slices = self._proposal.tickets
+        parent = await self._file(first)
+        by_phase: dict[str | None, Ticket] = {}
+        for planned in slices:
+            requires = tuple(by_phase[phase].id for phase in planned.after)
+            by_phase[planned.phase] = ticket = await self._file(planned, parent.id, requires)
+            try:
+                await self._tracker.link(ticket.id, parent=parent.id, requires=requires)
+            except Refused as error:
+                self._warnings.append(f"{_link(ticket)} names its epic and prerequisites in its text only. {error}")
+        if slices:
+            links = {phase: _link(ticket) for phase, ticket in by_phase.items()}
+            listing = render(
+                "chatbot/dialog/texts/slices.md", slices=slices, links=links, draws=self._tracker.draws_diagrams
+            )
+            await comment_once(self._outbox, f"{keys_of(self._id)}slices", self._tracker, parent.id, listing)
+
+    async def _file(self, planned: Planned, parent: str | None = None, requires: tuple[str, ...] = ()) -> Ticket:
+        key = f"{keys_of(self._id)}{len(self._filed)}"
+        self._filed.append(await file_once(self._outbox, key, self._tracker, planned.new_ticket(parent, requires)))
+        return self._filed[-1]
+
+    async def _revise(self, old: Revision) -> None:
+        draft, now = self._proposal.tickets[0].new_ticket(), await self._tracker.read(old.ticket)
+        if now.body == old.body:
+            await self._tracker.update(old.ticket, draft)
+        elif ticket_fields.readable_spec(now) != spec_in(
+            draft.body
+        ):  # equal if our own update got through before a crash
+            raise Refused(f"{_link(now)} was edited after this draft was made. Ask me to draft it again.")
+        if old.gains_label:
+            await self._tracker.label(old.ticket, add=[Kind.PHASE])
+        self._filed.append(await self._tracker.read(old.ticket))
+
+    async def _report_success(self) -> None:
+        session, (first, *slices) = self._session, self._filed
+        did = f"{'Rewrote' if self._proposal.revises else 'Filed'} {_link(first)}"
+        listing = "".join(f"\n- {_link(each)} {literal(each.title)}" for each in slices)
+        text = "\n\n".join([f"{did}: {literal(cards.subject(first.title))}\n{listing}".strip(), *self._warnings])
+        thread_link = await runs.link_to(session) if self._proposal.starts_run else None
+        async with session.transaction() as tx:
+            row = await tx.get_one(ProposalRow, self._id)
+            outcome = f"{did}, with the slices {', '.join(map(_link, slices))}." if slices else f"{did}."
+            await lifecycle.settle(session, tx, row, Status.FILED, f"Approved by {literal(self._by.name)}.", outcome)
+            session.state.filer, session.state.filed, session.state.phase_ids = None, first.id, []
+            session.state.news.append(f"{self._by.name} approved the draft. {text}")
+            if self._proposal.starts_run:
+                await session.say(tx, text)
+                await runs.start(
+                    session, tx, self._project, slices or [first], self._by, thread_link, only_if_first=True
+                )
+            else:
+                run = Button("Run it", f"execute-phase {cards.draft_name(self._id)} {first.id}", Tone.PRIMARY)
+                # A revision is announced anew, while the first announcement stays where it is.
+                name = None if self._proposal.revises else cards.filed_name(self._project, first.id)
+                await session.say(tx, text, run, name=name)
+
+    async def _report_failure(self, error: ThreadsmithError) -> None:
+        session, is_in_doubt = self._session, isinstance(error, InDoubt)
+        done = f"Filed so far: {', '.join(map(_link, self._filed))}." if self._filed else ""
+        if is_in_doubt:
+            title = literal(self._proposal.tickets[len(self._filed)].title)
+            done = f"{done} I cannot tell whether “{title}” was filed.".strip()
+            advice = "Look in the tracker. Retry looks once more, and files it only if it is still not there."
+        else:
+            done, advice = done or "Nothing was filed.", "Retry goes on from there, and files nothing twice."
+        text = f"Filing stopped. {error}\n\n{done} {advice}"
+        note = f"Approved by {literal(self._by.name)}. Filing stopped. {done}"
+        async with session.transaction() as tx:
+            await lifecycle.settle(session, tx, await tx.get_one(ProposalRow, self._id), Status.FAILED, note)
+            session.state.news.append(f"{note} People can say `retry` to go on with it.")
+            session.state.filer = None
+            if self._filed or is_in_doubt:
+                session.state.phase_ids = []
+            await session.say(tx, text, Button("Retry", f"retry draft:{self._id}", Tone.PRIMARY))
+
+
+def _link(ticket: Ticket) -> str:
+    return link(ticket_fields.reference(ticket.id), ticket.url)

@@ -1,0 +1,155 @@
+"""A proposal's life: offered on a card, then replaced, rejected or approved."""
+
+import asyncio
+import re
+from difflib import SequenceMatcher
+
+from sqlalchemy import select
+
+from chatbot.dialog.posts import cards
+from chatbot.dialog.proposals import rendering
+from chatbot.dialog.proposals.model import Planned, Proposal, Revision, Status, keys_of, proposal_in
+from chatbot.dialog.session import Session
+from chatbot.platforms.chat import Button
+from core.errors import Refused, ThreadsmithError
+from core.markdown import clip, link, literal
+from core.store.database import Transaction
+from core.store.outbox import allow_resending
+from core.store.tables import ApprovalRow, ProposalRow
+from pipelines.presets import pipeline_for_label
+from pipelines.project import Person, Project
+from pipelines.specs import ticket_fields
+from trackers.tracker import Query
+
+OPEN = (Status.PENDING, Status.EDITING)
+_LOOK_SECONDS = 15
+_PUBLIC = "This tracker is public and the code is private. Everyone will be able to read this text."
+
+
+async def complete(session: Session, project: Project, drafted: list[Planned], revises: Revision | None) -> Proposal:
+    """Add what the card must say beside the tickets themselves."""
+    is_triggered = project.settings.has_triggers and pipeline_for_label(project, drafted[-1].kind) is not None
+    proposal = Proposal(
+        project=project.name,
+        tracker=project.tracker.address,
+        tickets=drafted,
+        commits=session.state.commits,
+        revises=revises,
+        changes=await _changes(session, drafted),
+        starts_run=is_triggered and (revises is None or revises.gains_label),
+    )
+    is_known = False
+    try:
+        async with asyncio.timeout(_LOOK_SECONDS):
+            proposal.warning = _PUBLIC if await project.must_hide_details() else ""
+            is_known = True
+            proposal.similar = await _similar(project, proposal)
+    except (ThreadsmithError, TimeoutError) as error:
+        unknown = "similar tickets" if is_known else "similar tickets, or whether the tracker is public"
+        proposal.warning = clip(f"{proposal.warning} Could not check for {unknown}. {error}".strip(), 600)
+    return proposal
+
+
+async def offer(session: Session, tx: Transaction, project: Project, proposal: Proposal) -> None:
+    if old := await latest(session, tx, *OPEN, Status.REPLACED):
+        await settle(session, tx, old, Status.REPLACED, "Replaced by a newer card. It was not filed.")
+    tx.add(row := ProposalRow(session=session.id, body=proposal.model_dump_json(), status=Status.PENDING))
+    await tx.flush()
+    session.state.proposal, session.row.focus = row.id, None
+    stopped = await unfinished(session, tx)
+    caution = f"An earlier draft is unfinished; `retry` would finish it instead. {stopped.note}" if stopped else ""
+    card = cards.for_proposal(row.id, proposal, project, clip(caution, 1000))
+    await cards.show(session, tx, cards.draft_name(row.id), card)
+
+
+async def of_thread(session: Session, reader: Transaction, id: int) -> ProposalRow:
+    row = await reader.get(ProposalRow, id)
+    if row is None or row.session != session.id:
+        raise Refused("I no longer have that draft, so nothing happened. Say `/create-phase` for a new one.")
+    return row
+
+
+async def unfinished(session: Session, reader: Transaction) -> ProposalRow | None:
+    """The approved draft whose filing stopped. It can be taken up until another is approved."""
+    return await reader.scalar(select(ProposalRow).filter_by(session=session.id, status=Status.FAILED))
+
+
+async def filed(session: Session, reader: Transaction) -> list[str]:
+    """For each of the thread's filings, who approved it and which tickets it made."""
+    notes = select(ProposalRow.note).filter_by(session=session.id, status=Status.FILED)
+    return list(await reader.scalars(notes.order_by(ProposalRow.id)))
+
+
+async def resume(session: Session, tx: Transaction, row: ProposalRow, by: Person) -> None:
+    await withdraw(session, tx, "The earlier draft is being filed instead.")
+    await allow_resending(tx, keys_of(row.id))
+    session.state.proposal, session.state.filer = row.id, by
+    await settle(session, tx, row, Status.FILING, f"{literal(by.name)} retried. Filing…")
+
+
+async def latest(session: Session, reader: Transaction, *statuses: Status) -> ProposalRow | None:
+    row = await reader.get(ProposalRow, session.state.proposal) if session.state.proposal else None
+    return row if row and row.status in statuses else None
+
+
+async def withdraw(session: Session, tx: Transaction, why: str) -> None:
+    if row := await latest(session, tx, *OPEN):
+        await settle(session, tx, row, Status.REPLACED, f"{why} It was not filed.")
+
+
+async def settle(
+    session: Session, tx: Transaction, row: ProposalRow, status: Status, note: str, outcome: str = ""
+) -> None:
+    """The outcome is for the record. The card leaves it out, since the next post tells it."""
+    row.status, row.note = status, f"{note} {outcome}".strip()
+    await session.disable_buttons(tx, cards.draft_name(row.id), note, is_transient=status is Status.FILING)
+
+
+async def decide(session: Session, tx: Transaction, project: Project, id: int, verb: str, by: Person) -> None:
+    """Only the thread's pending draft can be decided, and only once."""
+    row, name = await of_thread(session, tx, id), literal(by.name)
+    if row.status != Status.PENDING:
+        raise Refused(f"That card is no longer open, so nothing happened. {row.note}")
+    if verb == "approve":
+        if stopped := await unfinished(session, tx):
+            await settle(session, tx, stopped, Status.REPLACED, f"{stopped.note} A later draft took its place.")
+        tx.add(ApprovalRow(project=project.name, subject=cards.draft_name(id), what="filing", person=by.id))
+        session.state.filer = by
+        await settle(session, tx, row, Status.FILING, f"Approved by {name}. Filing…")
+    elif verb == "reject":
+        session.state.news.append(f"{by.name} rejected the draft.")
+        await settle(session, tx, row, Status.REJECTED, f"Rejected by {name}. Nothing was filed.")
+        await session.say(tx, "Rejected, and nothing was filed. Say what you would like instead.")
+    elif verb == "edit":
+        await settle(session, tx, row, Status.EDITING, f"{name} is correcting this draft. It was not filed.")
+        keep = Button("Keep it as it was", "create-phase")
+        await session.say(tx, f"What should change? {session.how_to_reply}.", keep)
+
+
+async def _changes(session: Session, drafted: list[Planned]) -> str:
+    """Empty unless this corrects the thread's last draft, as opposed to being about something else."""
+    async with session.db.reading() as reader:
+        row = await latest(session, reader, Status.REPLACED, Status.REJECTED)
+    if row is None:
+        return ""
+    before, after = ("\n".join(map(cards.in_full, each)) for each in (proposal_in(row).tickets, drafted))
+    is_correction = SequenceMatcher(a=before.split(), b=after.split()).quick_ratio() > 0.5
+    return rendering.difference(before, after) if is_correction else ""
+
+
+async def _similar(project: Project, proposal: Proposal) -> str:
+    """The open tickets whose titles share most words with the draft's."""
+    words = _words(proposal.tickets[0].title)
+    longest = sorted(words.values(), key=lambda word: (-len(word), word))[:2]
+    searches = (project.tracker.search(Query(word, limit=30)) for word in longest)
+    found = {each.id: each for result in await asyncio.gather(*searches) for each in result if not each.is_confidential}
+    found.pop(proposal.revises.ticket if proposal.revises else "", None)
+    shared = {id: len(words.keys() & _words(each.title)) for id, each in found.items()}
+    best = sorted((id for id in found if shared[id] >= min(2, len(words))), key=lambda id: -shared[id])[:3]
+    return "; ".join(link(f"{ticket_fields.reference(id)} {clip(found[id].title, 60)}", found[id].url) for id in best)
+
+
+def _words(title: str) -> dict[str, str]:
+    """The telling words, by their singular."""
+    common = {"with", "when", "that", "this", "from", "into", "should", "instead", "without", "after", "before"}
+    return {word.removesuffix("s"): word for word in set(re.findall(r"[^\W\d_]{4,}", title.lower())) - common}

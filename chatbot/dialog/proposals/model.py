@@ -1,0 +1,85 @@
+"""A proposal: the exact tickets that an approval files."""
+
+from enum import StrEnum
+
+from core.errors import Refused
+from core.markdown import clip
+from core.redaction import redact_all
+from core.store.tables import ProposalRow
+from core.stored import Stored
+from pipelines.project import Project
+from pipelines.specs import ticket_fields
+from trackers.tracker import Kind, NewTicket
+
+MAX_TITLE = 120
+
+
+class Status(StrEnum):
+    PENDING = "pending"
+    EDITING = "editing"
+    REPLACED = "replaced"
+    REJECTED = "rejected"
+    FILING = "filing"
+    FAILED = "failed"
+    FILED = "filed"
+
+
+class Planned(Stored):
+    """A ticket before the ids of its parent and siblings are known."""
+
+    kind: Kind
+    title: str
+    body: str
+    shown: str = ""
+    """What the card has in place of the body: all that the body says, with a spec in words."""
+    repo: str | None = None
+    """Named on the ticket where the project has several."""
+    phase: str | None = None
+    after: list[str] = []
+    """The phase ids of the siblings that it requires."""
+
+    def new_ticket(self, parent: str | None = None, requires: tuple[str, ...] = ()) -> NewTicket:
+        return NewTicket(
+            self.title, ticket_fields.header(self.repo, parent, requires) + self.body, (self.kind.value,), self.kind
+        )
+
+
+class Revision(Stored):
+    ticket: str
+    url: str
+    body: str
+    """As it was when the draft was made."""
+    difference: str
+    gains_label: bool
+
+
+class Proposal(Stored):
+    project: str
+    tracker: str
+    tickets: list[Planned]
+    """An epic's parent first, then its slices, each after those that it requires."""
+    commits: dict[str, str] = {}
+    """By repository, what it was drafted from."""
+    revises: Revision | None = None
+    changes: str = ""
+    """How it differs from the draft that it corrects."""
+    starts_run: bool = False
+    similar: str = ""
+    warning: str = ""
+
+    def require_tracker(self, project: Project) -> None:
+        if self.tracker != project.tracker.address:
+            raise Refused(f"That was for {self.tracker}, which is not this thread's tracker any more.")
+
+
+def as_title(text: str) -> str:
+    return clip(" ".join(redact_all(text).split()), MAX_TITLE)
+
+
+def proposal_in(row: ProposalRow) -> Proposal:
+    return Proposal.model_validate_json(row.body)
+
+
+def keys_of(proposal: int) -> str:
+    """How the outbox keys of a proposal's writes begin."""
+    return f"draft:{proposal}:"

@@ -1,0 +1,119 @@
+"""A phase in words: as a new ticket, on its card, and in place of an existing ticket."""
+
+import difflib
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from chatbot.dialog.proposals.model import Planned, Revision, as_title
+from core.errors import Refused
+from core.markdown import code_blocks, fenced, prose
+from pipelines.specs import ticket_fields
+from pipelines.specs.phase_spec import HEADING, PhaseSpec
+from trackers.tracker import Kind, Ticket, Tracker
+
+Verbatim = Callable[[str], str]
+"""Turns a line of a spec into Markdown that shows all of it."""
+
+_ORIGINAL = "## Original request"
+_CITATION = re.compile(r"\[(`[^`\n]+`)\]\(http[^\s)]*\)")
+_HEADINGS = {"decisions": "Decisions", "steps": "Changes", "tests": "Tests", "done": "Done when"}
+_SCOPE = {"in": "In scope", "out": "Not in scope"}
+_GIST = ("goal", "scope", "decisions", "done")
+
+
+def planned(spec: PhaseSpec, id: str, repo: str | None, after: Sequence[str], verbatim: Verbatim) -> Planned:
+    """The ticket has the gist in words, and then the spec. The card has every field in words, and no YAML."""
+    after = list(dict.fromkeys(after))
+    spec = spec.model_copy(update={"phase": id, "requires": list(dict.fromkeys([*after, *spec.requires]))})
+    if id in spec.prerequisites:
+        raise Refused(f"{id} cannot require itself.")
+    title, rest = _headline(id, spec.goal)
+    fields = spec.model_dump(exclude_defaults=True, exclude={"phase"}) | {"goal": rest}
+    sections = list(_sections(fields, lambda line: prose(verbatim(" ".join(line.split())))))
+    gist = [text for name, text in sections if name in _GIST]
+    body = "\n\n".join([*gist, "## Spec", fenced(spec.to_yaml(), "yaml")])
+    shown = "\n\n".join(text for _, text in sections)
+    return Planned(kind=Kind.PHASE, title=title, body=body, shown=shown, repo=repo, phase=id, after=after)
+
+
+def in_place_of(tracker: Tracker, old: Ticket, new: Planned) -> tuple[Planned, Revision]:
+    """What a person wrote on the ticket stays, and so does its place in an epic."""
+    parent = next(iter(ticket_fields.references(tracker, old, "Parent")), None)
+    header = ticket_fields.header(None, parent, tuple(ticket_fields.references(tracker, old, "requires")))
+    kept = f"\n\n{_ORIGINAL}\n\n{original}" if (original := _written_by_people(old)) else ""
+    new = new.model_copy(update={"body": header + new.body + kept, "shown": header + new.shown + kept})
+    if ticket_fields.readable_spec(old):
+        changes = difference(f"{old.title}\n{old.body}", f"{new.title}\n{new.new_ticket().body}")
+    else:
+        changes = f"It gets the text above, and a new title.\n\n{difference(old.title, new.title)}"
+    gains_label = not ticket_fields.has_label(old, Kind.PHASE)
+    return new, Revision(ticket=old.id, url=old.url, body=old.body, difference=changes, gains_label=gains_label)
+
+
+def difference(before: str, after: str) -> str:
+    """The lines that differ, as a code block. A citation's address is left out: every new commit changes it."""
+    old, new = (list(filter(str.strip, _CITATION.sub(r"\1", text).splitlines())) for text in (before, after))
+
+    def named(line: str) -> str:
+        """Where there are several tickets, a hunk is headed by the title of its own."""
+        if not (hunk := re.match(r"@@ \S+ \+(\d+)", line)):
+            return line
+        titles = [each for each in new[1 : int(hunk[1])] if each.startswith("# ") and each != HEADING]
+        return f"… {titles[-1][2:]}" if titles else "…"
+
+    lines = list(map(named, difflib.unified_diff(old, new, lineterm="", n=1)))[2:]
+    return fenced("\n".join(lines).removeprefix("…\n"), "diff") if lines else "Nothing."
+
+
+def _headline(id: str, goal: str) -> tuple[str, str]:
+    """The title, and what the goal says beyond it. A title cannot hold a link, so a citation is said again."""
+    goal = " ".join(goal.split())
+    first = re.split(r"(?<=[\w)]{2})[.;](?=\s|$)", goal)[0]
+    title = as_title(f"{id}: {first}")
+    rest = goal[len(first) + 2 :]
+    says_it = title.endswith(first) and not goal.startswith(f"{first};") and not re.search(r"(:|#L|lines? )\d", first)
+    reads_as_a_header = re.match(r"\w+:", rest)  # as in "Requires: #3"
+    return title, rest if says_it and not reads_as_a_header else goal
+
+
+def _sections(fields: dict[str, Any], shown: Verbatim) -> Iterator[tuple[str, str]]:
+    """Each field's name and text. One that we know nothing about is a list under its own name."""
+    for name, value in fields.items():
+        if name == "scope":
+            yield from ((name, f"**{_SCOPE[side]}:** {shown(text)}") for side, text in value.items())
+        elif name == "requires":
+            yield name, f"**Requires:** {shown('; '.join(value))}"
+        elif name != "goal":
+            items = map(_item, value) if name in ("decisions", "steps") else ([line] for line in _lines(value))
+            listing = "\n".join("- " + "\n  - ".join(map(shown, item)) for item in items)
+            yield name, f"## {_HEADINGS.get(name) or shown(name)}\n\n{listing}".strip()
+        elif value:
+            yield name, shown(value)
+
+
+def _item(entry: dict[str, Any]) -> list[str]:
+    """A decision or a step: what it is, and then its details."""
+    leading = ("key", "id", "action")
+    head = ": ".join("; ".join(_lines(entry[name])) for name in leading if name in entry)
+    details = [line for name, value in entry.items() if name not in leading for line in _lines({name: value})]
+    return [head, *details] if head else details or [""]
+
+
+def _lines(value: object) -> list[str]:
+    """Flat, because Markdown drops what is nested too deep."""
+    if isinstance(value, dict) and value:
+        return [f"{name}: {line}" for name, inner in value.items() for line in _lines(inner)]
+    values = value if isinstance(value, list) and value else [value]
+    return [each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in values]
+
+
+def _written_by_people(old: Ticket) -> str:
+    has_spec = ticket_fields.readable_spec(old) is not None
+    original = old.body.partition(_ORIGINAL)[2] if has_spec else ""
+    original = (original or ("" if old.mark and has_spec else old.body)).replace("\r\n", "\n")
+    for block in code_blocks(original):  # a ticket's last spec is the one that counts
+        if re.search(r"(?m)^(phase|goal):", block.code):
+            original = original.replace(block.code, re.sub(r"(?m)^(?=.)", "# ", block.code))
+    return original.strip()

@@ -1,0 +1,83 @@
+"""The dialog as the rest of the program sees it: messages in, and the jobs that deal with them."""
+
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+from sqlalchemy.exc import IntegrityError, NoResultFound
+
+from chatbot.dialog import inbox
+from chatbot.dialog.commands import immediate, runs
+from chatbot.dialog.dispatcher import Turns
+from chatbot.dialog.limits import Limits
+from chatbot.dialog.posts import delivery
+from chatbot.dialog.session import POST_JOB, RUN_REPORT_JOB, TURN_JOB, URGENT_JOB, Session, set_waiting_for
+from chatbot.platforms.chat import Chat, Deletion, Message
+from core.errors import ConfigError
+from core.store.queue.job import EVENT_SECONDS, Job, Progress, Queue, Superseded, despite_outages
+from core.store.queue.worker import Worker
+from core.store.tables import SessionRow
+from pipelines.project import Project
+
+
+class Dialog:
+    def __init__(self, worker: Worker, projects: Mapping[str, Project], chats: Sequence[Chat]) -> None:
+        self._worker, self._projects, self._limits = worker, projects, Limits()
+        self._chats = {chat.platform: chat for chat in chats}
+        take_turns = self._in_session(lambda session: self._turns(session).advance())
+        handle_immediate = self._in_session(lambda session: immediate.handle_immediate(session, projects))
+        report = self._in_session(lambda session, run: runs.report(session, projects, run))
+        self.jobs = (
+            Job(TURN_JOB, Queue.TURNS, take_turns, self._give_up_turn, deadline=1800),
+            Job(URGENT_JOB, Queue.BACKGROUND, handle_immediate, self._give_up_urgent),
+            Job(POST_JOB, Queue.BACKGROUND, self._in_session(delivery.deliver)),
+            Job(RUN_REPORT_JOB, Queue.BACKGROUND, report),
+        )
+
+    async def receive(self, message: Message | Deletion) -> None:
+        await self._worker.has_started.wait()
+        if isinstance(message, Deletion):
+            await inbox.receive_deletion(self._worker, message)
+            return
+        chat = self._chats[message.thread.platform]
+        take_in = partial(inbox.receive, self._worker, chat, self._projects, self._limits, message)
+        await despite_outages(take_in, EVENT_SECONDS)
+
+    @asynccontextmanager
+    async def _session(self, key: str) -> AsyncIterator[Session]:
+        """An operator may delete a thread at any moment. Its work then just ends."""
+        db = self._worker.db
+        try:
+            row = await db.get(SessionRow, int(key))
+            if row.platform not in self._chats:
+                raise ConfigError(f"Thread {key} is on {row.platform}, which is not configured.")
+            yield Session(self._worker, self._chats[row.platform], row)
+        except (NoResultFound, IntegrityError):
+            if await db.has(SessionRow, int(key)):
+                raise
+            raise Superseded from None
+
+    def _in_session(self, work: Callable[..., Progress]) -> Callable[[str], Progress]:
+        """A job's key ends with its thread. A run's number may come before that."""
+
+        async def job(key: str) -> Progress:
+            *numbers, thread = key.split()
+            async with self._session(thread) as session:
+                async for _ in work(session, *map(int, numbers)):
+                    yield
+
+        return job
+
+    def _turns(self, session: Session) -> Turns:
+        return Turns(session, self._projects, self._limits)
+
+    async def _give_up_turn(self, key: str, why: str) -> None:
+        with suppress(Superseded):
+            async with self._session(key) as session:
+                await self._turns(session).give_up(why)
+
+    async def _give_up_urgent(self, key: str, why: str) -> None:
+        with suppress(Superseded):
+            async with self._session(key) as session, session.db.transaction() as tx:
+                await set_waiting_for(tx, await session.waiting_for(URGENT_JOB), None)
+                await session.say(tx, f"I could not do that. {why}")

@@ -1,0 +1,1 @@
+"""What models see in a run: their roles, prompts and tools."""

@@ -1,0 +1,118 @@
+"""The coder's tools. Each works in the run's isolated workspace, and what it changed is kept at once."""
+
+import asyncio
+import shlex
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from pygit2.enums import FileMode
+
+from agent.code_tools import CodeTools
+from agent.tools import Effect, tool
+from core.errors import Refused
+from core.markdown import code, fenced
+from core.templates import render
+from pipelines.pipeline import EXECUTE, End
+from pipelines.runs.context import Run
+from pipelines.runs.events import Event, EventKind
+from pipelines.runs.outcomes import Outcome
+from pipelines.verification import change_policy, environment
+from sandbox.isolation import Completed
+from sandbox.source import normal_path
+from sandbox.workspace import Workspace
+
+
+class CoderTools:
+    def __init__(self, run: Run, reading: CodeTools) -> None:
+        self._run, self._reading = run, reading
+
+    @tool(Effect.WRITES)
+    async def write_file(self, path: str, content: str) -> str:
+        """Create a file, or replace all of one."""
+        await self._admit(path)
+        async with self._workspace(may_install=False) as workspace:
+            return workspace.write(path, content)
+
+    @tool(Effect.WRITES)
+    async def edit_file(self, path: str, old: str, new: str) -> str:
+        """Replace the one place where `old` stands. Copy it exactly, without the line numbers."""
+        await self._admit(path)
+        async with self._workspace(may_install=False) as workspace:
+            return workspace.edit(path, old, new)
+
+    @tool(Effect.WRITES)
+    async def run_command(self, command: str) -> str:
+        """Run a shell command from the repository's root. There is no network, and git is read-only."""
+        async with self._workspace() as workspace:
+            return _told(await workspace.run(command))
+
+    @tool(Effect.WRITES)
+    async def execute(self, script: str, args: tuple[str, ...] = ()) -> str:
+        """Run one of the repository's own validator scripts by path, with no shell. It then joins the final checks,
+        with the arguments that you last gave it."""
+        run, path = self._run, normal_path(script)
+        committed = (await run.at(run.state.base)).entry(path)
+        if committed is None or committed != (await run.head()).entry(path):
+            raise Refused(f"{path} is not as the base commit has it. Only a committed, unchanged script is run.")
+        if committed.mode != FileMode.BLOB_EXECUTABLE:
+            raise Refused(f"{path} is not an executable file.")
+        async with self._workspace() as workspace:
+            done = await workspace.run([f"./{path}", *args])
+        run.state.validators[path] = list(args)
+        if done.exit_code:
+            text = f"{code(shlex.join([path, *args]))} failed:\n\n{fenced(done.output[-4000:])}"
+            run.events.append(Event(kind=EventKind.CHECKS_FAILED, text=text))
+        return _told(done)
+
+    @tool(Effect.WRITES)
+    async def execute_code(self, code: str) -> str:
+        """Run a short Python program in the workspace and get what it prints: one result for a sweep over many files.
+        It has read_file(path) -> str, list_files(glob) -> list[str] and search_code(pattern, glob) -> list of
+        (path, line number, text)."""
+        program = ["python3", "-c", render("pipelines/agents/prompts/sweep.py.txt")]
+        async with self._workspace() as workspace:
+            return _told(await workspace.run(program, stdin=code.encode(errors="replace")))
+
+    async def _admit(self, path: str) -> None:
+        run = self._run
+        changed = await asyncio.to_thread(change_policy.real_changes, await run.without_bot_commits(), await run.head())
+        limit = run.settings.agent.budget.max_files
+        if len({normal_path(path), *(change.path for change in changed)}) > max(limit, len(changed)):
+            raise Refused(f"A run may change {limit} files (`max_files`), and {path} would be one more.")
+
+    @asynccontextmanager
+    async def _workspace(self, *, may_install: bool = True) -> AsyncIterator[Workspace]:
+        """Editing never waits for `setup`, or a broken dependency file could not be mended."""
+        run = self._run
+        if may_install:
+            await environment.relock(run)
+        head = await run.head()
+        if may_install or run.installed is None:
+            run.installed = await environment.dependencies(run, head if may_install else None)
+        workspace = await run.repo.workspace_factory.workspace(
+            run.workspace, await run.at(run.state.tip), head, run.installed
+        )
+        yield workspace
+        await run.save_changes(await workspace.snapshot())
+        self._reading.sources[run.state.repo] = await run.head()
+
+
+class GivingUp:
+    """The coder's way to end a run whose work it cannot do."""
+
+    def __init__(self) -> None:
+        self.end: End | None = None
+
+    @tool(Effect.ENDS)
+    async def give_up(self, why: str) -> str:
+        """End the run as blocked, because what was asked cannot be done here. Say what stands in the way, and what a
+        person could do about it. Your changes so far are kept as a draft."""
+        if not why.strip():
+            raise Refused("Say why, so that a person can act on it.")
+        self.end = End(Outcome.BLOCKED, render("pipelines/reporting/templates/blocked.md", why=why), resume_at=EXECUTE)
+        return "The run ends as blocked."
+
+
+def _told(done: Completed) -> str:
+    ending = "Stopped at the time limit." if done.timed_out else f"Exit code {done.exit_code}."
+    return f"{done.output.rstrip()}\n[{ending}]".lstrip("\n")

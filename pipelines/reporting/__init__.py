@@ -1,0 +1,1 @@
+"""Tells people what a run is doing and how it ended."""

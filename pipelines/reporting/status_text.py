@@ -1,0 +1,99 @@
+"""A run in words, the same for a thread, a ticket and the terminal."""
+
+from agent.budget import costs
+from core.markdown import code, link, literal
+from core.store.database import Transaction
+from core.store.tables import RunRow
+from core.templates import render
+from pipelines.runs.events import Event, EventKind
+from pipelines.runs.outcomes import Question, Wait
+from pipelines.runs.state import RunState
+from pipelines.settings import ProjectSettings
+from pipelines.specs.ticket_fields import reference
+from trackers.code_host import PullState
+
+_HEADINGS = {Wait.APPROVAL: "Plan for {}", Wait.ANSWER: "A question about {}", Wait.PREREQUISITES: "{} has to wait"}
+HOW_TO_ANSWER = {
+    Wait.APPROVAL: "Say `approve` or `reject`, or say what to change.",
+    Wait.ANSWER: "Reply to answer.",
+    Wait.PREREQUISITES: "It starts by itself once all that is merged. Say `waive` to start now.",
+}
+_BY_COMMAND = {
+    Wait.APPROVAL: "Say `approve`, `reject` or what to change: `threadsmith runs answer {} approve`",
+    Wait.ANSWER: "To answer: `threadsmith runs answer {} 'YOUR ANSWER'`",
+    Wait.PREREQUISITES: "Once that is merged, a running `serve` or `chat` starts it; so does `execute-phase` again. "
+    "To go on without it: `threadsmith runs answer {} waive`",
+}
+_DOING = {
+    "FetchTicket": "reading the ticket",
+    "CheckoutSource": "fetching the code",
+    "BootstrapProject": "trying the project's set-up and checks",
+    **dict.fromkeys(("LoadCodeMap", "LoadDomainRules", "LoadContext"), "getting to know the repository"),
+    **dict.fromkeys(("AnalyzeCode", "Triage"), "finding the code"),
+    **dict.fromkeys(("GeneratePlan", "Approval"), "planning"),
+    "AgenticExecute": "writing the change",
+    "GenerateTests": "writing tests",
+    "Test": "checking the change",
+    "GenerateDocs": "updating the docs",
+    **dict.fromkeys(("WriteRunResult", "CommitAndPR"), "delivering"),
+}
+
+
+def standing(row: RunRow, state: RunState) -> str:
+    if not row.live:
+        how = "merged" if state.pull and state.pull.state is PullState.MERGED else "finished"
+        return f"{how} ({state.ending.outcome})" if state.ending else how
+    if state.question:
+        return "waiting for an answer" if state.question.kind is Wait.ANSWER else f"waiting for {state.question.kind}"
+    return doing(state.step)
+
+
+def doing(step: str) -> str:
+    return _DOING.get(step, f"at {step}")
+
+
+def heading(row: RunRow, question: Question) -> str:
+    return _HEADINGS[question.kind].format(reference(row.ticket))
+
+
+def how_to_answer(question: Question, settings: ProjectSettings, instead: str = "") -> str:
+    usual = "a writer on the ticket, or the operator's terminal" if question.changes_ci else "anyone on the team"
+    who = ", ".join(map(code, settings.approvers)) or usual
+    how = instead or HOW_TO_ANSWER[question.kind]
+    return how if question.kind is Wait.PREREQUISITES else f"Waiting for {who}. {how}"
+
+
+def by_command(run: int, wait: Wait) -> str:
+    """How to answer where no reply is read."""
+    return _BY_COMMAND[wait].format(run)
+
+
+async def cost(reader: Transaction, row: RunRow) -> str:
+    return str((await costs(reader, f"run:{row.id}", is_working=bool(row.live)))[-1])
+
+
+async def progress(
+    reader: Transaction, row: RunRow, state: RunState, steps: list[str], *, is_public: bool = False
+) -> str:
+    ticket, number = link(reference(row.ticket), state.url), steps.index(state.step) + 1
+    heading = f"**Run {row.id}** ({state.pipeline}) for {ticket}"
+    if not is_public:
+        heading += f", started by {literal(state.requester)}"
+    if not row.live:  # its ending has a message of its own, with the cost
+        return f"{heading}: {standing(row, state)}."
+    text = f"{heading}\n\nStep {number} of {len(steps)}: {standing(row, state)}."
+    return text if is_public else f"{text} Cost: {await cost(reader, row)}"
+
+
+async def ending(reader: Transaction, row: RunRow, state: RunState, settings: ProjectSettings | None) -> Event:
+    values = {
+        "run": row.id,
+        "state": state,
+        "ticket": link(reference(row.ticket), state.url),
+        "cost": await cost(reader, row),
+        "more": settings.agent.budget.usd_per_run if settings else 0,
+    }
+    text, public_text = (
+        render("pipelines/reporting/templates/ending.md", **values, is_public=each) for each in (False, True)
+    )
+    return Event(kind=EventKind.ENDED, text=text, public_text=public_text, ending=state.ending)

@@ -1,0 +1,159 @@
+"""Tells a run's ticket what is happening: one progress comment, questions, failures and the ending."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from core.errors import Refused, ThreadsmithError
+from core.markdown import code, link, literal
+from core.store.facts import fact
+from core.store.queue.job import Job, Progress, Queue
+from core.store.queue.worker import Worker
+from core.store.tables import OutboxRow, RunRow
+from pipelines.presets import PIPELINES
+from pipelines.project import Project
+from pipelines.reporting import status_text
+from pipelines.runs import events
+from pipelines.runs.events import Event, EventKind
+from pipelines.runs.outcomes import Outcome, Question, Wait
+from pipelines.runs.queries import project_of, state_of
+from pipelines.runs.service import TICKET_JOB
+from pipelines.specs.ticket_fields import closed_key
+from trackers.code_host import PullRequest
+from trackers.writing import comment_once
+
+EDIT_SECONDS = 10
+log = logging.getLogger(__name__)
+
+
+def question_in(key: str) -> int | None:
+    """The number of the question that we posted under this outbox key, if it was one."""
+    found = re.fullmatch(r"run:\d+:(\d+):question", key)
+    return int(found[1]) if found else None
+
+
+async def report_merge(worker: Worker, project: Project, row: RunRow, pull: PullRequest) -> None:
+    place = link(f"pull request {pull.id}", pull.url) if pull.url else f"the branch {code(pull.id)}"
+    with _tolerated(row, Refused):
+        await comment_once(worker.outbox, f"merged:{row.id} {pull.id}", project.tracker, row.ticket, f"Merged {place}.")
+    if project.settings.close_ticket == "on_merge":
+        await _close_ticket(worker, project, row)
+
+
+async def _close_ticket(worker: Worker, project: Project, row: RunRow) -> bool:
+    """Whether the tracker allowed it. If not, the ticket says why."""
+    try:
+        await project.tracker.close(row.ticket, project.settings.done_status)
+    except Refused as refusal:
+        with _tolerated(row, Refused):
+            text = f"I could not close this ticket. {literal(str(refusal))}"
+            await comment_once(worker.outbox, f"run:{row.id}:unclosed", project.tracker, row.ticket, text)
+        return False
+    async with worker.db.transaction() as tx:
+        (await fact(tx, closed_key(row.id))).value = 1
+    return True
+
+
+class TicketReports:
+    def __init__(self, worker: Worker, projects: Mapping[str, Project]) -> None:
+        self._worker, self._db, self._projects = worker, worker.db, projects
+        self.job = Job(TICKET_JOB, Queue.BACKGROUND, self._work)
+
+    async def _work(self, key: str) -> Progress:
+        run, ticket = int(key.partition(" ")[0]), key.partition(" ")[2]
+        status = None
+        while news := await events.undelivered(self._db, TICKET_JOB, run, ticket):
+            row = await self._db.get(RunRow, run)
+            project = project_of(row, self._projects)
+            with _tolerated(row, Refused):
+                await self._show_progress(project, row)
+            for event in news:
+                with _tolerated(row, Refused):
+                    await self._announce(project, row, event)
+                if event.kind is EventKind.ENDED:
+                    with _tolerated(row, ThreadsmithError):
+                        await self._answer_review(project, row, event)
+            if (wanted := _status_for(project, row)) != status or not row.live:
+                with _tolerated(row, ThreadsmithError):  # even an outage here must not hold up the next report
+                    await self._follow_with(project, row, status := wanted)
+            async with self._db.transaction() as tx:
+                await events.advance_cursor(tx, TICKET_JOB, run, ticket, news[-1].number)
+            yield
+            await events.until_news(self._worker, run, news[-1].number, EDIT_SECONDS)
+
+    async def _show_progress(self, project: Project, row: RunRow) -> None:
+        state, key = state_of(row), f"run:{row.id}:progress"
+        steps, is_public = PIPELINES[state.pipeline].names, await project.must_hide_details()
+        async with self._db.reading() as reader:
+            text = await status_text.progress(reader, row, state, steps, is_public=is_public)
+            posted = await reader.get(OutboxRow, key)
+        id = await comment_once(self._worker.outbox, key, project.tracker, row.ticket, text)
+        if posted:
+            await project.tracker.edit_comment(row.ticket, id, text, posted.mark)
+
+    async def _announce(self, project: Project, row: RunRow, event: Event) -> None:
+        key = f"run:{row.id}:{event.number}"
+        if event.question:
+            key, (text, public_text) = f"{key}:question", _asking(project, row, event.question)
+        elif event.kind is EventKind.CHECKS_FAILED:
+            text, public_text = f"{event.text}\n\nThe coder is working on it.", ""
+        elif event.kind is EventKind.ENDED:
+            text, public_text = event.text, event.public_text
+        else:
+            return
+        if body := public_text if await project.must_hide_details() else text:
+            await comment_once(self._worker.outbox, key, project.tracker, row.ticket, body)
+
+    async def _answer_review(self, project: Project, row: RunRow, event: Event) -> None:
+        """A reviewer watches the pull request, so a follow-up ends there too if the last word there is not ours."""
+        state = state_of(row)
+        if not (state.pull and state.remarks and event.ending and (repo := project.repos.get(state.repo))):
+            return
+        comments = await repo.host.comments(state.pull.id)
+        if comments and not comments[-1].mark:
+            # These give the coder's answer, as the description does. Any other ending may quote a private ticket.
+            outcome = event.ending.outcome
+            is_answer = outcome.has_finished_change or outcome in (Outcome.NO_CHANGE, Outcome.BLOCKED)
+            text = event.text if is_answer else event.public_text
+            await comment_once(self._worker.outbox, f"review:{row.id}:{event.number}", repo.host, state.pull.id, text)
+
+    async def _follow_with(self, project: Project, row: RunRow, status: str | None) -> None:
+        ending = None if row.live else state_of(row).ending
+        is_to_close = ending and ending.outcome is Outcome.SUCCESS and project.settings.close_ticket == "on_open"
+        if not (is_to_close and await _close_ticket(self._worker, project, row)) and status:
+            ticket = await project.tracker.read(row.ticket)
+            if ticket.is_open and ticket.status.lower() != status.lower():  # a transition would reopen a closed one
+                await project.tracker.set_status(row.ticket, status)
+
+
+def _asking(project: Project, row: RunRow, question: Question) -> tuple[str, str]:
+    """The question in full, and for a public tracker."""
+    unread = f"Replies here are not read. {status_text.by_command(row.id, question.kind)}"
+    how = status_text.how_to_answer(question, project.settings, "" if project.settings.has_triggers else unread)
+    hidden = f"This tracker is public, so read it in the thread or with `threadsmith runs show {row.id}`."
+    is_about_the_ticket = not (state_of(row).repo or question.options)  # no code has been read yet
+    full, public_text = (
+        f"**{status_text.heading(row, question)}**\n\n{body.strip()}\n\n{how}"
+        for body in (question.in_full, question.text if is_about_the_ticket else hidden)
+    )
+    return full, public_text
+
+
+def _status_for(project: Project, row: RunRow) -> str | None:
+    settings, state = project.settings, state_of(row)
+    if not row.live and state.work_outcome:
+        return settings.in_review_status if state.work_outcome.has_finished_change else settings.stopped_status
+    if row.waits_for == Wait.ANSWER:
+        return settings.needs_clarification_status
+    is_held_up = state.pipeline == "phase-execution" and not state.branch  # a slice, perhaps behind others
+    return None if is_held_up else settings.in_progress_status
+
+
+@contextmanager
+def _tolerated(row: RunRow, failure: type[ThreadsmithError]) -> Iterator[None]:
+    """One report that the tracker will not take costs neither the run nor the other reports."""
+    try:
+        yield
+    except failure as error:
+        log.warning("Run %s cannot report on ticket %s: %s", row.id, row.ticket, error)

@@ -1,0 +1,31 @@
+"""Finding stored runs, their state and their project."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Select, select
+
+from core.errors import ConfigError
+from core.store.tables import RunRow
+from pipelines.runs.state import RunState
+
+if TYPE_CHECKING:
+    from pipelines.project import Project
+
+
+def runs_of(project: "Project", ticket: str | None = None) -> Select[RunRow]:
+    """Newest first."""
+    query = select(RunRow).where(RunRow.tracker == project.tracker.address).order_by(RunRow.id.desc())
+    return query.where(RunRow.ticket == ticket) if ticket else query
+
+
+def state_of(row: RunRow) -> RunState:
+    return RunState.model_validate_json(row.state)
+
+
+def project_of(row: RunRow, projects: Mapping[str, "Project"]) -> "Project":
+    """By its tracker, so that a run outlives a renaming of its project."""
+    fitting = [project for project in projects.values() if project.tracker.address == row.tracker]
+    if not fitting:
+        raise ConfigError(f"No project of the config has the tracker {row.tracker} any more. Restore it, then retry.")
+    return next((project for project in fitting if project.name == row.project), fitting[0])

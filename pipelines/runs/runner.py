@@ -1,0 +1,169 @@
+"""The one runner. It takes a run one step, or one model round, at a time, and stores all of that at once."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+
+from sqlalchemy import select
+from sqlalchemy.orm import undefer
+
+from agent.budget import LimitReached
+from core.errors import ThreadsmithError, Unavailable
+from core.retry import Outage, waiting_notice
+from core.store.queue.job import Job, Progress, Queue, Stopped, Superseded, explain, is_outage, unless_stopped
+from core.store.queue.worker import Worker
+from core.store.tables import RunRow
+from pipelines.pipeline import RECORD, Again, Back, Continue, End, Park, StepResult
+from pipelines.presets import PIPELINES
+from pipelines.project import Project
+from pipelines.runs import events
+from pipelines.runs.context import Run
+from pipelines.runs.events import Event, EventKind
+from pipelines.runs.outcomes import Ending, Outcome, Wait
+from pipelines.runs.queries import project_of, state_of
+from pipelines.runs.transitions import RUN_JOB, answered, close, resume_point
+
+STEP_DEADLINE_SECONDS = 6 * 3600
+_NEVER_DELIVERED = (Outcome.CANCELLED, Outcome.SECRET_FOUND)
+
+
+class Runner:
+    def __init__(self, worker: Worker, projects: Mapping[str, Project]) -> None:
+        self._worker, self._db, self._projects = worker, worker.db, projects
+        self.job = Job(RUN_JOB, Queue.RUNS, self._work, self._give_up, STEP_DEADLINE_SECONDS)
+
+    async def _work(self, key: str) -> Progress:
+        outage = Outage()
+        while True:
+            try:
+                async for _ in self._advance(int(key), outage):
+                    outage.end()
+                    yield
+                return
+            except Unavailable as error:
+                await self._wait_out(int(key), outage, error)
+                yield
+
+    async def _wait_out(self, id: int, outage: Outage, error: Unavailable) -> None:
+        """Pause before the step is taken again from what is stored. A stop ends the pause."""
+        if not outage.has_begun:
+            async with self._db.transaction() as tx:
+                row = await tx.get_one(RunRow, id, with_for_update=True)
+                notice = Event(kind=EventKind.DELAYED, text=waiting_notice(error))
+                await events.record(self._worker, tx, row, [notice])
+        pause = asyncio.sleep(outage.pause_after(error))
+        with suppress(Stopped):
+            await unless_stopped(self._worker, f"run:{id}", partial(self._who_stopped, id), pause)
+
+    async def _who_stopped(self, id: int) -> str | None:
+        return await self._db.first(select(RunRow.stopped_by).where(RunRow.id == id))
+
+    async def _advance(self, id: int, outage: Outage) -> Progress:
+        async with self._db.reading() as reader:
+            row = await reader.get_one(RunRow, id, options=[undefer(RunRow.changes)])
+            if not row.live or row.waits_for or row.lane != self._worker.lane:
+                return
+            pipeline = PIPELINES[state_of(row).pipeline]
+            run = Run(row, pipeline, project_of(row, self._projects), self._db, self._worker.outbox)
+            run.messages = await events.after(reader, run.id, run.state.heard, EventKind.MESSAGE)
+        counted = time.monotonic()
+        while row.live and not row.waits_for:
+            patch, step = run.patch, run.state.step
+            result = await self._step(run, row.stopped_by, outage)
+            since, counted = counted, time.monotonic()
+            run.state.seconds[step] = run.state.seconds.get(step, 0) + counted - since
+            row = await self._store(run, result, row, patch_changed=run.patch is not patch)
+            if row.live and not row.waits_for:
+                yield
+        if run.state.repo in run.project.repos:
+            await run.repo.workspace_factory.discard(run.workspace)
+
+    async def _step(self, run: Run, stopped_by: str | None, outage: Outage) -> StepResult:
+        """Whatever goes wrong in a step ends the run by name, except an outage that is waited out."""
+        step = run.pipeline.steps[run.pipeline.names.index(run.state.step)]
+        who_stopped = partial(self._who_stopped, run.id)
+        try:
+            if step is run.pipeline.steps[-1] and not stopped_by:
+                return await step(run)  # a push that has begun is seen through, so that we know what we did
+            if stopped_by:
+                raise Stopped
+            return await unless_stopped(self._worker, run.budget_key, who_stopped, step(run))
+        except Stopped:
+            return End(Outcome.CANCELLED, await who_stopped() or "")
+        except LimitReached as limit:
+            outcome = Outcome.BUDGET_EXHAUSTED if limit.account else Outcome.ROUND_LIMIT
+            return End(outcome, str(limit), account=limit.account)
+        except Exception as error:
+            if outage.is_worth_waiting(error) or (is_outage(error) and not isinstance(error, ThreadsmithError)):
+                raise
+            return End(Outcome.ERROR, explain(error))
+
+    async def _store(self, run: Run, result: StepResult, seen: RunRow, *, patch_changed: bool) -> RunRow:
+        async with self._db.transaction() as tx:
+            row = await tx.get_one(RunRow, run.id, with_for_update=True)
+            if row.version != seen.version:
+                raise Superseded
+            if row.events != seen.events:
+                run.messages = await events.after(tx, run.id, run.state.heard, EventKind.MESSAGE)
+            has_ended = _move(run, result, row)
+            for conversation in run.used.values():
+                await conversation.save(tx)
+            tx.add_all(run.approvals)
+            await events.record(self._worker, tx, row, run.events)
+            run.used, run.approvals, run.events = {}, [], []
+            if patch_changed:
+                row.changes = run.patch
+            row.state, row.version = run.state.model_dump_json(), row.version + 1
+            if has_ended:
+                await close(self._worker, tx, row, run.state, run.project.settings, has_messages=bool(run.messages))
+        return row
+
+    async def _give_up(self, key: str, why: str) -> None:
+        async with self._db.transaction() as tx:
+            row = await tx.get_one(RunRow, int(key), with_for_update=True)
+            if row.live:
+                state = state_of(row)
+                state.ending = Ending(outcome=Outcome.ERROR, why=why, resume_at=resume_point(state))
+                await close(self._worker, tx, row, state, None)
+
+
+def _move(run: Run, result: StepResult, row: RunRow) -> bool:
+    """Apply a step's result. Returns whether the run has ended."""
+    state, names = run.state, run.pipeline.names
+    at = names.index(state.step)
+    match result:
+        case Again():
+            return False
+        case Park(question):
+            if row.stopped_by or (run.messages and question.kind is not Wait.PREREQUISITES):
+                return False  # the answer came first
+            row.waits_for = question.kind
+            if not (state.question and (state.question.kind, state.question.text) == (question.kind, question.text)):
+                _settle(run, "Things have moved since.")
+                state.question = question
+                run.events.append(Event(kind=EventKind.QUESTION, text=question.text, question=question))
+            return False
+        case Continue() if at == len(names) - 1:
+            return True
+        case Continue():
+            state.step = names[at + 1]
+        case Back(to):
+            state.step = to
+        case End(outcome, why, resume_at, account):
+            is_delivering = at >= names.index(RECORD)
+            resume_at = resume_at or resume_point(state)
+            state.ending = Ending(outcome=outcome, why=why, resume_at=resume_at, account=account)
+            if is_delivering or not (run.patch and state.is_approved) or outcome in _NEVER_DELIVERED:
+                return True
+            state.step = RECORD
+    is_unblocked = isinstance(result, Continue) and state.question and state.question.kind is Wait.PREREQUISITES
+    _settle(run, "What it requires is done, so it starts." if is_unblocked else "The run no longer waits for this.")
+    run.events.append(Event(kind=EventKind.STEP, text=state.step))
+    return False
+
+
+def _settle(run: Run, how: str) -> None:
+    if run.state.question:
+        run.events.append(answered(run.state, how))

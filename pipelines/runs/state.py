@@ -1,0 +1,152 @@
+"""All that a run remembers. It is stored as JSON, so it only ever gains fields, each with a default."""
+
+from pydantic import Field
+
+from core.stored import Stored
+from pipelines.runs.outcomes import Answer, Ending, Outcome, Question
+from pipelines.runs.plan import Lead, Plan
+from pipelines.verification.results import CheckResult, Finding, Verification
+from trackers.code_host import PullRequest
+
+FOLLOW_UP_CRITERION = "The follow-up does what was asked of it, and removes or breaks nothing else"
+
+
+class RunState(Stored):
+    pipeline: str
+    step: str
+    headless: bool = False
+    requester: str
+    requester_id: str
+    thread_link: str | None = None
+    title: str
+    url: str
+
+    repo: str = ""
+    spec: str | None = None
+    prerequisites: dict[str, str | None] = {}
+    """For each required phase, its ticket if one was found."""
+    waived: bool = False
+
+    branch: str = ""
+    target_branch: str = ""
+    """The branch that the work is aimed at, as it was when the run began."""
+    pushed_commits: list[str] | None = None
+    """The ids of the commits that the ticket's runs made for the branch. None in a run stored by version 0.1.0."""
+    base: str = ""
+    """The commit of the base branch that defines `setup` and the checks."""
+    origin: str = ""
+    """The commit that the run began on, which is the one it searches: `base`, unless the branch was already there."""
+    tip: str = ""
+    """The commit that the stored changes apply to, and that our next commit goes on."""
+    is_behind: bool = False
+    """Time has passed, so people may have added to the branch."""
+    touched: list[str] = []
+    """The paths that the toolchain and the checks were chosen for."""
+    toolchain: str = ""
+    setup: str | None = None
+    checks: list[str] = []
+    baseline: dict[str, CheckResult] = {}
+
+    focus: str = ""
+    leads: list[Lead] = []
+    roles: list[str] = []
+    plan: Plan | None = None
+    approved: str = ""
+    """The fingerprint of the plan that was approved."""
+    approved_by: str = ""
+    amendment: str = ""
+    """Why the coder asks to be allowed more than the plan that was approved."""
+    briefed: str = ""
+    """The fingerprint of the plan that the coder was last given."""
+
+    heard: int = 0
+    """The last event that was read for people's messages."""
+    said: list[str] = []
+    """Those messages, for the roles that start later."""
+    remarks: list[str] = []
+    """Those that came once there was a pull request, in short."""
+    remarks_delivered: int = 0
+    remarks_settled: int = 0
+    """How many of them finished work has answered. The reviewer judges the change against the others."""
+    unread: list[str] = []
+    """What of the ticket, its comments and its attachments no model was shown, in sentences for people."""
+    is_public: bool = False
+    """Whether the repository is, so that people's own words stay out of it."""
+    pending: list[str] = []
+    """What the next model round must be told."""
+    question: Question | None = None
+    answers: list[Answer] = []
+    """To the questions that a model asked."""
+
+    conditions: str = ""
+    """A digest of the settings under which the checks ran."""
+    account: str = ""
+    """The coder's last words before the first push."""
+    reply: str = ""
+    """The coder's last words on the change itself. They decide nothing."""
+    ignored_instructions: list[str] = []
+    validators: dict[str, list[str]] = {}
+    extra_passes: dict[str, bool] = Field(default={}, alias="errands")
+    """Those that the coder was asked for, by step, and whether each is done."""
+    locked: str = ""
+    """A digest of the manifests and lock files, from when those were last regenerated."""
+    attempts: int = 0
+    verification: Verification | None = None
+    red_runs: dict[str, list[CheckResult]] = {}
+    """The checks that newly failed, under a digest of the files and the settings that they ran with."""
+    flaky: str = ""
+    """What was seen when a check last gave different results on the same files."""
+    red_on_old_code: dict[str, bool] = {}
+    """For each set of new tests that has been run there, whether it failed."""
+    left_out: dict[str, str] = {}
+    """Paths whose changes were tried and are not pushed, with the reason."""
+    caught: list[str] = []
+    """Other ways in which the checks were found weakened."""
+    was_reminded: bool = False
+    """The coder was told of the checks that are red before and after."""
+    reviews: int = 0
+    reviewed: str = ""
+    findings: list[Finding] = []
+    was_sent_back: bool = False
+
+    number: int = 0
+    """NN in `.agentsmith/runs/rNN-slug`."""
+    record: str = ""
+    recorded_at: float = 0
+    records_fail_checks: bool = False
+    changed: list[str] = []
+    pull: PullRequest | None = None
+    ending: Ending | None = None
+    """Set once it is known how the run ends, which may be before its work is delivered."""
+    delivered_as: Outcome | None = None
+    seconds: dict[str, float] = {}
+    """By step, without the waits for people."""
+
+    @property
+    def requests(self) -> list[str]:
+        """The follow-ups that the work in hand has to answer."""
+        return self.remarks[self.remarks_settled :]
+
+    @property
+    def work_outcome(self) -> Outcome | None:
+        """How the work of an ended run stands, which a follow-up that changed nothing leaves as it was."""
+        if self.ending is None:
+            return None
+        if self.ending.outcome is Outcome.NO_CHANGE and self.delivered_as:
+            return self.delivered_as
+        return self.ending.outcome
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the run has ended with its work as asked."""
+        return self.work_outcome is not None and self.work_outcome.is_successful
+
+    def criterion(self, number: int) -> str:
+        """Return what the finding of this number is about. The one past the plan's criteria is about a follow-up."""
+        if self.plan and number <= len(self.plan.criteria):
+            return self.plan.criteria[number - 1]
+        return FOLLOW_UP_CRITERION
+
+    @property
+    def is_approved(self) -> bool:
+        return self.plan is not None and self.approved == self.plan.fingerprint

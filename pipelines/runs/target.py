@@ -1,0 +1,47 @@
+"""Finds the branch that a run's work is aimed at, and whether the work is merged there.
+
+A local repository's base branch is whichever is checked out, so a run remembers the one that it began on.
+"""
+
+from dataclasses import replace
+
+from pipelines.project import Repo
+from pipelines.runs.state import RunState
+from sandbox.changes import contains
+from sandbox.source import Source
+from trackers.branches import Branches
+from trackers.code_host import PullRequest, PullState
+
+
+def branch_of(repo: Repo, state: RunState) -> str:
+    """Return the stored target or, if there is none or it is gone, the likeliest branch. Needs a fetched mirror."""
+    mirror = repo.mirror
+    if state.target_branch and mirror.tip(state.target_branch):
+        return state.target_branch
+    if mirror.is_local and state.base:
+        for name in (mirror.base_branch, *mirror.branches()):
+            tip = mirror.tip(name)
+            if tip and name not in (state.branch, "HEAD") and contains(mirror.at(tip), state.base):
+                return name
+    return mirror.base_branch
+
+
+async def source_of(repo: Repo, state: RunState) -> Source:
+    """Return the target branch as it was last seen."""
+    latest = await repo.mirror.latest()
+    return repo.mirror.at(repo.mirror.tip(branch_of(repo, state)) or latest.commit)
+
+
+async def holds(repo: Repo, state: RunState, commit: str) -> bool:
+    """Whether the commit is merged into the run's target. Having it checked out does not count."""
+    target = await source_of(repo, state)
+    return branch_of(repo, state) not in (state.branch, "HEAD") and contains(target, commit)
+
+
+async def pull_of(repo: Repo, state: RunState) -> PullRequest | None:
+    """Return the pull request of the run's branch. A plain branch is merged once the run's own target holds it."""
+    pull = await repo.host.find(state.branch)
+    if pull is None or not isinstance(repo.host, Branches):
+        return pull
+    is_merged = await holds(repo, state, pull.head)
+    return replace(pull, state=PullState.MERGED if is_merged else PullState.OPEN)

@@ -1,0 +1,1 @@
+"""The phase spec, and the fields that a ticket's text carries."""

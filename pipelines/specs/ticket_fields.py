@@ -1,0 +1,85 @@
+"""The lines by which a ticket names its epic, its prerequisites and its repository."""
+
+import re
+import textwrap
+
+from core.errors import NotFound, Refused
+from core.redaction import redact_all
+from pipelines.specs.phase_spec import PhaseSpec, SpecError, spec_in
+from trackers.tracker import Kind, Query, Ticket, Tracker
+
+_LOOSE_END = re.compile(r"(?: (?:a|an|and|are|for|if|in|is|of|on|or|that|the|to|when|with))+$")
+
+
+def reference(id: str) -> str:
+    return f"#{id}" if id.isdecimal() else id
+
+
+def header(repo: str | None, parent: str | None = None, requires: tuple[str, ...] = ()) -> str:
+    lines = {
+        "Repository": repo and f"`{repo}`",
+        "Parent": parent and reference(parent),
+        "requires": ", ".join(map(reference, requires)),
+    }
+    return "".join(f"{name}: {value}\n\n" for name, value in lines.items() if value)
+
+
+def named(ticket: Ticket, line: str) -> list[str]:
+    """The words on the ticket's first line of this name, outside code blocks."""
+    prose = re.split(r"(?m)^[ \t]*(?:```|~~~)", ticket.body)[0]
+    found = re.search(rf"(?im)^[*_ ]*{line}[*_]*:(.*)$", prose)
+    words = re.split(r"[\s,]+", re.sub(r"\[([^][]*)\]\([^()]*\)|[`*\\]", r"\1", found[1])) if found else []
+    return [word for word in words if word]
+
+
+def references(tracker: Tracker, ticket: Ticket, line: str) -> list[str]:
+    return [id for word in named(ticket, line) if (id := tracker.ticket_id(word))]
+
+
+def has_label(ticket: Ticket, label: str) -> bool:
+    return label.lower() in (each.lower() for each in ticket.labels)
+
+
+def readable_spec(ticket: Ticket) -> PhaseSpec | None:
+    try:
+        return spec_in(ticket.body)
+    except SpecError:
+        return None
+
+
+async def look_up(tracker: Tracker, written: str) -> Ticket:
+    """The ticket that a person or a model means."""
+    if (id := tracker.ticket_id(written)) is None:
+        raise NotFound(f"{written[:80]!r} is not a ticket of {tracker.address}. Give its number, key or address.")
+    return await tracker.read(id)
+
+
+async def phases(tracker: Tracker) -> list[tuple[Ticket, PhaseSpec]]:
+    """Every phase ticket, open or not, the most recently updated first."""
+    tickets = await tracker.search(Query(label=Kind.PHASE, only_open=False))
+    return [(ticket, spec) for ticket in tickets if (spec := readable_spec(ticket))]
+
+
+async def work_in(tracker: Tracker, ticket: Ticket) -> list[Ticket]:
+    """What running the ticket means: itself, or an epic's open slices in the order they were filed."""
+    if not ticket.is_open:
+        raise Refused(f"{reference(ticket.id)} is closed. Reopen it to run it.")
+    if not has_label(ticket, Kind.EPIC):
+        return [ticket]
+    known = {each.id: each for each in await tracker.search(Query(label=Kind.PHASE))}
+    for id in set(await tracker.linked(ticket.id)) - set(known):  # search may lag behind a filing
+        known[id] = await tracker.read(id)
+    slices = [each for each in known.values() if each.is_open and ticket.id in references(tracker, each, "Parent")]
+    if not slices:
+        raise NotFound(f"Epic {reference(ticket.id)} has no open ticket that names it on a `Parent:` line.")
+    return sorted(slices, key=lambda each: each.order)
+
+
+def slug(title: str) -> str:
+    words = re.findall(r"[a-z0-9]{1,30}", re.sub(r"^p\d+\S*:", "", redact_all(title)).lower())
+    return _LOOSE_END.sub("", textwrap.shorten(" ".join(words), 40, placeholder="")).replace(" ", "-") or "change"
+
+
+def closed_key(run: int) -> str:
+    """The fact that we know of its ticket being closed."""
+    return f"closed:{run}"

@@ -1,0 +1,1 @@
+"""Turns what happens on a tracker or a code host into commands for runs."""

@@ -1,0 +1,129 @@
+"""Passes what allowed people write on a ticket or a pull request to its run, each comment once."""
+
+import re
+from collections.abc import Sequence
+
+from core.errors import Refused
+from core.store.database import Transaction
+from core.store.facts import first_time, values_of
+from core.store.queue.worker import Worker
+from core.store.tables import RunRow
+from pipelines.project import Person, Project, Repo
+from pipelines.reporting import status_text
+from pipelines.reporting.ticket_comments import question_in
+from pipelines.runs import target
+from pipelines.runs.commands import RunCommand, is_pleasantry, parse_run_command
+from pipelines.runs.outcomes import Wait
+from pipelines.runs.queries import state_of
+from pipelines.runs.service import tell
+from pipelines.steps.ticket import fetched_key
+from trackers.code_host import CodeHost, PullState
+from trackers.tracker import Comment, Tracker
+from trackers.writing import comment_once
+
+_ABOUT_A_QUESTION = (RunCommand.APPROVE, RunCommand.REJECT, RunCommand.WAIVE)
+_BOT_LOGIN = re.compile(r"\[bot\]$|[-_.]bot(?![a-z])|^service_account_", re.IGNORECASE)
+
+
+async def is_listening(project: Project, row: RunRow) -> bool:
+    """Whether plain words are meant for this run: it is live, or its pull request is open."""
+    if row.live or row.waits_for != Wait.REVIEW:
+        return bool(row.live)
+    state = state_of(row)
+    pull = await target.pull_of(project.repos[state.repo], state) if state.repo in project.repos else None
+    return pull is not None and pull.state is PullState.OPEN
+
+
+async def process_ticket_comments(
+    worker: Worker, project: Project, row: RunRow, backlog: float, *, is_heeded: bool = True
+) -> None:
+    questions_above = await _since_the_start(worker, project, row)
+    recent = [comment for comment in questions_above if comment.created.timestamp() > backlog]
+    if not (unheard := await _unheard(worker, f"comment:{project.tracker.address} {row.ticket}", recent)):
+        return
+    speakers = await _speakers(project, project.tracker, list(unheard.values())) if is_heeded else {}
+    takes_words = bool(speakers) and await is_listening(project, await worker.db.get(RunRow, row.id))
+    if not takes_words:  # words for a run that has stopped are kept until it is tried again
+        unheard = dict(sorted(unheard.items(), key=lambda pair: parse_run_command(pair[1].body)[0] is None))
+    refusals = {}
+    async with worker.db.transaction() as tx:
+        for key, comment in unheard.items():
+            word, by = parse_run_command(comment.body)[0], speakers.get(comment.id)
+            if by and not (word or takes_words or (await tx.get_one(RunRow, row.id)).live):
+                continue
+            if await first_time(tx, key) and by:
+                about = questions_above[comment] if word in _ABOUT_A_QUESTION else None
+                refusals[key] = await _tell(worker, tx, project, row.id, comment.body, by, about)
+    await _reply(worker, project.tracker, row.ticket, refusals)
+
+
+async def process_review_comments(
+    worker: Worker, project: Project, row: RunRow, repo: Repo, pull: str, *, is_heeded: bool
+) -> None:
+    """All that is new reaches the run at once, so that a review's many comments make one follow-up."""
+    unheard = await _unheard(worker, f"review:{repo.url} {pull}", await repo.host.comments(pull))
+    # Here an approval is of the code, never of a plan.
+    asking = [
+        c for c in unheard.values() if not c.is_approval and parse_run_command(c.body) != (RunCommand.APPROVE, "")
+    ]
+    speakers, refusals = await _speakers(project, repo.host, asking) if is_heeded else {}, {}
+    async with worker.db.transaction() as tx:
+        for key, comment in unheard.items():
+            if await first_time(tx, key) and comment.id in speakers and not is_pleasantry(comment.body):
+                text = comment.body
+                if comment.place or parse_run_command(text)[0] in _ABOUT_A_QUESTION:
+                    text = f"On {comment.place or 'the pull request'}:\n{text}"
+                refusals[key] = await _tell(worker, tx, project, row.id, text, speakers[comment.id], None)
+    await _reply(worker, repo.host, pull, refusals)
+
+
+async def _since_the_start(worker: Worker, project: Project, row: RunRow) -> dict[Comment, int]:
+    """The comments since the run began, each with the last question above it. Order decides, since clocks differ."""
+    comments = await project.tracker.comments(row.ticket)
+    notices = await worker.outbox.keys_of(comments)
+    fetched = (await values_of(worker.db, [fetched_key(row.id)])).get(fetched_key(row.id), len(comments))
+    has_begun, asked, found = False, 0, {}
+    for place, comment in enumerate(comments):
+        if notices.get(comment.id, "").startswith(f"run:{row.id}:"):
+            has_begun, asked = True, question_in(notices[comment.id]) or asked
+        elif has_begun or place >= fetched:
+            found[comment] = asked
+    return found
+
+
+async def _unheard(worker: Worker, place: str, comments: Sequence[Comment]) -> dict[str, Comment]:
+    """By key. A marked comment is a notice, if not ours then another installation's, and never steers."""
+    keyed = {f"{place} {each.id}": each for each in comments if each.body.strip() and not each.mark}
+    heard = await values_of(worker.db, keyed)
+    return {key: each for key, each in keyed.items() if key not in heard}
+
+
+async def _speakers(project: Project, service: Tracker | CodeHost, comments: Sequence[Comment]) -> dict[str, Person]:
+    """By comment id, who wrote each comment that may steer. A program's may only be a command."""
+    meant = [each for each in comments if parse_run_command(each.body)[0] or not _is_automatic(each)]
+    people = {author: await project.allowed(service, author) for author in {each.author for each in meant}}
+    return {each.id: person for each in meant if (person := people[each.author])}
+
+
+def _is_automatic(comment: Comment) -> bool:
+    """Reports that post with a person's token hide a marker at one end, to find themselves again."""
+    text = comment.body.strip()
+    return bool(_BOT_LOGIN.search(comment.author.id)) or text.startswith("<!--") or text.endswith("-->")
+
+
+async def _tell(
+    worker: Worker, tx: Transaction, project: Project, run: int, text: str, by: Person, about: int | None
+) -> str | None:
+    """Why the words did nothing, if their writer should know."""
+    if is_pleasantry(text) and (waits_for := (await tx.get_one(RunRow, run)).waits_for) != Wait.ANSWER:
+        return status_text.HOW_TO_ANSWER[Wait.APPROVAL] if waits_for == Wait.APPROVAL else None
+    try:
+        await tell(worker, tx, project, run, text, by, about=about)
+    except Refused as refusal:
+        return str(refusal)
+    return None
+
+
+async def _reply(worker: Worker, service: Tracker | CodeHost, id: str, refusals: dict[str, str | None]) -> None:
+    for text, key in {text: key for key, text in refusals.items() if text}.items():
+        await comment_once(worker.outbox, key, service, id, text)

@@ -1,0 +1,162 @@
+"""Finds the tickets and pull requests that have changed, where no webhook says so.
+
+The tracker's clock may differ from ours, so its times are compared with its own times.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+
+from core.errors import ThreadsmithError
+from core.store.database import Database, Transaction
+from core.store.facts import fact, value_of, values_of
+from core.store.queue.worker import Worker
+from core.store.tables import RunRow
+from pipelines.project import Project
+from pipelines.runs import service
+from pipelines.runs.outcomes import Wait
+from pipelines.triggers import pull_requests
+from pipelines.triggers.coalescing import coalesced_job, request_refresh
+from trackers.tracker import Query, Ticket
+
+POLL_JOB, READ_JOB = "poll", "read-ticket"
+CATCH_UP_SECONDS = 300
+"""How often a project that has only webhooks is polled, for the deliveries that never came."""
+RECHECK_SECONDS = 60
+PULLS_PER_POLL = 5
+_INDEX_LAG_SECONDS = 600
+_MOST_CLOCK_ERROR_SECONDS = 86_400
+log = logging.getLogger(__name__)
+
+
+async def backlog_end(db: Database, project: Project) -> float:
+    """The tracker's time up to which nothing is acted on, as triggers were not on yet. 0 while they are off."""
+    return await value_of(db, _key("backlog", project))
+
+
+class Polling:
+    def __init__(self, worker: Worker, projects: Mapping[str, Project]) -> None:
+        self._worker, self._db, self._projects = worker, worker.db, projects
+        self.job = coalesced_job(self._db, POLL_JOB, self._poll)
+        self._is_on = False
+        self._scanned: dict[str, float] = {}
+
+    async def switch_on(self) -> None:
+        """At a server's start. What happened before a project had triggers stays where it is."""
+        self._is_on = True
+        for project in self._projects.values():
+            await self._mark_backlog(project)
+
+    async def tick(self) -> None:
+        """Start what is due. Every worker calls this; whichever comes first does the work."""
+        for project in self._projects.values():
+            await self._start_due(project)
+
+    async def _mark_backlog(self, project: Project) -> None:
+        end = await backlog_end(self._db, project) if project.settings.has_triggers else 0
+        if is_new := project.settings.has_triggers and not end:
+            end = await _latest_change(project)
+        async with self._db.transaction() as tx:
+            (await fact(tx, _key("backlog", project))).value = end
+            (await fact(tx, _key("poll", project))).value = 0  # webhooks were missed while we were down
+            if is_new:
+                await pull_requests.leave_backlog(tx, project)
+
+    async def _start_due(self, project: Project) -> None:
+        interval = project.settings.poll_seconds or CATCH_UP_SECONDS
+        is_polled = self._is_on and project.settings.has_triggers  # a terminal command only rechecks its slices
+        if is_polled and await self._is_due(_key("poll", project), interval):
+            async with self._db.transaction() as tx:
+                await request_refresh(self._worker, tx, POLL_JOB, project.name)
+        only = [] if self._is_on else [RunRow.lane == self._worker.lane]
+        waiting = service.waiting_slices(project).where(*only)
+        key, pause = _key(f"prerequisites {self._worker.lane}", project), min(interval, RECHECK_SECONDS)
+        if time.time() - self._scanned.get(project.name, 0) < pause:  # or each tick would read every run's state
+            waiting = waiting.where(RunRow.waits_for == Wait.PREREQUISITES)
+        else:
+            self._scanned[project.name] = time.time()
+        if await self._db.first(waiting.limit(1)) and await self._is_due(key, pause):
+            async with self._db.transaction() as tx:
+                await service.recheck_prerequisites(self._worker, tx, project, *only)
+
+    async def _is_due(self, key: str, seconds: float) -> bool:
+        """True for only one of the workers that ask."""
+        if time.time() - (last := await value_of(self._db, key)) < seconds:
+            return False
+        async with self._db.transaction() as tx:
+            if is_ours := (row := await fact(tx, key)).value == last:
+                row.value = time.time()
+        return is_ours
+
+    async def _poll(self, name: str) -> None:
+        project = self._projects[name]
+        async with self._db.transaction() as tx:
+            await pull_requests.refresh_pulls_in_turn(self._worker, tx, project, PULLS_PER_POLL)
+        try:
+            changed = await self._changed(project)
+        except ThreadsmithError as error:
+            log.error("Could not poll %s; the next poll makes up for it. %s", name, error)
+            return
+        if changed:
+            await _let_the_second_end(changed)
+            async with self._db.transaction() as tx:
+                for ticket in changed:
+                    await _note_reading(tx, project, ticket)
+                    await request_refresh(self._worker, tx, READ_JOB, f"{ticket.id} {name}")
+                newest = await fact(tx, _key("newest", project))
+                newest.value = min(max(newest.value, changed[0].updated.timestamp()), time.time())
+
+    async def _changed(self, project: Project) -> list[Ticket]:
+        end, seen_key = await backlog_end(self._db, project), _key("seen", project)
+        if not end:
+            return []
+        end -= project.tracker.quiet_seconds  # the backlog's last tickets may have got a quiet comment since
+        since = max(end, await value_of(self._db, _key("newest", project)) - _INDEX_LAG_SECONDS)
+        recent = await project.tracker.search(Query(updated_since=datetime.fromtimestamp(since, UTC), only_open=False))
+        seen = await values_of(self._db, (f"{seen_key} {ticket.id}" for ticket in recent))
+        quiet = await values_of(self._db, (_quiet_key(project, ticket) for ticket in recent))
+        return [
+            each
+            for each in recent
+            if each.updated.timestamp() > max(end, seen.get(f"{seen_key} {each.id}", 0))
+            or quiet.get(_quiet_key(project, each))
+        ]
+
+
+async def _note_reading(tx: Transaction, project: Project, ticket: Ticket) -> None:
+    """While a comment may not count as an update, each poll reads the ticket, and so does the first one after that."""
+    seen = await fact(tx, f"{_key('seen', project)} {ticket.id}")
+    if project.tracker.quiet_seconds:
+        quiet_since = await fact(tx, _quiet_key(project, ticket))
+        if ticket.updated.timestamp() > seen.value:
+            quiet_since.value = time.time()
+        elif time.time() - quiet_since.value > project.tracker.quiet_seconds:
+            quiet_since.value = 0
+    seen.value = ticket.updated.timestamp()
+
+
+def _quiet_key(project: Project, ticket: Ticket) -> str:
+    return f"{_key('quiet', project)} {ticket.id}"
+
+
+def _key(what: str, project: Project) -> str:
+    return f"{what}:{project.name} {project.tracker.address}"
+
+
+async def _latest_change(project: Project) -> float:
+    try:
+        latest = await project.tracker.search(Query(only_open=False, limit=1))
+    except ThreadsmithError as error:
+        log.error("Could not read the tickets of %s, so its backlog ends by our own clock. %s", project.name, error)
+        return time.time()
+    await _let_the_second_end(latest)
+    # A token that sees no tickets today must not start the whole backlog once it sees them.
+    return max([time.time() - _MOST_CLOCK_ERROR_SECONDS, *(ticket.updated.timestamp() for ticket in latest)])
+
+
+async def _let_the_second_end(tickets: Sequence[Ticket]) -> None:
+    """Where times are whole seconds, only a second from now is a further change sure to bear a later time."""
+    if any(ticket.updated.microsecond == 0 for ticket in tickets):
+        await asyncio.sleep(1)

@@ -1,0 +1,112 @@
+"""What happens to a run's pull request: review comments and red CI send it back to work, and a merge settles it."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from sqlalchemy import select
+
+from core.errors import Refused
+from core.markdown import clip
+from core.store.database import Transaction
+from core.store.facts import fact, first_time, value_of
+from core.store.queue.worker import Worker
+from core.store.tables import FactRow, RunRow
+from core.templates import wrap_untrusted
+from pipelines.project import Project, Repo
+from pipelines.reporting.ticket_comments import report_merge
+from pipelines.runs import service, target
+from pipelines.runs.outcomes import Outcome, Wait
+from pipelines.runs.queries import project_of, runs_of, state_of
+from pipelines.triggers.coalescing import coalesced_job, request_refresh
+from pipelines.triggers.comments import process_review_comments
+from trackers.code_host import PullRequest, PullState
+from trackers.writing import comment_once
+
+PULL_JOB = "read-pull-request"
+
+
+async def refresh_pull(worker: Worker, tx: Transaction, project: Project, repo: str, pulls: Sequence[str]) -> None:
+    unsettled = runs_of(project).where(RunRow.live.is_not(None) | (RunRow.waits_for == Wait.REVIEW))
+    for row in (await tx.scalars(unsettled)).all() if pulls else ():
+        state = state_of(row)
+        if state.repo == repo and state.pull and state.pull.id in pulls:
+            await request_refresh(worker, tx, PULL_JOB, row.id)
+
+
+async def refresh_pulls_in_turn(worker: Worker, tx: Transaction, project: Project, count: int) -> None:
+    """A few at each poll, so that many open pull requests do not use up a rate limit."""
+    runs, last = await _in_review(tx, project), await fact(tx, f"poked:{project.name}")
+    flags = await tx.scalars(select(FactRow.key).where(FactRow.key.startswith("old-pull:"), FactRow.value > 0))
+    old = {int(key.partition(":")[2]) for key in flags}  # all at once, before anything new is written on them
+    for run in sorted(runs, key=lambda run: (run not in old, run <= last.value, run))[: count + len(old & set(runs))]:
+        await request_refresh(worker, tx, PULL_JOB, run)
+        last.value = run
+
+
+async def leave_backlog(tx: Transaction, project: Project) -> None:
+    """Triggers are new here: what the first reading finds on these pull requests is old, and starts nothing."""
+    for run in await _in_review(tx, project):
+        (await fact(tx, f"old-pull:{run}")).value = 1
+
+
+async def _in_review(tx: Transaction, project: Project) -> Sequence[int]:
+    waiting = runs_of(project).where(RunRow.waits_for == Wait.REVIEW)
+    return (await tx.scalars(waiting.with_only_columns(RunRow.id))).all()
+
+
+class FollowUps:
+    def __init__(self, worker: Worker, projects: Mapping[str, Project]) -> None:
+        self._worker, self._db, self._projects = worker, worker.db, projects
+        self.job = coalesced_job(self._db, PULL_JOB, self._read)
+
+    async def _read(self, key: str) -> None:
+        row = await self._db.get(RunRow, int(key))
+        project, state = project_of(row, self._projects), state_of(row)
+        repo = project.repos.get(state.repo)
+        pull = await target.pull_of(repo, state) if repo else None
+        if repo is None or pull is None or pull.state is not PullState.OPEN:
+            await self._settle(project, row, pull.state if pull else PullState.CLOSED)
+            return
+        is_old = bool(await value_of(self._db, f"old-pull:{row.id}"))
+        await process_review_comments(self._worker, project, row, repo, pull.id, is_heeded=not is_old)
+        if is_old:
+            async with self._db.transaction() as tx:
+                await first_time(tx, f"ci:{row.id} {pull.head}")
+                (await fact(tx, f"old-pull:{row.id}")).value = 0
+        elif state.delivered_as is Outcome.SUCCESS and state.pull and state.pull.head == pull.head:
+            await self._hear_ci(project, repo, row, pull)
+
+    async def _settle(self, project: Project, row: RunRow, fate: PullState) -> None:
+        is_merged = fate is PullState.MERGED
+        if is_merged and (pull := state_of(row).pull):
+            await report_merge(self._worker, project, row, pull)
+        async with self._db.transaction() as tx:
+            row = await tx.get_one(RunRow, row.id, with_for_update=True)
+            if row.waits_for == Wait.REVIEW:
+                state = state_of(row)
+                state.pull = state.pull and replace(state.pull, state=fate)
+                row.waits_for, row.state, row.version = None, state.model_dump_json(), row.version + 1
+            elif row.live:
+                await service.stop(self._worker, tx, project, row, f"Its pull request was {fate}.")
+            await service.recheck_prerequisites(self._worker, tx, project)
+
+    async def _hear_ci(self, project: Project, repo: Repo, row: RunRow, pull: PullRequest) -> None:
+        """One follow-up for each red commit of ours, up to the limit."""
+        limit, handled = project.settings.ci_follow_ups, f"ci:{row.id} {pull.head}"
+        if not limit or await value_of(self._db, handled):
+            return
+        if not (failed := await repo.host.failed_checks(pull)):
+            return
+        report = clip("\n".join(f"- {check.name}: {clip(check.summary, 3000) or 'failed'}" for check in failed), 10_000)
+        text = f"The pull request's CI is red. Fix it if your change is the cause.\n\n{wrap_untrusted(report, 'ci')}"
+        if is_spent := await value_of(self._db, f"ci:{row.id}") >= limit:
+            notice = f"CI is red, and run {row.id} has reached `ci_follow_ups` ({limit}). Say what to change."
+            await comment_once(self._worker.outbox, f"ci:{row.id} limit", repo.host, pull.id, notice)
+        async with self._db.transaction() as tx:
+            if (await tx.get_one(RunRow, row.id, with_for_update=True)).waits_for in (Wait.ANSWER, Wait.APPROVAL):
+                return  # that question is for a person
+            if await first_time(tx, handled) and not is_spent:
+                (await fact(tx, f"ci:{row.id}")).value += 1
+                with suppress(Refused):  # a later run has the ticket
+                    await service.send_message(self._worker, tx, row.id, text, None)

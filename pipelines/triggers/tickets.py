@@ -1,0 +1,125 @@
+"""Starts and cancels runs from the tracker.
+
+A webhook or a poll only says that a ticket has changed. What changed, and who changed it, is read from the tracker,
+and each change is acted on once.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from core.errors import NotFound, Refused
+from core.store.facts import fact, first_time, values_of
+from core.store.queue.worker import Worker
+from core.store.tables import RunRow
+from pipelines.presets import pipeline_for, pipeline_for_label
+from pipelines.project import Person, Project
+from pipelines.runs import service
+from pipelines.runs.queries import project_of, runs_of, state_of
+from pipelines.specs.ticket_fields import closed_key
+from pipelines.triggers import comments, pull_requests
+from pipelines.triggers.coalescing import coalesced_job, request_refresh
+from pipelines.triggers.polling import READ_JOB, backlog_end
+from trackers.tracker import Action, Change, Delivery, Ticket
+from trackers.writing import comment_once
+
+
+class Triggers:
+    def __init__(self, worker: Worker, projects: Mapping[str, Project]) -> None:
+        self._worker, self._db, self._projects = worker, worker.db, projects
+        self.job = coalesced_job(self._db, READ_JOB, self._read_ticket)
+
+    async def on_webhook(self, project: Project, delivery: Delivery) -> None:
+        """Refused unless the tracker or one of the code hosts finds it authentic."""
+        assert project.settings.webhook_secret
+        secret, refusals = project.settings.webhook_secret.get_secret_value(), []
+        found: list[list[str]] = []
+        for read in (project.tracker.tickets_in, *(repo.host.pulls_in for repo in project.repos.values())):
+            try:
+                found.append(read(delivery, secret))
+            except Refused as refusal:
+                found.append([])
+                refusals.append(refusal)
+        if len(refusals) == len(found):
+            raise refusals[0]
+        ids, *pulls = found
+        async with self._db.transaction() as tx:
+            for id in ids:
+                await request_refresh(self._worker, tx, READ_JOB, f"{id} {project.name}")
+            for repo, numbers in zip(project.repos, pulls, strict=True):
+                await pull_requests.refresh_pull(self._worker, tx, project, repo, numbers)
+
+    async def _read_ticket(self, key: str) -> None:
+        id, _, name = key.partition(" ")
+        project, backlog = self._projects[name], await backlog_end(self._db, self._projects[name])
+        try:
+            ticket = await project.tracker.read(id)
+        except NotFound:
+            return
+        if row := await self._db.first(runs_of(project, id).limit(1)):
+            await self._follow(project_of(row, self._projects), row, ticket, backlog)
+        if ticket.is_open and backlog:
+            await self._start_if_asked(project, ticket, backlog)
+
+    async def _follow(self, project: Project, row: RunRow, ticket: Ticket, backlog: float) -> None:
+        """Cancel the run when its ticket is closed, and pass on what people wrote there."""
+        async with self._db.transaction() as tx:
+            was_closed = await fact(tx, closed_key(row.id))
+            if not (ticket.is_open or was_closed.value):
+                with suppress(Refused):  # it has ended
+                    live = await tx.get_one(RunRow, row.id, with_for_update=True)
+                    await service.stop(self._worker, tx, project, live, "Its ticket was closed.")
+            was_closed.value = float(not ticket.is_open)
+        is_in_review = project.settings.close_ticket == "on_open" and state_of(row).pull is not None
+        await comments.process_ticket_comments(
+            self._worker, project, row, backlog, is_heeded=ticket.is_open or is_in_review
+        )
+
+    async def _start_if_asked(self, project: Project, ticket: Ticket, backlog: float) -> None:
+        bot = (project.settings.bot_user or "").lower()
+        wanted = {(Action.LABELLED, label.lower()) for label in ticket.labels if pipeline_for_label(project, label)}
+        wanted |= {(Action.ASSIGNED, user.lower()) for user in ticket.assignees if user.lower() == bot}
+        changes = await project.tracker.changes(ticket.id) if wanted else []
+        latest = {(change.action, change.value.lower()): change for change in changes}
+        keyed = {
+            f"change:{project.tracker.address} {ticket.id} {change.id}": change
+            for what, change in latest.items()
+            if what in wanted and change.at.timestamp() > backlog
+        }
+        handled = await values_of(self._db, keyed)
+        if not (unhandled := {key: change for key, change in keyed.items() if key not in handled}):
+            return
+        starts: list[tuple[Ticket, str, Person]] = []
+        for key, change in unhandled.items():
+            if person := await self._asker(project, ticket, change, changes):
+                try:
+                    starts = [(*each, person) for each in await self._work_for(project, ticket, change)]
+                except Refused as refusal:
+                    await comment_once(self._worker.outbox, key, project.tracker, ticket.id, str(refusal))
+                break
+        async with self._db.transaction() as tx:
+            if all([await first_time(tx, key) for key in unhandled]):
+                for each, pipeline, person in starts:
+                    await service.start(self._worker, tx, project, each, pipeline, person)
+
+    async def _asker(
+        self, project: Project, ticket: Ticket, change: Change, changes: Sequence[Change]
+    ) -> Person | None:
+        """Who asks for a run by this change, unless they may not or a run has answered it already."""
+        run = await self._db.first(runs_of(project, ticket.id).limit(1))
+        first = next(each for each in changes if (each.action, each.value) == (change.action, change.value))
+        if change == first and change.actor.id == ticket.author.id and await self._worker.outbox.keys_of([ticket]):
+            return None if run else Person(f"{project.tracker.type}:{change.actor.id}", "its filing")
+        if run and not run.live:
+            later = [each for each in await project.tracker.comments(ticket.id) if each.created > change.at]
+            if any(key.startswith("run:") for key in (await self._worker.outbox.keys_of(later)).values()):
+                return None
+        return await project.allowed(project.tracker, change.actor)
+
+    async def _work_for(self, project: Project, ticket: Ticket, change: Change) -> list[tuple[Ticket, str]]:
+        """Tickets and their pipelines. Work that is done is not paid for again."""
+        by_label = pipeline_for_label(project, change.value) if change.action is Action.LABELLED else None
+        run = await service.done_run(self._db, project, ticket.id)
+        if run and await comments.is_listening(project, run):
+            raise Refused(f"Run {run.id} is done. To change its pull request, say what should be different.")
+        work = await service.work_left(self._db, project, ticket)
+        return [(each, by_label if by_label and each is ticket else pipeline_for(project, each)) for each in work]

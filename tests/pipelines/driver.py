@@ -1,0 +1,87 @@
+"""Drives runs inside the test's process, through the same functions as the commands."""
+
+from chatbot.app import wired
+from chatbot.config import load_config
+from core.store.tables import RunRow
+from pipelines.project import Person
+from pipelines.runs import events, service
+from pipelines.runs.queries import state_of
+from tests.support import commit, git
+
+DANA = Person("terminal:dana", "Dana")
+BRANCH = "fix/1-add-discounts"
+
+
+class Runs:
+    """The worker starts with the first run, so change `world.project` before that."""
+
+    def __init__(self, world, stack):
+        self._stack = stack
+        self.world, self.cast, self.github, self.app = world, world.cast, world.github, None
+        self.remote = world.github.git.folder
+        self.budget = {}
+        world.config["agent"] = {"budget": self.budget}
+
+    def push(self, files, branch="trunk"):
+        """A person's commit, on top of whatever the branch has."""
+        repo = self.world.repo
+        git(repo, "fetch", "-q", str(self.remote), branch if self.github.git.tip(branch) else "trunk")
+        git(repo, "checkout", "-q", "--detach", "FETCH_HEAD")
+        made = commit(repo, files)
+        git(repo, "push", "-q", str(self.remote), f"HEAD:refs/heads/{branch}")
+        return made
+
+    def ticket(self, body="A cart should take a discount.", title="Add discounts", labels=()):
+        return str(self.github.add_issue("dana", title, body, labels)["number"])
+
+    async def open(self):
+        if not self.app:
+            self.app = await self._stack.enter_async_context(wired(load_config(self.world.write_config()), "test"))
+            await self._stack.enter_async_context(self.app.worker.working())
+
+    async def begin(self, pipeline="fix-bug", ticket=None, *, headless=True):
+        await self.open()
+        ticket = await self.app.project.tracker.read(ticket or self.ticket())
+        async with self.app.db.transaction() as tx:
+            row, _ = await service.start(
+                self.app.worker, tx, self.app.project, ticket, pipeline, DANA, headless=headless
+            )
+        self.id = row.id
+
+    async def start(self, *args, **options):
+        """The run's state once it has ended or waits."""
+        await self.begin(*args, **options)
+        return await self.at_rest()
+
+    async def tell(self, text, **options):
+        async with self.app.db.transaction() as tx:
+            await service.tell(self.app.worker, tx, self.app.project, self.id, text, DANA, **options)
+
+    async def say(self, text, **options):
+        await self.tell(text, **options)
+        return await self.at_rest()
+
+    async def at_rest(self):
+        while (row := await self.app.db.get(RunRow, self.id)).live and not row.waits_for:
+            await self.app.worker.pause(f"news:{self.id}", 0.3)
+        return state_of(row)
+
+    async def told(self, kind):
+        async with self.app.db.reading() as reader:
+            return [event.text for event in await events.after(reader, self.id, 0, kind)]
+
+    @property
+    def pull(self):
+        return list(self.github.pulls.values())[-1]
+
+    def pushed(self, path, branch=BRANCH):
+        """The file's text on the branch, or None."""
+        is_there = self.github.git.tip(branch) and git(self.remote, "ls-tree", branch, "--", path)
+        return git(self.remote, "show", f"{branch}:{path}") + "\n" if is_there else None
+
+    def record(self, number=1):
+        return self.pushed(f".agentsmith/runs/r{number:02}-add-discounts/result.md")
+
+
+def outcome(state):
+    return state.ending.outcome if state.ending else f"waiting for {state.question.kind}"
