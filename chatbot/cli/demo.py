@@ -47,12 +47,14 @@ async def _play(repository: Path, yes: bool) -> None:
             await say(line)
         run = await app.db.first(runs_of(app.project))
     state = state_of(run) if run else None
-    if not (state and state.ending and state.ending.outcome is Outcome.SUCCESS):
+    if not (state and state.position.ending and state.position.ending.outcome is Outcome.SUCCESS):
         raise ThreadsmithError("The demo's run did not succeed on this machine. The reason is above.")
     diff = await git(
-        "diff", "--no-color", "--no-ext-diff", f"HEAD...{state.branch}", "--", ":!.agentsmith", cwd=repository
+        "diff", "--no-color", "--no-ext-diff", f"HEAD...{state.work.branch.name}", "--", ":!.agentsmith", cwd=repository
     )
-    console.print(f"The change on {state.branch}:\n", Syntax(diff.decode(), "diff", theme="ansi_dark", word_wrap=True))
+    console.print(
+        f"The change on {state.work.branch.name}:\n", Syntax(diff.decode(), "diff", theme="ansi_dark", word_wrap=True)
+    )
     launcher = os.environ.get("THREADSMITH_LAUNCHER", "threadsmith")
     console.print(
         f"To try it on your own repository, with a real model:\n\n  ANTHROPIC_API_KEY=… {launcher} chat --repo PATH"

@@ -49,8 +49,8 @@ async def _follow(app: App, console: Console, run: int, seen: int) -> int:
             _show(console, row, event, cost)
         seen, state = row.events, state_of(row)
         if not row.live:
-            return 0 if state.ending and state.ending.outcome.is_successful else NOT_SUCCESSFUL
-        if not (row.waits_for and (question := state.question)):
+            return 0 if state.position.ending and state.position.ending.outcome.is_successful else NOT_SUCCESSFUL
+        if not (row.waits_for and (question := state.position.question)):
             await _keep_going(app, row)
             continue
         if shown != question.number:
@@ -70,7 +70,7 @@ async def _keep_going(app: App, row: RunRow) -> None:
 
 def _show(console: Console, row: RunRow, event: Event, cost: str) -> None:
     if event.kind is EventKind.STEP:
-        names = PIPELINES[state_of(row).pipeline].names
+        names = PIPELINES[state_of(row).request.pipeline].names
         step = f"[{names.index(event.text) + 1}/{len(names)}] {event.text}"
         console.print(Text(f"{step:<24} {status_text.doing(event.text):<39} {cost}"))
     elif event.kind not in (EventKind.MESSAGE, EventKind.QUESTION):

@@ -94,22 +94,22 @@ async def _described(config: Config, run: int | None, top: int = 1) -> list[dict
 
 def _describe(row: RunRow, spent: list[Cost]) -> dict[str, object]:
     state, (*steps, total) = state_of(row), spent
-    ending = None if row.live else state.ending
+    ending = None if row.live else state.position.ending
     return {
         "id": row.id,
         "project": row.project,
         "ticket": row.ticket,
-        "title": state.title,
-        "pipeline": state.pipeline,
+        "title": state.ticket.title,
+        "pipeline": state.request.pipeline,
         "standing": status_text.standing(row, state),
         "outcome": ending and ending.outcome,
         "why": ending and ending.why,
-        "question": state.question and state.question.in_full,
-        "branch": state.branch,
-        "pull_request": state.pull and state.pull.url,
+        "question": state.position.question and state.position.question.in_full,
+        "branch": state.work.branch.name,
+        "pull_request": state.work.delivery.pull and state.work.delivery.pull.url,
         "cost": str(total),
         "usd": total.usd if total.has_finished_change else None,
-        "seconds": round(sum(state.seconds.values())),
+        "seconds": round(sum(state.position.seconds.values())),
         "cost_by_step": "\n".join(f"{each.step:<17} {each.tokens:>9,} tokens  {each}" for each in steps),
     }
 

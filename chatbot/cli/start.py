@@ -99,6 +99,6 @@ async def _start_and_follow(config: Config, written: str, pipeline: str | None, 
                         await service.recheck_prerequisites(worker, tx, project, RunRow.id == row.id)
                         if headless:
                             await service.go_headless(worker, tx, project, row.id, operator())
-                is_unchecked |= state_of(row).pipeline == _NO_TEST and pipeline != _NO_TEST
+                is_unchecked |= state_of(row).request.pipeline == _NO_TEST and pipeline != _NO_TEST
             code = await follow(app, runs)
             return NOT_SUCCESSFUL if code == 0 and is_unchecked else code

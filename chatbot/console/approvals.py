@@ -19,5 +19,5 @@ async def listing(context: RequestContext) -> Values:
     for draft in await context.reader.scalars(context.proposals.where(ProposalRow.id.in_(ids("draft:")))):
         subjects[f"draft:{draft.id}"] = proposal_in(draft).tickets[0].title, f"/threads/{draft.session}"
     for run in await context.reader.scalars(context.runs.where(RunRow.id.in_(ids("run:")))):
-        subjects[f"run:{run.id}"] = state_of(run).title, f"/runs/{run.id}"
+        subjects[f"run:{run.id}"] = state_of(run).ticket.title, f"/runs/{run.id}"
     return {"log": log, "subjects": subjects}

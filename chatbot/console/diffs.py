@@ -25,10 +25,14 @@ class File:
 
 def pushed(repo: Repo | None, state: RunState) -> tuple[list[File], int] | None:
     """What the run's branch has gained. None if this machine lacks the commits: looking at a page fetches nothing."""
-    if state.tip in ("", state.base):
+    if state.work.branch.tip in ("", state.work.branch.base):
         return [], 0
     try:
-        return files_in(changes.diff(repo.mirror.at(state.base), repo.mirror.at(state.tip))) if repo else None
+        return (
+            files_in(changes.diff(repo.mirror.at(state.work.branch.base), repo.mirror.at(state.work.branch.tip)))
+            if repo
+            else None
+        )
     except ThreadsmithError:
         return None
 

@@ -44,7 +44,7 @@ class ShownRun:
     @property
     def standing(self) -> tuple[str, str]:
         """A word or two, and their tone in the stylesheet."""
-        row, pull, ending = self.row, self.state.pull, self.state.ending
+        row, pull, ending = self.row, self.state.work.delivery.pull, self.state.position.ending
         if row.waits_for == Wait.PREREQUISITES:
             return "blocked", "quiet"
         if row.live or ending is None:
@@ -77,14 +77,17 @@ async def detail(context: RequestContext) -> Values:
     row = await context.named(context.runs.options(undefer(RunRow.changes)))
     spent = await costs(context.reader, f"run:{row.id}", is_working=bool(row.live))
     run = ShownRun(row, spent[-1])
-    steps, repo = PIPELINES[run.state.pipeline].names, project_of(row, context.app.projects).repos.get(run.state.repo)
+    steps, repo = (
+        PIPELINES[run.state.request.pipeline].names,
+        project_of(row, context.app.projects).repos.get(run.state.work.repo),
+    )
     watching = select(WatcherRow.address).where(WatcherRow.run == row.id, WatcherRow.job == RUN_REPORT_JOB)
     threads = context.threads.where(SessionRow.id.in_([int(id) for id in await context.reader.scalars(watching)]))
     return {
         "run": run,
         "spent": spent,
         "threads": list(await context.reader.scalars(threads)),
-        "steps_to_come": steps[steps.index(run.state.step) + 1 :] if row.live else [],
+        "steps_to_come": steps[steps.index(run.state.position.step) + 1 :] if row.live else [],
         "unpushed": await asyncio.to_thread(diffs.files_in, row.changes.decode(errors="replace")),
         "pushed": await asyncio.to_thread(diffs.pushed, repo, run.state),
         **await _timeline(context, row),

@@ -51,14 +51,14 @@ class CoderTools:
         """Run one of the repository's own validator scripts by path, with no shell. It then joins the final checks,
         with the arguments that you last gave it."""
         run, path = self._run, normal_path(script)
-        committed = (await run.at(run.state.base)).entry(path)
+        committed = (await run.at(run.state.work.branch.base)).entry(path)
         if committed is None or committed != (await run.head()).entry(path):
             raise Refused(f"{path} is not as the base commit has it. Only a committed, unchanged script is run.")
         if committed.mode != FileMode.BLOB_EXECUTABLE:
             raise Refused(f"{path} is not an executable file.")
         async with self._workspace() as workspace:
             done = await workspace.run([f"./{path}", *args])
-        run.state.validators[path] = list(args)
+        run.state.work.environment.validators[path] = list(args)
         if done.exit_code:
             text = f"{code(shlex.join([path, *args]))} failed:\n\n{fenced(done.output[-4000:])}"
             run.events.append(Event(kind=EventKind.CHECKS_FAILED, text=text))
@@ -90,11 +90,11 @@ class CoderTools:
         if may_install or run.installed is None:
             run.installed = await environment.dependencies(run, head if may_install else None)
         workspace = await run.repo.workspace_factory.workspace(
-            run.workspace, await run.at(run.state.tip), head, run.installed
+            run.workspace, await run.at(run.state.work.branch.tip), head, run.installed
         )
         yield workspace
         await run.save_changes(await workspace.snapshot())
-        self._reading.sources[run.state.repo] = await run.head()
+        self._reading.sources[run.state.work.repo] = await run.head()
 
 
 class GivingUp:

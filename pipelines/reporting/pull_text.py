@@ -14,7 +14,7 @@ from trackers.markdown_body import outgoing, outgoing_title
 
 
 def title_for(state: RunState, outcome: Outcome) -> str:
-    title = state.title if outcome is Outcome.SUCCESS else f"[{outcome}] {state.title}"
+    title = state.ticket.title if outcome is Outcome.SUCCESS else f"[{outcome}] {state.ticket.title}"
     return clip(redact_all(title), 200)
 
 
@@ -25,7 +25,7 @@ async def publish(run: Run, draft: PullDraft) -> tuple[PullRequest, PullDraft]:
     pull = await host.find(draft.branch)
     if pull is None or pull.state is not PullState.OPEN:
         return await host.open(draft), draft
-    if run.state.pull and run.state.pull.is_draft == draft.is_draft:
+    if run.state.work.delivery.pull and run.state.work.delivery.pull.is_draft == draft.is_draft:
         draft = replace(draft, is_draft=pull.is_draft)  # if these differ, a person has changed it
     if shown := await host.text(pull.id):
         if not await _is_ours(run, shown.title):
@@ -38,8 +38,8 @@ async def publish(run: Run, draft: PullDraft) -> tuple[PullRequest, PullDraft]:
 async def _remember(run: Run, draft: PullDraft) -> None:
     """Record our texts before they are sent, so that an interrupted write is not taken for a person's edit."""
     texts = [outgoing_title(draft.title), outgoing(draft.body, None)]
-    if run.state.delivered_as:  # version 0.1.0 recorded no texts, but its title is known
-        texts.append(outgoing_title(title_for(run.state, run.state.delivered_as)))
+    if run.state.work.delivery.delivered_as:  # version 0.1.0 recorded no texts, but its title is known
+        texts.append(outgoing_title(title_for(run.state, run.state.work.delivery.delivered_as)))
     async with run.db.transaction() as tx:
         for text in texts:
             await first_time(tx, _key(run, text))
@@ -52,4 +52,4 @@ async def _is_ours(run: Run, text: str) -> bool:
 def _key(run: Run, text: str) -> str:
     """Name a text by its words, since hosts trim it and change its line ends."""
     words = text.replace(INVISIBLE, "").split()
-    return f"pull-text:{digest(run.repo.url, run.state.branch, ' '.join(words))}"
+    return f"pull-text:{digest(run.repo.url, run.state.work.branch.name, ' '.join(words))}"

@@ -41,11 +41,17 @@ _DOING = {
 
 def standing(row: RunRow, state: RunState) -> str:
     if not row.live:
-        how = "merged" if state.pull and state.pull.state is PullState.MERGED else "finished"
-        return f"{how} ({state.ending.outcome})" if state.ending else how
-    if state.question:
-        return "waiting for an answer" if state.question.kind is Wait.ANSWER else f"waiting for {state.question.kind}"
-    return doing(state.step)
+        how = (
+            "merged" if state.work.delivery.pull and state.work.delivery.pull.state is PullState.MERGED else "finished"
+        )
+        return f"{how} ({state.position.ending.outcome})" if state.position.ending else how
+    if state.position.question:
+        return (
+            "waiting for an answer"
+            if state.position.question.kind is Wait.ANSWER
+            else f"waiting for {state.position.question.kind}"
+        )
+    return doing(state.position.step)
 
 
 def doing(step: str) -> str:
@@ -75,10 +81,10 @@ async def cost(reader: Transaction, row: RunRow) -> str:
 async def progress(
     reader: Transaction, row: RunRow, state: RunState, steps: list[str], *, is_public: bool = False
 ) -> str:
-    ticket, number = link(reference(row.ticket), state.url), steps.index(state.step) + 1
-    heading = f"**Run {row.id}** ({state.pipeline}) for {ticket}"
+    ticket, number = link(reference(row.ticket), state.ticket.url), steps.index(state.position.step) + 1
+    heading = f"**Run {row.id}** ({state.request.pipeline}) for {ticket}"
     if not is_public:
-        heading += f", started by {literal(state.requester)}"
+        heading += f", started by {literal(state.request.requester)}"
     if not row.live:  # its ending has a message of its own, with the cost
         return f"{heading}: {standing(row, state)}."
     text = f"{heading}\n\nStep {number} of {len(steps)}: {standing(row, state)}."
@@ -89,11 +95,11 @@ async def ending(reader: Transaction, row: RunRow, state: RunState, settings: Pr
     values = {
         "run": row.id,
         "state": state,
-        "ticket": link(reference(row.ticket), state.url),
+        "ticket": link(reference(row.ticket), state.ticket.url),
         "cost": await cost(reader, row),
         "more": settings.agent.budget.usd_per_run if settings else 0,
     }
     text, public_text = (
         render("pipelines/reporting/templates/ending.md", **values, is_public=each) for each in (False, True)
     )
-    return Event(kind=EventKind.ENDED, text=text, public_text=public_text, ending=state.ending)
+    return Event(kind=EventKind.ENDED, text=text, public_text=public_text, ending=state.position.ending)

@@ -84,7 +84,7 @@ class TicketReports:
 
     async def _show_progress(self, project: Project, row: RunRow) -> None:
         state, key = state_of(row), f"run:{row.id}:progress"
-        steps, is_public = PIPELINES[state.pipeline].names, await project.must_hide_details()
+        steps, is_public = PIPELINES[state.request.pipeline].names, await project.must_hide_details()
         async with self._db.reading() as reader:
             text = await status_text.progress(reader, row, state, steps, is_public=is_public)
             posted = await reader.get(OutboxRow, key)
@@ -108,18 +108,25 @@ class TicketReports:
     async def _answer_review(self, project: Project, row: RunRow, event: Event) -> None:
         """A reviewer watches the pull request, so a follow-up ends there too if the last word there is not ours."""
         state = state_of(row)
-        if not (state.pull and state.remarks and event.ending and (repo := project.repos.get(state.repo))):
+        if not (
+            state.work.delivery.pull
+            and state.inbox.remarks
+            and event.ending
+            and (repo := project.repos.get(state.work.repo))
+        ):
             return
-        comments = await repo.host.comments(state.pull.id)
+        comments = await repo.host.comments(state.work.delivery.pull.id)
         if comments and not comments[-1].mark:
             # These give the coder's answer, as the description does. Any other ending may quote a private ticket.
             outcome = event.ending.outcome
             is_answer = outcome.has_finished_change or outcome in (Outcome.NO_CHANGE, Outcome.BLOCKED)
             text = event.text if is_answer else event.public_text
-            await comment_once(self._worker.outbox, f"review:{row.id}:{event.number}", repo.host, state.pull.id, text)
+            await comment_once(
+                self._worker.outbox, f"review:{row.id}:{event.number}", repo.host, state.work.delivery.pull.id, text
+            )
 
     async def _follow_with(self, project: Project, row: RunRow, status: str | None) -> None:
-        ending = None if row.live else state_of(row).ending
+        ending = None if row.live else state_of(row).position.ending
         is_to_close = ending and ending.outcome is Outcome.SUCCESS and project.settings.close_ticket == "on_open"
         if not (is_to_close and await _close_ticket(self._worker, project, row)) and status:
             ticket = await project.tracker.read(row.ticket)
@@ -132,7 +139,7 @@ def _asking(project: Project, row: RunRow, question: Question) -> tuple[str, str
     unread = f"Replies here are not read. {status_text.by_command(row.id, question.kind)}"
     how = status_text.how_to_answer(question, project.settings, "" if project.settings.has_triggers else unread)
     hidden = f"This tracker is public, so read it in the thread or with `threadsmith runs show {row.id}`."
-    is_about_the_ticket = not (state_of(row).repo or question.options)  # no code has been read yet
+    is_about_the_ticket = not (state_of(row).work.repo or question.options)  # no code has been read yet
     full, public_text = (
         f"**{status_text.heading(row, question)}**\n\n{body.strip()}\n\n{how}"
         for body in (question.in_full, question.text if is_about_the_ticket else hidden)
@@ -146,7 +153,9 @@ def _status_for(project: Project, row: RunRow) -> str | None:
         return settings.in_review_status if state.work_outcome.has_finished_change else settings.stopped_status
     if row.waits_for == Wait.ANSWER:
         return settings.needs_clarification_status
-    is_held_up = state.pipeline == "phase-execution" and not state.branch  # a slice, perhaps behind others
+    is_held_up = (
+        state.request.pipeline == "phase-execution" and not state.work.branch.name
+    )  # a slice, perhaps behind others
     return None if is_held_up else settings.in_progress_status
 
 

@@ -56,23 +56,23 @@ class Run:
 
     @property
     def repo(self) -> Repo:
-        if self.state.repo not in self.project.repos:
-            raise ConfigError(f"{self.state.repo} is no longer among the repos of project {self.project.name}.")
-        return self.project.repos[self.state.repo]
+        if self.state.work.repo not in self.project.repos:
+            raise ConfigError(f"{self.state.work.repo} is no longer among the repos of project {self.project.name}.")
+        return self.project.repos[self.state.work.repo]
 
     @property
     def spec(self) -> PhaseSpec | None:
-        return _read_spec(self.state.spec) if self.state.spec else None
+        return _read_spec(self.state.ticket.spec) if self.state.ticket.spec else None
 
     @property
     def plan(self) -> Plan:
         """The approved plan. Nothing that codes or delivers gets past this without one."""
-        if not (self.state.plan and self.state.is_approved):
+        if not (self.state.planning.plan and self.state.is_approved):
             raise Refused("The plan is not approved, so nothing is coded or pushed. Start a new run.")
-        return self.state.plan
+        return self.state.planning.plan
 
     def approve_headless(self) -> None:
-        person = Person(self.state.requester_id, f"{self.state.requester}, with --headless")
+        person = Person(self.state.request.requester_id, f"{self.state.request.requester}, with --headless")
         self.approvals.append(approve(self.state, self.id, self.project.name, person))
 
     async def at(self, commit: str) -> Source:
@@ -84,21 +84,21 @@ class Run:
     async def head(self) -> Source:
         """The work as it stands."""
         if self._head is None:
-            self._head = await asyncio.to_thread(changes.apply, await self.at(self.state.tip), self.patch)
+            self._head = await asyncio.to_thread(changes.apply, await self.at(self.state.work.branch.tip), self.patch)
         return self._head
 
     async def our_commits(self) -> list[str]:
         """Return the ids of the runs' own commits. Where none were stored, they are worked out once."""
-        if self.state.pushed_commits is None:
-            base, tip = await self.at(self.state.base), await self.at(self.state.tip)
-            self.state.pushed_commits = changes.committed_by_us(base, tip)
-        return self.state.pushed_commits
+        if self.state.work.branch.pushed_commits is None:
+            base, tip = await self.at(self.state.work.branch.base), await self.at(self.state.work.branch.tip)
+            self.state.work.branch.pushed_commits = changes.committed_by_us(base, tip)
+        return self.state.work.branch.pushed_commits
 
     async def without_bot_commits(self) -> Source:
         """The branch as it would be without any run's work. Changes are judged against this, so that a draft which
         was pushed earlier is not taken for given."""
-        if (key := (self.state.base, self.state.tip)) not in self._theirs:
-            base, tip = await self.at(self.state.base), await self.at(self.state.tip)
+        if (key := (self.state.work.branch.base, self.state.work.branch.tip)) not in self._theirs:
+            base, tip = await self.at(self.state.work.branch.base), await self.at(self.state.work.branch.tip)
             undone = await asyncio.to_thread(changes.before_our_commits, base, tip, await self.our_commits())
             real = {path: entry for path, entry in undone.items() if not path.startswith(change_policy.OURS)}
             self._theirs[key] = changes.with_files(tip, real)
@@ -107,21 +107,23 @@ class Run:
     async def save_changes(self, head: Source, *, on: str | None = None) -> None:
         """Make this the work as it stands, to be stored as changes to the branch's tip."""
         if on or head.commit != (await self.head()).commit:
-            self.state.tip = on or self.state.tip
-            self.patch = await asyncio.to_thread(changes.patch, await self.at(self.state.tip), head)
+            self.state.work.branch.tip = on or self.state.work.branch.tip
+            self.patch = await asyncio.to_thread(changes.patch, await self.at(self.state.work.branch.tip), head)
             self._head = None if on else head
 
     async def reading(self) -> CodeTools:
-        reading = CodeTools({self.state.repo: await self.at(self.state.origin)}, self.project.index)
-        reading.sources[self.state.repo] = await self.head()
+        reading = CodeTools({self.state.work.repo: await self.at(self.state.work.branch.origin)}, self.project.index)
+        reading.sources[self.state.work.repo] = await self.head()
         return reading
 
     def take_messages(self) -> list[str]:
         """People's unread messages, which from now on count as read."""
         texts = [message.text for message in self.messages]
-        self.state.heard = self.messages[-1].number if self.messages else self.state.heard
-        self.state.said += texts
-        self.state.remarks += [message.remark for message in self.messages if self.state.pull and message.remark]
+        self.state.inbox.heard = self.messages[-1].number if self.messages else self.state.inbox.heard
+        self.state.inbox.said += texts
+        self.state.inbox.remarks += [
+            message.remark for message in self.messages if self.state.work.delivery.pull and message.remark
+        ]
         self.messages = []
         return texts
 
@@ -146,12 +148,16 @@ class Run:
         """The ticket's title and words without their framing, to search the code with."""
         stored = await self.conversation("ticket")
         words = re.sub(r"(?m)^</?[a-z_]+( .*)?>$", "", stored.entries[0].text if stored else "")
-        return f"{self.state.title}\n{words}"[:20_000]
+        return f"{self.state.ticket.title}\n{words}"[:20_000]
 
 
 def approve(state: RunState, run: int, project: str, by: Person) -> ApprovalRow:
     """Approve the present plan. Returns the record of that, to be stored with the state."""
-    assert state.plan
-    state.approved, state.approved_by = state.plan.fingerprint, by.name
-    state.left_out = {path: why for path, why in state.left_out.items() if path not in state.plan.paths}
-    return ApprovalRow(project=project, subject=f"run:{run}", what=f"plan {state.approved}", person=by.id)
+    assert state.planning.plan
+    state.planning.approved_digest, state.planning.approved_by = state.planning.plan.fingerprint, by.name
+    state.work.evidence.left_out = {
+        path: why for path, why in state.work.evidence.left_out.items() if path not in state.planning.plan.paths
+    }
+    return ApprovalRow(
+        project=project, subject=f"run:{run}", what=f"plan {state.planning.approved_digest}", person=by.id
+    )

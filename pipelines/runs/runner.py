@@ -65,24 +65,24 @@ class Runner:
             row = await reader.get_one(RunRow, id, options=[undefer(RunRow.changes)])
             if not row.live or row.waits_for or row.lane != self._worker.lane:
                 return
-            pipeline = PIPELINES[state_of(row).pipeline]
+            pipeline = PIPELINES[state_of(row).request.pipeline]
             run = Run(row, pipeline, project_of(row, self._projects), self._db, self._worker.outbox)
-            run.messages = await events.after(reader, run.id, run.state.heard, EventKind.MESSAGE)
+            run.messages = await events.after(reader, run.id, run.state.inbox.heard, EventKind.MESSAGE)
         counted = time.monotonic()
         while row.live and not row.waits_for:
-            patch, step = run.patch, run.state.step
+            patch, step = run.patch, run.state.position.step
             result = await self._step(run, row.stopped_by, outage)
             since, counted = counted, time.monotonic()
-            run.state.seconds[step] = run.state.seconds.get(step, 0) + counted - since
+            run.state.position.seconds[step] = run.state.position.seconds.get(step, 0) + counted - since
             row = await self._store(run, result, row, patch_changed=run.patch is not patch)
             if row.live and not row.waits_for:
                 yield
-        if run.state.repo in run.project.repos:
+        if run.state.work.repo in run.project.repos:
             await run.repo.workspace_factory.discard(run.workspace)
 
     async def _step(self, run: Run, stopped_by: str | None, outage: Outage) -> StepResult:
         """Whatever goes wrong in a step ends the run by name, except an outage that is waited out."""
-        step = run.pipeline.steps[run.pipeline.names.index(run.state.step)]
+        step = run.pipeline.steps[run.pipeline.names.index(run.state.position.step)]
         who_stopped = partial(self._who_stopped, run.id)
         try:
             if step is run.pipeline.steps[-1] and not stopped_by:
@@ -106,7 +106,7 @@ class Runner:
             if row.version != seen.version:
                 raise Superseded
             if row.events != seen.events:
-                run.messages = await events.after(tx, run.id, run.state.heard, EventKind.MESSAGE)
+                run.messages = await events.after(tx, run.id, run.state.inbox.heard, EventKind.MESSAGE)
             has_ended = _move(run, result, row)
             for conversation in run.used.values():
                 await conversation.save(tx)
@@ -125,14 +125,14 @@ class Runner:
             row = await tx.get_one(RunRow, int(key), with_for_update=True)
             if row.live:
                 state = state_of(row)
-                state.ending = Ending(outcome=Outcome.ERROR, why=why, resume_at=resume_point(state))
+                state.position.ending = Ending(outcome=Outcome.ERROR, why=why, resume_at=resume_point(state))
                 await close(self._worker, tx, row, state, None)
 
 
 def _move(run: Run, result: StepResult, row: RunRow) -> bool:
     """Apply a step's result. Returns whether the run has ended."""
     state, names = run.state, run.pipeline.names
-    at = names.index(state.step)
+    at = names.index(state.position.step)
     match result:
         case Again():
             return False
@@ -140,30 +140,35 @@ def _move(run: Run, result: StepResult, row: RunRow) -> bool:
             if row.stopped_by or (run.messages and question.kind is not Wait.PREREQUISITES):
                 return False  # the answer came first
             row.waits_for = question.kind
-            if not (state.question and (state.question.kind, state.question.text) == (question.kind, question.text)):
+            if not (
+                state.position.question
+                and (state.position.question.kind, state.position.question.text) == (question.kind, question.text)
+            ):
                 _settle(run, "Things have moved since.")
-                state.question = question
+                state.position.question = question
                 run.events.append(Event(kind=EventKind.QUESTION, text=question.text, question=question))
             return False
         case Continue() if at == len(names) - 1:
             return True
         case Continue():
-            state.step = names[at + 1]
+            state.position.step = names[at + 1]
         case Back(to):
-            state.step = to
+            state.position.step = to
         case End(outcome, why, resume_at, account):
             is_delivering = at >= names.index(RECORD)
             resume_at = resume_at or resume_point(state)
-            state.ending = Ending(outcome=outcome, why=why, resume_at=resume_at, account=account)
+            state.position.ending = Ending(outcome=outcome, why=why, resume_at=resume_at, account=account)
             if is_delivering or not (run.patch and state.is_approved) or outcome in _NEVER_DELIVERED:
                 return True
-            state.step = RECORD
-    is_unblocked = isinstance(result, Continue) and state.question and state.question.kind is Wait.PREREQUISITES
+            state.position.step = RECORD
+    is_unblocked = (
+        isinstance(result, Continue) and state.position.question and state.position.question.kind is Wait.PREREQUISITES
+    )
     _settle(run, "What it requires is done, so it starts." if is_unblocked else "The run no longer waits for this.")
-    run.events.append(Event(kind=EventKind.STEP, text=state.step))
+    run.events.append(Event(kind=EventKind.STEP, text=state.position.step))
     return False
 
 
 def _settle(run: Run, how: str) -> None:
-    if run.state.question:
+    if run.state.position.question:
         run.events.append(answered(run.state, how))

@@ -22,7 +22,7 @@ from pipelines.runs.context import approve
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Answer, Ending, Outcome, Wait
 from pipelines.runs.queries import runs_of, state_of
-from pipelines.runs.state import RunState
+from pipelines.runs.state import Position, RunRequest, RunState, TicketSnapshot
 from pipelines.runs.transitions import answered, close, reopen, resume, resume_point
 from pipelines.specs import ticket_fields
 from pipelines.verification import protected_files
@@ -63,14 +63,11 @@ async def start(
         await adopt(worker, tx, row)
         return row, False
     state = RunState(
-        pipeline=pipeline,
-        step=PIPELINES[pipeline].names[0],
-        headless=headless,
-        requester=by.name,
-        requester_id=by.id,
-        thread_link=thread_link,
-        title=ticket.title,
-        url=ticket.url,
+        request=RunRequest(
+            pipeline=pipeline, headless=headless, requester=by.name, requester_id=by.id, thread_link=thread_link
+        ),
+        ticket=TicketSnapshot(title=ticket.title, url=ticket.url),
+        position=Position(step=PIPELINES[pipeline].names[0]),
     )
     row = RunRow(
         project=project.name, tracker=project.tracker.address, ticket=ticket.id, live=live, lane=worker.lane, state=""
@@ -78,7 +75,7 @@ async def start(
     tx.add(row)
     await tx.flush()
     tx.add(WatcherRow(run=row.id, job=TICKET_JOB, address=ticket.id))
-    await resume(worker, tx, row, state, Event(kind=EventKind.STEP, text=state.step))
+    await resume(worker, tx, row, state, Event(kind=EventKind.STEP, text=state.position.step))
     return row, True
 
 
@@ -91,14 +88,14 @@ async def adopt(worker: Worker, tx: Transaction, row: RunRow) -> None:
 async def go_headless(worker: Worker, tx: Transaction, project: Project, run: int, by: Person) -> None:
     """The operator approves the plan of a run that was started without `--headless`, if it is waiting for that."""
     row = await tx.get_one(RunRow, run, with_for_update=True)
-    if row.waits_for == Wait.APPROVAL and not state_of(row).approved:
+    if row.waits_for == Wait.APPROVAL and not state_of(row).planning.approved_digest:
         await tell(worker, tx, project, run, RunCommand.APPROVE, by)
 
 
 async def watch(worker: Worker, tx: Transaction, row: RunRow, job: str, address: str) -> None:
     """Have a job in this lane told of the run's events, from its open question on."""
     if await tx.get(WatcherRow, (row.id, job, address)) is None:
-        question = state_of(row).question
+        question = state_of(row).position.question
         cursor = (question.number if question else row.events) - 1
         tx.add(WatcherRow(run=row.id, job=job, address=address, lane=worker.lane, cursor=cursor))
         await worker.enqueue(tx, job, f"{row.id} {address}")
@@ -127,12 +124,12 @@ async def tell(
     if word is RunCommand.REJECT:
         if rest:  # the planner reads it when the run is tried again
             await events.record(worker, tx, row, [_message(rest, by.name)])
-        state.ending = Ending(outcome=Outcome.REJECTED, why=f"{name} rejected the plan.", resume_at=PLAN)
+        state.position.ending = Ending(outcome=Outcome.REJECTED, why=f"{name} rejected the plan.", resume_at=PLAN)
         return await close(worker, tx, row, state, project.settings)
     if word is RunCommand.APPROVE:
         _require_right_to_ci(project, row, state, by)
         tx.add(approve(state, row.id, project.name, by))
-    state.waived |= word is RunCommand.WAIVE
+    state.ticket.waived |= word is RunCommand.WAIVE
     return await resume(worker, tx, row, state, answered(state, f"{word.title()}d by {name}."))
 
 
@@ -146,20 +143,22 @@ async def send_message(
     row = await tx.get_one(RunRow, run, with_for_update=True)
     state = state_of(row)
     message = _message(text, author)
-    if about is not None and not (state.question and state.question.number == about):
+    if about is not None and not (state.position.question and state.position.question.number == about):
         raise Refused("That question has been answered already.")
     if not row.live:
         if not state.is_approved:
             raise Refused(f"Run {row.id} has ended. Say `retry` to take it up again.")
-        if state.pull:
-            state.pending.append("Your work was pushed for review. Act on what follows, and end by answering it.")
+        if state.work.delivery.pull:
+            state.inbox.pending.append("Your work was pushed for review. Act on what follows, and end by answering it.")
         await reopen(worker, tx, row, state, EXECUTE, message)
     elif author and row.waits_for == Wait.APPROVAL:
         await resume(worker, tx, row, state, message, answered(state, f"{literal(author)} asked for changes."))
-    elif author and state.question and row.waits_for == Wait.ANSWER:
-        if state.branch:  # a model asked, and the roles that come later would not know what "yes" means
-            state.answers.append(Answer(question=state.question.in_full, text=redact_all(text), author=author))
-            message.text = f"{wrap_untrusted(state.question.in_full, 'question_to_the_team')}\n{message.text}"
+    elif author and state.position.question and row.waits_for == Wait.ANSWER:
+        if state.work.branch.name:  # a model asked, and the roles that come later would not know what "yes" means
+            state.inbox.answers.append(
+                Answer(question=state.position.question.in_full, text=redact_all(text), author=author)
+            )
+            message.text = f"{wrap_untrusted(state.position.question.in_full, 'question_to_the_team')}\n{message.text}"
         await resume(worker, tx, row, state, message, answered(state, f"Answered by {literal(author)}."))
     else:
         await events.record(worker, tx, row, [message])
@@ -178,7 +177,7 @@ async def stop(worker: Worker, tx: Transaction, project: Project, row: RunRow, w
         raise Refused(f"Run {row.id} has already ended.")
     if row.waits_for or not await worker.is_served(tx, row.lane):
         state = state_of(row)
-        state.ending = Ending(outcome=Outcome.CANCELLED, why=why, resume_at=resume_point(state))
+        state.position.ending = Ending(outcome=Outcome.CANCELLED, why=why, resume_at=resume_point(state))
         await close(worker, tx, row, state, project.settings)
     else:
         row.stopped_by = why
@@ -198,15 +197,15 @@ def waiting_slices(project: Project) -> Select[RunRow]:
 
 
 def _require(row: RunRow, state: RunState, kind: Wait, about: int | None) -> None:
-    if not (state.question and state.question.kind is kind):
+    if not (state.position.question and state.position.question.kind is kind):
         raise Refused(f"Run {row.id} is not waiting for {kind}: it is {status_text.standing(row, state)}.")
-    if about is not None and about != state.question.number:
+    if about is not None and about != state.position.question.number:
         raise Refused(f"That was for an earlier version. Run {row.id} has asked again since; answer that.")
 
 
 def _require_right_to_ci(project: Project, row: RunRow, state: RunState, by: Person) -> None:
-    assert state.plan
-    paths = protected_files.ci_files(state.plan.paths)
+    assert state.planning.plan
+    paths = protected_files.ci_files(state.planning.plan.paths)
     if not paths or project.may_approve_ci(by):
         return
     ways = f"The operator can run `threadsmith runs answer {row.id} approve`."
@@ -222,7 +221,7 @@ def _require_right_to_ci(project: Project, row: RunRow, state: RunState, by: Per
 async def _retry(
     worker: Worker, tx: Transaction, project: Project, row: RunRow, state: RunState, by: Person, *, is_extending: bool
 ) -> None:
-    ending = None if row.live else state.ending
+    ending = None if row.live else state.position.ending
     if is_extending:
         if not (ending and ending.account):
             raise Refused(f"Run {row.id} has not reached a money limit.")
@@ -231,15 +230,17 @@ async def _retry(
         if state.is_done:
             raise Refused(f"Run {row.id} is done. To change its pull request, say what should be different.")
         if ending.resume_at == EXECUTE or ending.outcome in (Outcome.ROUND_LIMIT, Outcome.REJECTED):
-            state.pending.append(f"This run ended ({ending.outcome}). {ending.why}\n\nYou are asked to try again.")
+            state.inbox.pending.append(
+                f"This run ended ({ending.outcome}). {ending.why}\n\nYou are asked to try again."
+            )
         await reopen(worker, tx, row, state, ending.resume_at)
     elif row.waits_for == Wait.APPROVAL:
         raise Refused(
             f"Run {row.id} is waiting for its plan to be approved. Approve it, reject it or say what to change."
         )
     elif row.waits_for or not await worker.is_served(tx, row.lane):
-        if row.waits_for == Wait.ANSWER and state.branch:  # earlier questions are not a model's
-            state.pending.append("Nobody has an answer. Go on with your best judgement.")
+        if row.waits_for == Wait.ANSWER and state.work.branch.name:  # earlier questions are not a model's
+            state.inbox.pending.append("Nobody has an answer. Go on with your best judgement.")
         await resume(worker, tx, row, state, answered(state, f"{literal(by.name)} asked to try again."))
     else:
         raise Refused(f"Run {row.id} is {status_text.standing(row, state)}.")

@@ -1,4 +1,4 @@
-"""All that a run remembers. It is stored as JSON, so it only ever gains fields, each with a default."""
+"""All that a run remembers. It is stored as JSON: a new field needs a default, and any other change a migration."""
 
 from pydantic import Field
 
@@ -11,23 +11,102 @@ from trackers.code_host import PullRequest
 FOLLOW_UP_CRITERION = "The follow-up does what was asked of it, and removes or breaks nothing else"
 
 
-class RunState(Stored):
+class RunRequest(Stored, frozen=True):
+    """Who asked for the run, and how."""
+
     pipeline: str
-    step: str
     headless: bool = False
     requester: str
     requester_id: str
     thread_link: str | None = None
+
+
+class TicketSnapshot(Stored):
+    """The ticket as the run read it."""
+
     title: str
     url: str
-
-    repo: str = ""
     spec: str | None = None
     prerequisites: dict[str, str | None] = {}
     """For each required phase, its ticket if one was found."""
     waived: bool = False
+    unread: list[str] = []
+    """What of the ticket, its comments and its attachments no model was shown, in sentences for people."""
 
-    branch: str = ""
+
+class Position(Stored):
+    """Where the run is in its pipeline."""
+
+    step: str
+    question: Question | None = None
+    ending: Ending | None = None
+    """Set once it is known how the run ends, which may be before its work is delivered."""
+    seconds: dict[str, float] = {}
+    """By step, without the waits for people."""
+
+
+class Planning(Stored):
+    """The scout's findings, the plan and its approval."""
+
+    focus: str = ""
+    leads: list[Lead] = []
+    roles: list[str] = []
+    plan: Plan | None = None
+    approved_digest: str = ""
+    """The fingerprint of the plan that was approved."""
+    approved_by: str = ""
+    amendment: str = ""
+    """Why the coder asks to be allowed more than the plan that was approved."""
+
+
+class Inbox(Stored):
+    """What people have said to the run, and what its models have yet to be told."""
+
+    heard: int = 0
+    """The last event that was read for people's messages."""
+    said: list[str] = []
+    """Those messages, for the roles that start later."""
+    remarks: list[str] = []
+    """Those that came once there was a pull request, in short."""
+    remarks_delivered: int = 0
+    remarks_settled: int = 0
+    """How many of them finished work has answered. The reviewer judges the change against the others."""
+    pending: list[str] = []
+    """What the next model round must be told."""
+    answers: list[Answer] = []
+    """To the questions that a model asked."""
+
+
+class Coding(Stored):
+    """The coder's progress. Its words are kept for people, and decide nothing."""
+
+    briefed_digest: str = ""
+    """The fingerprint of the plan that the coder was last given."""
+    first_summary: str = ""
+    """The coder's last words before the first push."""
+    reply: str = ""
+    """The coder's last words on the change itself. They decide nothing."""
+    ignored_instructions: list[str] = []
+    extra_passes: dict[str, bool] = {}
+    """Those that the coder was asked for, by step, and whether each is done."""
+    attempts: int = 0
+    was_reminded: bool = False
+    """The coder was told of the checks that are red before and after."""
+    was_sent_back: bool = False
+
+
+class Review(Stored):
+    """What the reviewer found."""
+
+    count: int = 0
+    reviewed_digest: str = ""
+    findings: list[Finding] = []
+
+
+class Branch(Stored):
+    """The run's branch and the commits that it works from."""
+
+    name: str = ""
     target_branch: str = ""
     """The branch that the work is aimed at, as it was when the run began."""
     pushed_commits: list[str] | None = None
@@ -40,57 +119,27 @@ class RunState(Stored):
     """The commit that the stored changes apply to, and that our next commit goes on."""
     is_behind: bool = False
     """Time has passed, so people may have added to the branch."""
+
+
+class Environment(Stored):
+    """How the repository is set up and checked."""
+
     touched: list[str] = []
     """The paths that the toolchain and the checks were chosen for."""
     toolchain: str = ""
     setup: str | None = None
     checks: list[str] = []
+    validators: dict[str, list[str]] = {}
+    conditions_digest: str = ""
+    """A digest of the settings under which the checks ran."""
+    locked_digest: str = ""
+    """A digest of the manifests and lock files, from when those were last regenerated."""
     baseline: dict[str, CheckResult] = {}
 
-    focus: str = ""
-    leads: list[Lead] = []
-    roles: list[str] = []
-    plan: Plan | None = None
-    approved: str = ""
-    """The fingerprint of the plan that was approved."""
-    approved_by: str = ""
-    amendment: str = ""
-    """Why the coder asks to be allowed more than the plan that was approved."""
-    briefed: str = ""
-    """The fingerprint of the plan that the coder was last given."""
 
-    heard: int = 0
-    """The last event that was read for people's messages."""
-    said: list[str] = []
-    """Those messages, for the roles that start later."""
-    remarks: list[str] = []
-    """Those that came once there was a pull request, in short."""
-    remarks_delivered: int = 0
-    remarks_settled: int = 0
-    """How many of them finished work has answered. The reviewer judges the change against the others."""
-    unread: list[str] = []
-    """What of the ticket, its comments and its attachments no model was shown, in sentences for people."""
-    is_public: bool = False
-    """Whether the repository is, so that people's own words stay out of it."""
-    pending: list[str] = []
-    """What the next model round must be told."""
-    question: Question | None = None
-    answers: list[Answer] = []
-    """To the questions that a model asked."""
+class Evidence(Stored):
+    """What the checks and the change policy have shown of the work."""
 
-    conditions: str = ""
-    """A digest of the settings under which the checks ran."""
-    account: str = ""
-    """The coder's last words before the first push."""
-    reply: str = ""
-    """The coder's last words on the change itself. They decide nothing."""
-    ignored_instructions: list[str] = []
-    validators: dict[str, list[str]] = {}
-    extra_passes: dict[str, bool] = Field(default={}, alias="errands")
-    """Those that the coder was asked for, by step, and whether each is done."""
-    locked: str = ""
-    """A digest of the manifests and lock files, from when those were last regenerated."""
-    attempts: int = 0
     verification: Verification | None = None
     red_runs: dict[str, list[CheckResult]] = {}
     """The checks that newly failed, under a digest of the files and the settings that they ran with."""
@@ -102,39 +151,56 @@ class RunState(Stored):
     """Paths whose changes were tried and are not pushed, with the reason."""
     caught: list[str] = []
     """Other ways in which the checks were found weakened."""
-    was_reminded: bool = False
-    """The coder was told of the checks that are red before and after."""
-    reviews: int = 0
-    reviewed: str = ""
-    findings: list[Finding] = []
-    was_sent_back: bool = False
+    changed: list[str] = []
 
+
+class Delivery(Stored):
+    """What was pushed, and its pull request."""
+
+    pull: PullRequest | None = None
+    is_public: bool = False
+    """Whether the repository is, so that people's own words stay out of it."""
     number: int = 0
     """NN in `.agentsmith/runs/rNN-slug`."""
     record: str = ""
     recorded_at: float = 0
     records_fail_checks: bool = False
-    changed: list[str] = []
-    pull: PullRequest | None = None
-    ending: Ending | None = None
-    """Set once it is known how the run ends, which may be before its work is delivered."""
     delivered_as: Outcome | None = None
-    seconds: dict[str, float] = {}
-    """By step, without the waits for people."""
+
+
+class RepoWork(Stored):
+    """The run's work on its repository."""
+
+    repo: str = ""
+    branch: Branch = Field(default_factory=Branch)
+    environment: Environment = Field(default_factory=Environment)
+    evidence: Evidence = Field(default_factory=Evidence)
+    delivery: Delivery = Field(default_factory=Delivery)
+
+
+class RunState(Stored):
+    request: RunRequest
+    ticket: TicketSnapshot
+    position: Position
+    planning: Planning = Field(default_factory=Planning)
+    inbox: Inbox = Field(default_factory=Inbox)
+    coding: Coding = Field(default_factory=Coding)
+    review: Review = Field(default_factory=Review)
+    work: RepoWork = Field(default_factory=RepoWork)
 
     @property
     def requests(self) -> list[str]:
         """The follow-ups that the work in hand has to answer."""
-        return self.remarks[self.remarks_settled :]
+        return self.inbox.remarks[self.inbox.remarks_settled :]
 
     @property
     def work_outcome(self) -> Outcome | None:
         """How the work of an ended run stands, which a follow-up that changed nothing leaves as it was."""
-        if self.ending is None:
+        if self.position.ending is None:
             return None
-        if self.ending.outcome is Outcome.NO_CHANGE and self.delivered_as:
-            return self.delivered_as
-        return self.ending.outcome
+        if self.position.ending.outcome is Outcome.NO_CHANGE and self.work.delivery.delivered_as:
+            return self.work.delivery.delivered_as
+        return self.position.ending.outcome
 
     @property
     def is_done(self) -> bool:
@@ -143,10 +209,10 @@ class RunState(Stored):
 
     def criterion(self, number: int) -> str:
         """Return what the finding of this number is about. The one past the plan's criteria is about a follow-up."""
-        if self.plan and number <= len(self.plan.criteria):
-            return self.plan.criteria[number - 1]
+        if self.planning.plan and number <= len(self.planning.plan.criteria):
+            return self.planning.plan.criteria[number - 1]
         return FOLLOW_UP_CRITERION
 
     @property
     def is_approved(self) -> bool:
-        return self.plan is not None and self.approved == self.plan.fingerprint
+        return self.planning.plan is not None and self.planning.approved_digest == self.planning.plan.fingerprint

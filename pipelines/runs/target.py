@@ -16,12 +16,16 @@ from trackers.code_host import PullRequest, PullState
 def branch_of(repo: Repo, state: RunState) -> str:
     """Return the stored target or, if there is none or it is gone, the likeliest branch. Needs a fetched mirror."""
     mirror = repo.mirror
-    if state.target_branch and mirror.tip(state.target_branch):
-        return state.target_branch
-    if mirror.is_local and state.base:
+    if state.work.branch.target_branch and mirror.tip(state.work.branch.target_branch):
+        return state.work.branch.target_branch
+    if mirror.is_local and state.work.branch.base:
         for name in (mirror.base_branch, *mirror.branches()):
             tip = mirror.tip(name)
-            if tip and name not in (state.branch, "HEAD") and contains(mirror.at(tip), state.base):
+            if (
+                tip
+                and name not in (state.work.branch.name, "HEAD")
+                and contains(mirror.at(tip), state.work.branch.base)
+            ):
                 return name
     return mirror.base_branch
 
@@ -35,12 +39,12 @@ async def source_of(repo: Repo, state: RunState) -> Source:
 async def holds(repo: Repo, state: RunState, commit: str) -> bool:
     """Whether the commit is merged into the run's target. Having it checked out does not count."""
     target = await source_of(repo, state)
-    return branch_of(repo, state) not in (state.branch, "HEAD") and contains(target, commit)
+    return branch_of(repo, state) not in (state.work.branch.name, "HEAD") and contains(target, commit)
 
 
 async def pull_of(repo: Repo, state: RunState) -> PullRequest | None:
     """Return the pull request of the run's branch. A plain branch is merged once the run's own target holds it."""
-    pull = await repo.host.find(state.branch)
+    pull = await repo.host.find(state.work.branch.name)
     if pull is None or not isinstance(repo.host, Branches):
         return pull
     is_merged = await holds(repo, state, pull.head)

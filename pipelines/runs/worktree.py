@@ -19,9 +19,9 @@ async def pin(run: Run, tip: str) -> None:
     state = run.state
     latest = await target.source_of(run.repo, state)
     if (fork := latest.repository.merge_base(latest.commit, tip)) is None:
-        raise Refused(f"The branch {code(state.branch)} shares no history with the base branch. Rename it.")
-    if state.base != str(fork):
-        state.base, state.baseline, state.verification = str(fork), {}, None
+        raise Refused(f"The branch {code(state.work.branch.name)} shares no history with the base branch. Rename it.")
+    if state.work.branch.base != str(fork):
+        state.work.branch.base, state.work.environment.baseline, state.work.evidence.verification = str(fork), {}, None
 
 
 async def withdrawn(run: Run) -> End | None:
@@ -29,14 +29,14 @@ async def withdrawn(run: Run) -> End | None:
     state = run.state
     await run.repo.mirror.refresh()
     pull = await target.pull_of(run.repo, state)
-    was_pushed = bool(state.pull) or state.tip != state.base
-    if pull and (was_pushed or pull.head in (state.pushed_commits or ())):
+    was_pushed = bool(state.work.delivery.pull) or state.work.branch.tip != state.work.branch.base
+    if pull and (was_pushed or pull.head in (state.work.branch.pushed_commits or ())):
         if pull.state is PullState.MERGED:
             raise Refused("This run's pull request is merged, so it takes no more commits. Start a new run for more.")
         if pull.state is PullState.CLOSED:
             return End(Outcome.CANCELLED, "Its pull request was closed. Reopen that first, or start a new run.")
-    if was_pushed and run.repo.mirror.tip(state.branch) is None:
-        why = f"Its branch {code(state.branch)} was deleted. Restore that first, or start a new run."
+    if was_pushed and run.repo.mirror.tip(state.work.branch.name) is None:
+        why = f"Its branch {code(state.work.branch.name)} was deleted. Restore that first, or start a new run."
         return End(Outcome.CANCELLED, why)
     if not (await run.project.tracker.read(run.ticket)).is_open and not await _closed_its_ticket(run):
         return End(Outcome.CANCELLED, "Its ticket was closed. Reopen that first.")
@@ -44,7 +44,7 @@ async def withdrawn(run: Run) -> End | None:
 
 
 async def _closed_its_ticket(run: Run) -> bool:
-    is_ours_to_close = run.settings.close_ticket == "on_open" and run.state.pull is not None
+    is_ours_to_close = run.settings.close_ticket == "on_open" and run.state.work.delivery.pull is not None
     return is_ours_to_close and bool(await value_of(run.db, closed_key(run.id)))
 
 
@@ -56,8 +56,9 @@ async def refuse_purged(run: Run, tip: str, old_base: str) -> None:
     shared = latest.repository.merge_base(tip, old_base)
     if shared and not changes.contains(latest, str(shared)):
         name = code(target.branch_of(run.repo, run.state))
+        ours = code(run.state.work.branch.name)
         raise Refused(
-            f"The history of {name} was rewritten, and {code(run.state.branch)} still holds commits that were "
+            f"The history of {name} was rewritten, and {ours} still holds commits that were "
             f"removed from it. Rebase the branch with `git rebase --onto`, leaving out {str(shared)[:10]} and what "
             "came before. Or delete the branch and start a new run."
         )
@@ -69,32 +70,32 @@ async def catch_up(run: Run) -> list[str] | None:
     Returns None if nothing has moved, and otherwise the files in which the work had to give way to a person's.
     """
     state, mirror = run.state, run.repo.mirror
-    await mirror.check_push(state.branch)
+    await mirror.check_push(state.work.branch.name)
     latest = await target.source_of(run.repo, state)
-    is_rewritten = not changes.contains(latest, state.base)
-    onto = mirror.tip(state.branch)
+    is_rewritten = not changes.contains(latest, state.work.branch.base)
+    onto = mirror.tip(state.work.branch.name)
     if onto:
-        await refuse_purged(run, onto, state.base)
+        await refuse_purged(run, onto, state.work.branch.base)
     elif is_rewritten:
         onto = latest.commit
-    if onto is None or onto == state.tip:
-        state.is_behind = False
+    if onto is None or onto == state.work.branch.tip:
+        state.work.branch.is_behind = False
         return None
     try:
-        tip, work = await run.at(state.tip), await run.head()
+        tip, work = await run.at(state.work.branch.tip), await run.head()
     except NotFound:
         raise Refused("The commit that this run worked on was removed from the repository. Start a new run.") from None
     await run.our_commits()
     carried, conflicts = await asyncio.to_thread(changes.carry, work, tip, await run.at(onto))
     await pin(run, onto)
     await run.save_changes(carried, on=onto)
-    state.is_behind = False
+    state.work.branch.is_behind = False
     if is_rewritten:
-        state.origin = onto
-    state.pending.append("People have changed the branch. Read a file again before you edit it.")
+        state.work.branch.origin = onto
+    state.inbox.pending.append("People have changed the branch. Read a file again before you edit it.")
     if conflicts:
         lost = changes.diff(tip, changes.with_paths_from(tip, conflicts, of=work))
-        state.pending.append(
+        state.inbox.pending.append(
             "They changed the same lines as you, so these changes of yours were undone. Make them again on top of "
             f"theirs, where they are still needed:\n\n{fenced(clip(lost, 20_000), 'diff')}"
         )

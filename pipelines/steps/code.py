@@ -19,7 +19,7 @@ from sandbox.dependencies import SetupFailed
 async def agentic_execute(run: Run) -> StepResult:
     """The coder works until it replies without a tool call, or gives up. What it says then decides nothing."""
     state = run.state
-    state.extra_passes = {step: True for step, is_done in state.extra_passes.items() if is_done}
+    state.coding.extra_passes = {step: True for step, is_done in state.coding.extra_passes.items() if is_done}
     result = await _code(run)
     if result == Continue() and _is_idle_follow_up(run):
         return End(Outcome.NO_CHANGE, "Nothing more was changed.")
@@ -28,8 +28,10 @@ async def agentic_execute(run: Run) -> StepResult:
 
 def _is_idle_follow_up(run: Run) -> bool:
     """Whether finished work was taken up again and left as it was. A `retry` of a draft is checked again instead."""
-    state, delivered_as = run.state, run.state.delivered_as
-    if run.patch or not (delivered_as and state.pull and state.pull.head == state.tip):
+    state, delivered_as = run.state, run.state.work.delivery.delivered_as
+    if run.patch or not (
+        delivered_as and state.work.delivery.pull and state.work.delivery.pull.head == state.work.branch.tip
+    ):
         return False
     return delivered_as.is_successful or (delivered_as.has_finished_change and bool(state.requests))
 
@@ -44,11 +46,11 @@ async def generate_docs(run: Run) -> StepResult:
 
 async def _extra_pass(run: Run, prompt: str) -> StepResult:
     """Each is made once in a run."""
-    passes, step = run.state.extra_passes, run.state.step
+    passes, step = run.state.coding.extra_passes, run.state.position.step
     if passes.get(step):
         return Continue()
     if step not in passes:
-        run.state.pending.append(render(prompt))
+        run.state.inbox.pending.append(render(prompt))
     result = await _code(run)
     passes[step] = result == Continue()
     return result
@@ -56,18 +58,22 @@ async def _extra_pass(run: Run, prompt: str) -> StepResult:
 
 async def _tell_of_other_checks(run: Run) -> None:
     """The config may have changed while the run waited."""
-    state, before, conditions = run.state, run.state.checks, run.state.conditions
+    state, before, conditions = (
+        run.state,
+        run.state.work.environment.checks,
+        run.state.work.environment.conditions_digest,
+    )
     with suppress(SetupFailed):  # the checks report it
-        await environment.prepare_environment(run, state.touched)
-    if state.checks != before:
-        state.pending.append(f"The checks are now: {', '.join(map(code, state.checks))}.")
-    elif conditions not in ("", state.conditions):
-        state.pending.append("The project's settings have changed, so checks that failed may pass now.")
+        await environment.prepare_environment(run, state.work.environment.touched)
+    if state.work.environment.checks != before:
+        state.inbox.pending.append(f"The checks are now: {', '.join(map(code, state.work.environment.checks))}.")
+    elif conditions not in ("", state.work.environment.conditions_digest):
+        state.inbox.pending.append("The project's settings have changed, so checks that failed may pass now.")
 
 
 async def _code(run: Run) -> StepResult:
     state, plan = run.state, run.plan
-    if state.is_behind:
+    if state.work.branch.is_behind:
         if ending := await worktree.withdrawn(run):
             return ending
         await worktree.catch_up(run)
@@ -76,10 +82,10 @@ async def _code(run: Run) -> StepResult:
     async def task() -> str:
         return render("pipelines/agents/prompts/code.md", plan=plan, briefing=await briefing(run))
 
-    if state.briefed != plan.fingerprint and (conversation := await run.conversation(roles.CODER.name)):
+    if state.coding.briefed_digest != plan.fingerprint and (conversation := await run.conversation(roles.CODER.name)):
         conversation.state.pinned["plan"] = render("pipelines/agents/prompts/code.md", plan=plan, briefing="")
-        state.pending.append(conversation.state.pinned["plan"])
-    state.briefed = plan.fingerprint
+        state.inbox.pending.append(conversation.state.pinned["plan"])
+    state.coding.briefed_digest = plan.fingerprint
     reading, asking = await run.reading(), roles.HumanTools(run)
     giving_up = GivingUp()
     toolboxes = [reading, CoderTools(run, reading), asking, Amending(run), giving_up]
@@ -90,8 +96,11 @@ async def _code(run: Run) -> StepResult:
         return Back(APPROVAL)
     if asking.park or not round.is_last:
         return asking.park or Again()
-    if state.step == EXECUTE:
-        state.reply, state.account = round.text, state.account if state.pull else round.text
+    if state.position.step == EXECUTE:
+        state.coding.reply, state.coding.first_summary = (
+            round.text,
+            state.coding.first_summary if state.work.delivery.pull else round.text,
+        )
     with suppress(SetupFailed):  # the checks report it
         await environment.relock(run)
     return Continue()

@@ -37,56 +37,66 @@ async def write_run_result(run: Run) -> StepResult:
     """Only here does a run get to call itself successful, and only for the very files that were checked."""
     state, screening = run.state, await keystone.apply_policy(run)
     objection = keystone.policy_violation(run, screening)
-    if state.verification and state.verification.of != change_policy.fingerprint(await run.head()):
-        state.verification = None
-    if state.ending is None:
+    if state.work.evidence.verification and state.work.evidence.verification.of != change_policy.fingerprint(
+        await run.head()
+    ):
+        state.work.evidence.verification = None
+    if state.position.ending is None:
         if run.messages:
             return Back(EXECUTE)
         if TEST not in run.pipeline.names:
             verdict = objection or (Outcome.NOT_VERIFIED, "No check was run on this change.")
-        elif not (state.verification and state.verification.is_accepted):
+        elif not (state.work.evidence.verification and state.work.evidence.verification.is_accepted):
             return Back(TEST)
         else:
-            verdict = objection or (state.verification.outcome, state.verification.why)
-        state.ending = Ending(outcome=verdict[0], why=verdict[1], resume_at=EXECUTE)
+            verdict = objection or (state.work.evidence.verification.outcome, state.work.evidence.verification.why)
+        state.position.ending = Ending(outcome=verdict[0], why=verdict[1], resume_at=EXECUTE)
     if screening.secrets and objection:
         return End(*objection, resume_at=EXECUTE)
-    if not state.changed:
-        return End(state.ending.outcome, state.ending.why, state.ending.resume_at, state.ending.account)
-    state.number = state.number or await _number(run)
-    state.recorded_at, state.is_public = time.time(), await run.repo.host.is_public()
-    state.records_fail_checks &= not state.ending.outcome.has_finished_change
-    state.record = await _report(run, "result.md")
-    if state.ending.outcome.has_finished_change and any((records := _records(run)).values()):
-        state.records_fail_checks = await keystone.spoils_the_checks(run, records)
+    if not state.work.evidence.changed:
+        return End(
+            state.position.ending.outcome,
+            state.position.ending.why,
+            state.position.ending.resume_at,
+            state.position.ending.account,
+        )
+    state.work.delivery.number = state.work.delivery.number or await _number(run)
+    state.work.delivery.recorded_at, state.work.delivery.is_public = time.time(), await run.repo.host.is_public()
+    state.work.delivery.records_fail_checks &= not state.position.ending.outcome.has_finished_change
+    state.work.delivery.record = await _report(run, "result.md")
+    if state.position.ending.outcome.has_finished_change and any((records := _records(run)).values()):
+        state.work.delivery.records_fail_checks = await keystone.spoils_the_checks(run, records)
     return Continue()
 
 
 async def commit_and_pr(run: Run) -> StepResult:
     """Add one commit to the branch. Work that fell short is a draft that says why."""
     state, mirror = run.state, run.repo.mirror
-    assert state.ending
+    assert state.position.ending
     if ending := await worktree.withdrawn(run):
         return ending
-    commit = await _commit(run, state.ending.outcome)
+    commit = await _commit(run, state.position.ending.outcome)
     if commit.commit not in (ours := await run.our_commits()):
         ours.append(commit.commit)  # before the push, which may arrive even if it reports a failure
-    remote = mirror.tip(state.branch)
+    remote = mirror.tip(state.work.branch.name)
     if not (remote and changes.contains(await run.at(remote), commit.commit)):
         if (conflicts := await worktree.catch_up(run)) is not None:
-            return _after_catching_up(state, state.ending, conflicts)
-        await mirror.push(commit.commit, state.branch)
-    await _open_or_update(run, commit, state.ending.outcome)
+            return _after_catching_up(state, state.position.ending, conflicts)
+        await mirror.push(commit.commit, state.work.branch.name)
+    await _open_or_update(run, commit, state.position.ending.outcome)
     await run.save_changes(commit, on=commit.commit)
-    state.delivered_as, state.remarks_delivered = state.ending.outcome, len(state.remarks)
+    state.work.delivery.delivered_as, state.inbox.remarks_delivered = (
+        state.position.ending.outcome,
+        len(state.inbox.remarks),
+    )
     return Continue()
 
 
 def _after_catching_up(state: RunState, ending: Ending, conflicts: list[str]) -> Back:
     """What is pushed has changed, so what was said of it has to be earned again."""
-    state.pending = state.pending if conflicts else []
+    state.inbox.pending = state.inbox.pending if conflicts else []
     if ending.outcome.has_finished_change:
-        state.ending = None
+        state.position.ending = None
         return Back(EXECUTE if conflicts else RECORD)
     ending.resume_at = EXECUTE if conflicts else ending.resume_at
     return Back(RECORD)
@@ -94,37 +104,39 @@ def _after_catching_up(state: RunState, ending: Ending, conflicts: list[str]) ->
 
 def _records(run: Run) -> dict[str, bytes | None]:
     """Our own files by path, with None for one that must not be on the branch."""
-    state, name = run.state, ticket_fields.slug(run.state.title)
-    assert state.ending
+    state, name = run.state, ticket_fields.slug(run.state.ticket.title)
+    assert state.position.ending
     if not run.settings.commit_run_records:
         return {}
-    result = f"{RUN_RECORDS}r{state.number:02}-{name}/result.md"
-    records: dict[str, bytes | None] = {result: f"{state.record}\n".encode()}
-    if run.spec and state.spec:
-        is_done = state.ending.outcome is Outcome.SUCCESS
-        records[f"{DONE_FOLDER}/{run.spec.phase}-{name}.yaml"] = redact_all(state.spec).encode() if is_done else None
-    return dict.fromkeys(records) if state.records_fail_checks else records
+    result = f"{RUN_RECORDS}r{state.work.delivery.number:02}-{name}/result.md"
+    records: dict[str, bytes | None] = {result: f"{state.work.delivery.record}\n".encode()}
+    if run.spec and state.ticket.spec:
+        is_done = state.position.ending.outcome is Outcome.SUCCESS
+        records[f"{DONE_FOLDER}/{run.spec.phase}-{name}.yaml"] = (
+            redact_all(state.ticket.spec).encode() if is_done else None
+        )
+    return dict.fromkeys(records) if state.work.delivery.records_fail_checks else records
 
 
 async def _commit(run: Run, outcome: Outcome) -> Source:
     """The same state gives the same commit, so a push that was interrupted is recognised."""
     content = changes.with_files((await keystone.apply_policy(run)).allowed, _records(run))
-    when = datetime.fromtimestamp(run.state.recorded_at, UTC)
-    return changes.commit(content, await run.at(run.state.tip), _message(run, outcome), when)
+    when = datetime.fromtimestamp(run.state.work.delivery.recorded_at, UTC)
+    return changes.commit(content, await run.at(run.state.work.branch.tip), _message(run, outcome), when)
 
 
 def _message(run: Run, outcome: Outcome) -> str:
-    state, title, body = run.state, run.plan.title.strip() or run.state.title, run.plan.summary
-    if state.pull:
+    state, title, body = run.state, run.plan.title.strip() or run.state.ticket.title, run.plan.summary
+    if state.work.delivery.pull:
         title = f"Follow up: {title}"
-        remarks = [] if state.is_public else state.remarks[state.remarks_delivered :]
+        remarks = [] if state.work.delivery.is_public else state.inbox.remarks[state.inbox.remarks_delivered :]
         body = "\n".join(remarks) or "More work on the same plan."
     subject, *rest = wrap(as_commit_text(title), 71) or ["Change"]
     # Made inert before wrapping too, which could part a closing keyword from its ticket.
     lines = [
         fill(line, 72, break_long_words=False, break_on_hyphens=False) for line in as_commit_text(body).split("\n")
     ]
-    ticket = state.url if state.url.startswith("http") else ticket_fields.reference(run.ticket)
+    ticket = state.ticket.url if state.ticket.url.startswith("http") else ticket_fields.reference(run.ticket)
     trailers = f"Ticket: {ticket}", f"Outcome: {outcome}"
     return as_commit_text("\n".join([subject + "…" * bool(rest), "", *lines, "", *trailers]))
 
@@ -133,7 +145,7 @@ async def _open_or_update(run: Run, commit: Source, outcome: Outcome) -> None:
     state, host = run.state, run.repo.host
     body, *rest = _pieces(await _report(run, "pull_request.md"), host.description_limit)
     draft = PullDraft(
-        state.branch,
+        state.work.branch.name,
         target.branch_of(run.repo, state),
         pull_text.title_for(state, outcome),
         body,
@@ -146,7 +158,7 @@ async def _open_or_update(run: Run, commit: Source, outcome: Outcome) -> None:
         await comment_once(run.outbox, f"{run.budget_key}:{commit.commit}:description:{number}", host, pull.id, piece)
     if not (draft.is_draft or sent.is_draft):
         await _ask_reviewers(run, pull.id)
-    state.pull = replace(pull, head=commit.commit, is_draft=draft.is_draft)
+    state.work.delivery.pull = replace(pull, head=commit.commit, is_draft=draft.is_draft)
 
 
 async def _ask_reviewers(run: Run, pull: str) -> None:
@@ -175,7 +187,7 @@ def _pieces(description: str, limit: int) -> list[str]:
 
 async def _number(run: Run) -> int:
     """Past every number in the repository, and every one given to a run whose branch is not merged yet."""
-    paths = [*(await run.repo.mirror.latest()).entries, *(await run.at(run.state.tip)).entries]
+    paths = [*(await run.repo.mirror.latest()).entries, *(await run.at(run.state.work.branch.tip)).entries]
     taken = [int(found[1]) for path in paths if (found := re.match(r"\.agentsmith/runs/r(\d{1,9})\b", path))]
     async with run.db.transaction() as tx:
         return await next_number(tx, f"runs:{run.repo.url}", past=max(taken, default=0))

@@ -43,7 +43,7 @@ class _Planning:
     ) -> str:
         """Hand in the plan for a person to approve."""
         run = self._run
-        done = (run.spec and run.spec.done) or list(criteria) or [run.state.title]
+        done = (run.spec and run.spec.done) or list(criteria) or [run.state.ticket.title]
         plan = Plan(title=title, summary=summary, steps=steps, files=[], criteria=done)
         await _propose(run, plan, files, rewrites_tests)
         return "Sent for approval."
@@ -63,20 +63,20 @@ class Amending:
         await _propose(run, run.plan, files, rewrites_tests)
         if run.state.is_approved:
             raise Refused("The plan allows all that already.")
-        run.state.amendment, run.state.briefed = clip(why, 2000) or "It gave no reason.", ""
+        run.state.planning.amendment, run.state.coding.briefed_digest = clip(why, 2000) or "It gave no reason.", ""
         return "Sent for approval."
 
 
 async def _propose(run: Run, plan: Plan, files: Sequence[PlannedFile], rewrites_tests: Sequence[str]) -> None:
     """Make this the plan, with these files and all that follows from them, so that the card shows it all."""
-    base, theirs, head = await run.at(run.state.base), await run.without_bot_commits(), await run.head()
+    base, theirs, head = await run.at(run.state.work.branch.base), await run.without_bot_commits(), await run.head()
     named = {file.path: file for file in plan.files}
     named |= {normal_path(file.path): file.model_copy(update={"path": normal_path(file.path)}) for file in files}
     rewritten = [*plan.rewrites_tests, *map(normal_path, rewrites_tests)]
     must_exist = [*(path for path, file in named.items() if file.action != "add"), *rewritten]
     if missing := [path for path in must_exist if not (head.entry(path) or theirs.entry(path))]:
         raise Refused(f"These files do not exist: {', '.join(missing)}. Correct the path, or use the action add.")
-    for change in change_policy.real_changes(theirs, await run.at(run.state.tip)):
+    for change in change_policy.real_changes(theirs, await run.at(run.state.work.branch.tip)):
         action = _ACTIONS[change.kind]
         named.setdefault(change.path, PlannedFile(path=change.path, action=action, why="on the branch already"))
     for lock in locks_of(base, list(named)).values():
@@ -85,14 +85,17 @@ async def _propose(run: Run, plan: Plan, files: Sequence[PlannedFile], rewrites_
     plan = plan.model_copy(update={"files": [*named.values()], "rewrites_tests": [*dict.fromkeys(rewritten)]})
     if len(plan.paths) > (limit := run.settings.agent.budget.max_files):
         raise Refused(f"A run may change {limit} files. Plan less, or ask the team to split the ticket.")
-    if run.state.plan and plan.criteria != run.state.plan.criteria:
-        run.state.findings, run.state.reviewed = [], ""
-    run.state.plan, run.state.verification = plan, run.state.verification if plan == run.state.plan else None
+    if run.state.planning.plan and plan.criteria != run.state.planning.plan.criteria:
+        run.state.review.findings, run.state.review.reviewed_digest = [], ""
+    run.state.planning.plan, run.state.work.evidence.verification = (
+        plan,
+        run.state.work.evidence.verification if plan == run.state.planning.plan else None,
+    )
 
 
 async def generate_plan(run: Run) -> StepResult:
     async def task() -> str:
-        earlier = change_policy.real_changes(await run.at(run.state.base), await run.head())
+        earlier = change_policy.real_changes(await run.at(run.state.work.branch.base), await run.head())
         return render("pipelines/agents/prompts/plan.md", briefing=await briefing(run), earlier=earlier)
 
     asking = roles.HumanTools(run)
@@ -104,25 +107,29 @@ async def approval(run: Run) -> StepResult:
     """Hold the run until someone approves this exact plan. A reply sends it back to the planner."""
     state = run.state
     if state.is_approved:
-        state.amendment = ""
+        state.planning.amendment = ""
         return Continue()
-    if run.messages or not state.plan:
-        if state.amendment:
-            state.pending.append(render("pipelines/agents/prompts/amended.md", state=state, plan=state.plan))
+    if run.messages or not state.planning.plan:
+        if state.planning.amendment:
+            state.inbox.pending.append(
+                render("pipelines/agents/prompts/amended.md", state=state, plan=state.planning.plan)
+            )
         return Back(PLAN)
     try:
-        await environment.prepare_environment(run, state.plan.paths)
+        await environment.prepare_environment(run, state.planning.plan.paths)
     except SetupFailed as error:
         return End(Outcome.SETUP_FAILED, str(error))
-    if state.headless and not state.approved:  # the operator did not approve what a coder asks for later
+    if (
+        state.request.headless and not state.planning.approved_digest
+    ):  # the operator did not approve what a coder asks for later
         run.approve_headless()
         return Continue()
-    changes_ci = bool(protected_files.ci_files(state.plan.paths))
-    return Park(Question(kind=Wait.APPROVAL, text=await _card(run, state.plan), changes_ci=changes_ci))
+    changes_ci = bool(protected_files.ci_files(state.planning.plan.paths))
+    return Park(Question(kind=Wait.APPROVAL, text=await _card(run, state.planning.plan), changes_ci=changes_ci))
 
 
 async def _card(run: Run, plan: Plan) -> str:
-    scripts = protected_files.scripts_of(await run.at(run.state.base), run.state.checks)
+    scripts = protected_files.scripts_of(await run.at(run.state.work.branch.base), run.state.work.environment.checks)
     return render(
         "pipelines/reporting/templates/plan_card.md",
         state=run.state,

@@ -10,7 +10,7 @@ from pipelines.runs import target, worktree
 from pipelines.runs.context import Run
 from pipelines.runs.outcomes import Outcome, Question, Wait
 from pipelines.runs.queries import runs_of, state_of
-from pipelines.runs.state import RunState
+from pipelines.runs.state import Branch, RunState
 from pipelines.specs import ticket_fields
 from pipelines.steps import prerequisites
 from pipelines.verification import environment
@@ -26,19 +26,19 @@ async def checkout_source(run: Run) -> StepResult:
         await asyncio.gather(*(repo.mirror.refresh() for repo in run.project.repos.values()))
         waiting = await prerequisites.unmet(run)
     except (GitError, Unavailable):
-        if state.question and state.question.kind is Wait.PREREQUISITES:
-            return Park(state.question)  # it looks again in a minute anyway
+        if state.position.question and state.position.question.kind is Wait.PREREQUISITES:
+            return Park(state.position.question)  # it looks again in a minute anyway
         raise
     if waiting:
         return Park(Question(kind=Wait.PREREQUISITES, text="\n".join(f"- {line}" for line in waiting)))
     earlier = await _earlier_runs(run)
-    state.branch, state.target_branch = await _branch(run, earlier)
-    await mirror.check_push(state.branch)
-    state.origin = mirror.tip(state.branch) or (await mirror.latest()).commit
-    state.tip, state.baseline = state.origin, {}
-    await worktree.pin(run, state.tip)
-    await _take_over(run, [each for each in earlier if each.branch == state.branch])
-    await run.save_changes(await run.at(state.origin), on=state.origin)
+    state.work.branch.name, state.work.branch.target_branch = await _branch(run, earlier)
+    await mirror.check_push(state.work.branch.name)
+    state.work.branch.origin = mirror.tip(state.work.branch.name) or (await mirror.latest()).commit
+    state.work.branch.tip, state.work.environment.baseline = state.work.branch.origin, {}
+    await worktree.pin(run, state.work.branch.tip)
+    await _take_over(run, [each.work.branch for each in earlier if each.work.branch.name == state.work.branch.name])
+    await run.save_changes(await run.at(state.work.branch.origin), on=state.work.branch.origin)
     return await worktree.withdrawn(run) or Continue()
 
 
@@ -48,12 +48,12 @@ async def bootstrap_project(run: Run) -> StepResult:
         await run.repo.workspace_factory.isolation.probe()
     except Refused as error:
         return End(Outcome.NO_ISOLATION, str(error))
-    likely = await run.project.index.find(await run.at(run.state.origin), await run.ticket_text(), 3)
+    likely = await run.project.index.find(await run.at(run.state.work.branch.origin), await run.ticket_text(), 3)
     try:
         await environment.prepare_environment(run, [hit.path for hit in likely])
     except SetupFailed as error:
         return End(Outcome.SETUP_FAILED, str(error), resume_at=CHECKOUT)
-    if TEST in run.pipeline.names and not run.state.checks:
+    if TEST in run.pipeline.names and not run.state.work.environment.checks:
         fix = "Name a command under `verify` in threadsmith.yml, or use `fix --no-test`."
         return End(Outcome.NO_CHECKS, f"I found no checks to verify a change with. {fix}", resume_at=CHECKOUT)
     return Continue()
@@ -77,35 +77,37 @@ async def load_context(run: Run) -> StepResult:
 async def _earlier_runs(run: Run) -> list[RunState]:
     """Return the ticket's other runs in this repository that got as far as a branch, the latest first."""
     rows = await run.db.all(runs_of(run.project, run.ticket).where(RunRow.id != run.id))
-    return [state for state in map(state_of, rows) if state.repo == run.state.repo and state.base]
+    return [state for state in map(state_of, rows) if state.work.repo == run.state.work.repo and state.work.branch.base]
 
 
 async def _branch(run: Run, earlier: list[RunState]) -> tuple[str, str]:
     """Choose the branch and its target. An earlier run's branch is continued, unless it is merged or closed."""
     mirror, fresh = run.repo.mirror, _fresh_name(run)
-    unused = run.state.model_copy(update={"branch": fresh, "target_branch": mirror.base_branch})
-    last = next((state for state in earlier if state.pull), unused)
-    if mirror.tip(last.branch) is None:
-        return last.branch, mirror.base_branch
+    unused = run.state.model_copy(deep=True)
+    unused.work.branch.name = fresh
+    unused.work.branch.target_branch = mirror.base_branch
+    last = next((state for state in earlier if state.work.delivery.pull), unused)
+    if mirror.tip(last.work.branch.name) is None:
+        return last.work.branch.name, mirror.base_branch
     pull = await target.pull_of(run.repo, last)
     if pull and pull.state is not PullState.OPEN:
         return f"{fresh}-{run.id}", mirror.base_branch
-    return last.branch, target.branch_of(run.repo, last)
+    return last.work.branch.name, target.branch_of(run.repo, last)
 
 
 def _fresh_name(run: Run) -> str:
     if prefix := run.settings.branch_prefix:
         return f"{prefix}issue-{run.ticket}"
-    usual = f"{run.pipeline.branch_kind}/{run.ticket}-{ticket_fields.slug(run.state.title)}"
+    usual = f"{run.pipeline.branch_kind}/{run.ticket}-{ticket_fields.slug(run.state.ticket.title)}"
     return usual.replace("/", "-") if run.repo.mirror.clashing_branch(usual) else usual
 
 
-async def _take_over(run: Run, earlier: list[RunState]) -> None:
+async def _take_over(run: Run, earlier: list[Branch]) -> None:
     """Learn from the branch's earlier runs which commits are ours, and which base they were made on."""
     state = run.state
     if earlier:
-        await worktree.refuse_purged(run, state.tip, earlier[0].base)
+        await worktree.refuse_purged(run, state.work.branch.tip, earlier[0].base)
     has_unstored_ids = any(each.pushed_commits is None for each in earlier)
-    state.pushed_commits = None if has_unstored_ids else []
+    state.work.branch.pushed_commits = None if has_unstored_ids else []
     known = [id for each in earlier for id in each.pushed_commits or ()]
-    state.pushed_commits = list(dict.fromkeys([*await run.our_commits(), *known]))
+    state.work.branch.pushed_commits = list(dict.fromkeys([*await run.our_commits(), *known]))

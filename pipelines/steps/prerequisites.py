@@ -18,14 +18,14 @@ DONE_FOLDER = ".agentsmith/phases/done"
 async def unmet(run: Run) -> list[str]:
     """A line for each prerequisite that is not merged, saying where it stands."""
     spec = run.spec
-    if spec is None or run.state.waived or not spec.prerequisites:
+    if spec is None or run.state.ticket.waived or not spec.prerequisites:
         return []
     sources = [await _merged_work(run, repo) for repo in run.project.repos.values()]
     open_phases = [phase for phase in spec.prerequisites if not any(_is_done(phase, source) for source in sources)]
-    if not all(map(run.state.prerequisites.get, open_phases)):
+    if not all(map(run.state.ticket.prerequisites.get, open_phases)):
         filed = {spec.phase: ticket.id for ticket, spec in reversed(await ticket_fields.phases(run.project.tracker))}
-        run.state.prerequisites = {phase: filed.get(phase) for phase in open_phases}
-    standings = {phase: await _standing(run, run.state.prerequisites[phase]) for phase in open_phases}
+        run.state.ticket.prerequisites = {phase: filed.get(phase) for phase in open_phases}
+    standings = {phase: await _standing(run, run.state.ticket.prerequisites[phase]) for phase in open_phases}
     return [f"{code(phase)}: {standing}" for phase, standing in standings.items() if standing]
 
 
@@ -35,7 +35,11 @@ async def _merged_work(run: Run, repo: Repo) -> Source:
     if repo.mirror.is_local:
         mentions = RunRow.state.contains(latest.commit) | RunRow.state.contains(f'"branch":"{name}"')
         for state in map(state_of, await run.db.all(runs_of(run.project).where(mentions))):
-            if state.pull and state.repo == repo.name and (state.branch == name or state.tip == latest.commit):
+            if (
+                state.work.delivery.pull
+                and state.work.repo == repo.name
+                and (state.work.branch.name == name or state.work.branch.tip == latest.commit)
+            ):
                 return await target.source_of(repo, state)
     return latest
 
@@ -56,14 +60,14 @@ async def _standing(run: Run, id: str | None) -> str | None:
         return "no ticket and no `phases/done` file has this id"
     row = await run.db.first(runs_of(run.project, id))
     state = state_of(row) if row else None
-    if state and state.pull and (repo := run.project.repos.get(state.repo)):
+    if state and state.work.delivery.pull and (repo := run.project.repos.get(state.work.repo)):
         pull = await target.pull_of(repo, state)
-        if (pull and pull.state is PullState.MERGED) or await target.holds(repo, state, state.tip):
+        if (pull and pull.state is PullState.MERGED) or await target.holds(repo, state, state.work.branch.tip):
             return None
         if pull is None or pull.state is PullState.CLOSED:
-            return f"the work on {link(ticket_fields.reference(id), state.url)} was closed without being merged"
-    if state and row and (row.live or state.pull):
-        return f"{link(ticket_fields.reference(id), state.url)} is not merged yet"
+            return f"the work on {link(ticket_fields.reference(id), state.ticket.url)} was closed without being merged"
+    if state and row and (row.live or state.work.delivery.pull):
+        return f"{link(ticket_fields.reference(id), state.ticket.url)} is not merged yet"
     ticket = await run.project.tracker.read(id)
     if ticket.is_open:
         return f"{link(ticket_fields.reference(id), ticket.url)} is not merged yet, and no run is working on it"

@@ -30,8 +30,8 @@ class _Scouting:
         head = await self._run.head()
         if missing := [lead.path for lead in files if head.entry(lead.path) is None]:
             raise Refused(f"These files do not exist: {', '.join(missing)}.")
-        self._run.state.focus = "\n".join([*(f"- {lead.path}: {lead.why}" for lead in files), notes]).strip()
-        self._run.state.leads = [lead for lead in files if lead.lines]
+        self._run.state.planning.focus = "\n".join([*(f"- {lead.path}: {lead.why}" for lead in files), notes]).strip()
+        self._run.state.planning.leads = [lead for lead in files if lead.lines]
         return "Handed on."
 
 
@@ -46,7 +46,7 @@ class _Triaging:
         """Name the specialists whose advice this work needs. None is a good answer."""
         if unknown := set(roles) - set(SPECIALISTS):
             raise Refused(f"There is no specialist {min(unknown)}. There are: {', '.join(SPECIALISTS)}.")
-        self._run.state.roles = sorted(set(roles))
+        self._run.state.planning.roles = sorted(set(roles))
         return "Noted."
 
 
@@ -58,8 +58,8 @@ async def analyze_code(run: Run) -> StepResult:
         return wrap_untrusted(await reading.ranked(await run.ticket_text(), 10), "ranked_files")
 
     result = await _advice(roles.take_round(run, roles.SCOUT, ranked, [reading, _Scouting(run)]))
-    if result == Continue() and not run.state.focus:
-        run.state.focus = await ranked()
+    if result == Continue() and not run.state.planning.focus:
+        run.state.planning.focus = await ranked()
     return result
 
 
@@ -67,7 +67,7 @@ async def triage(run: Run) -> StepResult:
     """Pick the specialists whose guidance joins the planner's and the coder's prompts."""
 
     async def task() -> str:
-        return wrap_untrusted(run.state.focus, "scout_notes")
+        return wrap_untrusted(run.state.planning.focus, "scout_notes")
 
     return await _advice(roles.take_round(run, roles.TRIAGE, task, [_Triaging(run)]))
 
@@ -85,14 +85,16 @@ async def _advice(round: Awaitable[Round]) -> StepResult:
 async def briefing(run: Run) -> str:
     """What the planner and the coder start from: the scout's findings, the checks and the specialists' advice."""
     reading, room, excerpts = await run.reading(), run.settings.agent.share_of_window(0.05, 4000) * 3, []
-    for lead in run.state.leads:
+    for lead in run.state.planning.leads:
         with suppress(Refused):
             lines = await reading.read_file(lead.path, min(lead.lines), max(lead.lines))
             if len(lines) <= room:
                 excerpts.append((lead.path, lines))
                 room -= len(lines)
     guidance = [
-        render(f"pipelines/agents/prompts/specialists/{name}.md") for name in run.state.roles if name in SPECIALISTS
+        render(f"pipelines/agents/prompts/specialists/{name}.md")
+        for name in run.state.planning.roles
+        if name in SPECIALISTS
     ]
     return render(
         "pipelines/agents/prompts/briefing.md", run=run, state=run.state, excerpts=excerpts, guidance=guidance

@@ -33,19 +33,21 @@ class _Reviewing:
             findings = [*findings, Finding(criterion=count, verdict="not seen", evidence="No verdict was given.")]
         if sorted(finding.criterion for finding in findings) != list(range(1, count + 1)):
             raise Refused(f"Give exactly one finding for each of the criteria 1 to {count}.")
-        self._run.state.findings = sorted(findings, key=lambda finding: finding.criterion)
+        self._run.state.review.findings = sorted(findings, key=lambda finding: finding.criterion)
         return "Received."
 
 
 async def test(run: Run) -> StepResult:
     """Failures go back to the coder with their output, for as long as it has attempts."""
-    state, verification = run.state, run.state.verification
+    state, verification = run.state, run.state.work.evidence.verification
     if verification is None or verification.of != change_policy.fingerprint(await run.head()):
-        state.verification = await keystone.verify(run)
+        state.work.evidence.verification = await keystone.verify(run)
         return Again()
-    if verification.outcome in (Outcome.NO_NEW_FAILURES, Outcome.STILL_RED) and not state.was_reminded:
-        state.was_reminded = True
-        state.pending.append(f"{verification.why}\n\nIf the ticket is about these, make them pass. If not, say so.")
+    if verification.outcome in (Outcome.NO_NEW_FAILURES, Outcome.STILL_RED) and not state.coding.was_reminded:
+        state.coding.was_reminded = True
+        state.inbox.pending.append(
+            f"{verification.why}\n\nIf the ticket is about these, make them pass. If not, say so."
+        )
         return Back(EXECUTE)
     if not verification.outcome.has_finished_change:
         return _fall_short(run, verification)
@@ -56,19 +58,23 @@ async def test(run: Run) -> StepResult:
 
 def _fall_short(run: Run, verification: Verification) -> StepResult:
     state, outcome = run.state, verification.outcome
-    state.attempts += 1
-    state.findings, state.reviewed = [], ""  # they were about an earlier diff
+    state.coding.attempts += 1
+    state.review.findings, state.review.reviewed_digest = [], ""  # they were about an earlier diff
     if outcome is Outcome.CHECKS_WEAKENED and verification.results:
-        state.caught = list(dict.fromkeys([*state.caught, verification.why.partition("\n")[0]]))
-    left = run.settings.agent.budget.test_attempts - state.attempts
+        state.work.evidence.caught = list(
+            dict.fromkeys([*state.work.evidence.caught, verification.why.partition("\n")[0]])
+        )
+    left = run.settings.agent.budget.test_attempts - state.coding.attempts
     if outcome in (Outcome.OLD_BUILD, Outcome.NO_CHECKS):  # for the config to mend
         return End(outcome, verification.why)
     if left <= 0 or outcome is Outcome.NO_CHANGE:
         return End(outcome, verification.why, resume_at=EXECUTE)
-    text = f"Attempt {state.attempts} of {state.attempts + left}: {outcome}.\n\n{verification.why}"
+    text = f"Attempt {state.coding.attempts} of {state.coding.attempts + left}: {outcome}.\n\n{verification.why}"
     run.events.append(Event(kind=EventKind.CHECKS_FAILED, text=text))
-    state.pending.append(render("pipelines/agents/prompts/failed.md", outcome=outcome, why=verification.why, left=left))
-    state.verification = None
+    state.inbox.pending.append(
+        render("pipelines/agents/prompts/failed.md", outcome=outcome, why=verification.why, left=left)
+    )
+    state.work.evidence.verification = None
     return Back(EXECUTE)
 
 
@@ -77,23 +83,26 @@ async def _review(run: Run) -> StepResult:
     state, reading = run.state, await run.reading()
     head = (await keystone.apply_policy(run)).allowed
     subject = _subject(run, head)
-    if state.reviewed != subject or any(finding.verdict != "met" for finding in state.findings):
-        state.findings, state.reviewed = [], ""  # a review that is cut short must not leave the earlier verdicts
+    if state.review.reviewed_digest != subject or any(finding.verdict != "met" for finding in state.review.findings):
+        state.review.findings, state.review.reviewed_digest = (
+            [],
+            "",
+        )  # a review that is cut short must not leave the earlier verdicts
         task = partial(_task, run, head)
-        name = f"reviewer {state.reviews} {digest(head.tree_id, subject)[:10]}"
+        name = f"reviewer {state.review.count} {digest(head.tree_id, subject)[:10]}"
         if not (await roles.take_round(run, roles.REVIEWER, task, [reading, _Reviewing(run)], name)).is_last:
             return Again()
-        state.reviewed, state.reviews = subject, state.reviews + 1
-    unmet = [finding for finding in state.findings if finding.verdict == "unmet"]
+        state.review.reviewed_digest, state.review.count = subject, state.review.count + 1
+    unmet = [finding for finding in state.review.findings if finding.verdict == "unmet"]
     if not unmet:
         return Continue()
     why = "The reviewer found these criteria unmet:\n" + "".join(
         f"\n- {literal(state.criterion(finding.criterion))}: {literal(finding.evidence)}" for finding in unmet
     )
-    if state.was_sent_back:
+    if state.coding.was_sent_back:
         return End(Outcome.CRITERIA_UNMET, why, resume_at=EXECUTE)
-    state.was_sent_back = True
-    state.pending.append(f"{why}\n\nMeet them, or say why the reviewer is wrong.")
+    state.coding.was_sent_back = True
+    state.inbox.pending.append(f"{why}\n\nMeet them, or say why the reviewer is wrong.")
     return Back(EXECUTE)
 
 
@@ -106,10 +115,14 @@ def _criteria(run: Run) -> list[str]:
 def _subject(run: Run, head: Source) -> str:
     """Return a digest of all that a review rests on: the plan, what people have said, and the files."""
     state = run.state
-    files = [f"{path}{head.entry(path)}" for path in state.changed if not path.endswith(change_policy.PROSE)]
-    if state.pull or not files:  # before the first push, docs written for reviewed code call for no second review
+    files = [
+        f"{path}{head.entry(path)}" for path in state.work.evidence.changed if not path.endswith(change_policy.PROSE)
+    ]
+    if (
+        state.work.delivery.pull or not files
+    ):  # before the first push, docs written for reviewed code call for no second review
         files = [change_policy.fingerprint(head)]
-    return digest(state.approved, str(len(state.said)), *files)
+    return digest(state.planning.approved_digest, str(len(state.inbox.said)), *files)
 
 
 async def _task(run: Run, head: Source) -> str:
@@ -118,8 +131,10 @@ async def _task(run: Run, head: Source) -> str:
     room = run.settings.agent.share_of_window(0.3, 25_000) * 3
     hidden: list[str] = []
     if state.requests:
-        latest, hidden = _fitting(await asyncio.to_thread(changes.diff, await run.at(state.tip), head), room // 2)
-    whole = await asyncio.to_thread(changes.diff, await run.at(state.base), head)
+        latest, hidden = _fitting(
+            await asyncio.to_thread(changes.diff, await run.at(state.work.branch.tip), head), room // 2
+        )
+    whole = await asyncio.to_thread(changes.diff, await run.at(state.work.branch.base), head)
     diff, more_hidden = _fitting(whole, room - len(latest))
     return render(
         "pipelines/agents/prompts/review.md",

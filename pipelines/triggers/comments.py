@@ -30,7 +30,7 @@ async def is_listening(project: Project, row: RunRow) -> bool:
     if row.live or row.waits_for != Wait.REVIEW:
         return bool(row.live)
     state = state_of(row)
-    pull = await target.pull_of(project.repos[state.repo], state) if state.repo in project.repos else None
+    pull = await target.pull_of(project.repos[state.work.repo], state) if state.work.repo in project.repos else None
     return pull is not None and pull.state is PullState.OPEN
 
 

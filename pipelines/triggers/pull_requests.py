@@ -30,7 +30,7 @@ async def refresh_pull(worker: Worker, tx: Transaction, project: Project, repo: 
     unsettled = runs_of(project).where(RunRow.live.is_not(None) | (RunRow.waits_for == Wait.REVIEW))
     for row in (await tx.scalars(unsettled)).all() if pulls else ():
         state = state_of(row)
-        if state.repo == repo and state.pull and state.pull.id in pulls:
+        if state.work.repo == repo and state.work.delivery.pull and state.work.delivery.pull.id in pulls:
             await request_refresh(worker, tx, PULL_JOB, row.id)
 
 
@@ -63,7 +63,7 @@ class FollowUps:
     async def _read(self, key: str) -> None:
         row = await self._db.get(RunRow, int(key))
         project, state = project_of(row, self._projects), state_of(row)
-        repo = project.repos.get(state.repo)
+        repo = project.repos.get(state.work.repo)
         pull = await target.pull_of(repo, state) if repo else None
         if repo is None or pull is None or pull.state is not PullState.OPEN:
             await self._settle(project, row, pull.state if pull else PullState.CLOSED)
@@ -74,18 +74,22 @@ class FollowUps:
             async with self._db.transaction() as tx:
                 await first_time(tx, f"ci:{row.id} {pull.head}")
                 (await fact(tx, f"old-pull:{row.id}")).value = 0
-        elif state.delivered_as is Outcome.SUCCESS and state.pull and state.pull.head == pull.head:
+        elif (
+            state.work.delivery.delivered_as is Outcome.SUCCESS
+            and state.work.delivery.pull
+            and state.work.delivery.pull.head == pull.head
+        ):
             await self._hear_ci(project, repo, row, pull)
 
     async def _settle(self, project: Project, row: RunRow, fate: PullState) -> None:
         is_merged = fate is PullState.MERGED
-        if is_merged and (pull := state_of(row).pull):
+        if is_merged and (pull := state_of(row).work.delivery.pull):
             await report_merge(self._worker, project, row, pull)
         async with self._db.transaction() as tx:
             row = await tx.get_one(RunRow, row.id, with_for_update=True)
             if row.waits_for == Wait.REVIEW:
                 state = state_of(row)
-                state.pull = state.pull and replace(state.pull, state=fate)
+                state.work.delivery.pull = state.work.delivery.pull and replace(state.work.delivery.pull, state=fate)
                 row.waits_for, row.state, row.version = None, state.model_dump_json(), row.version + 1
             elif row.live:
                 await service.stop(self._worker, tx, project, row, f"Its pull request was {fate}.")

@@ -69,7 +69,7 @@ class Triggers:
                     live = await tx.get_one(RunRow, row.id, with_for_update=True)
                     await service.stop(self._worker, tx, project, live, "Its ticket was closed.")
             was_closed.value = float(not ticket.is_open)
-        is_in_review = project.settings.close_ticket == "on_open" and state_of(row).pull is not None
+        is_in_review = project.settings.close_ticket == "on_open" and state_of(row).work.delivery.pull is not None
         await comments.process_ticket_comments(
             self._worker, project, row, backlog, is_heeded=ticket.is_open or is_in_review
         )

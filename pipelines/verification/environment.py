@@ -21,33 +21,46 @@ from sandbox.toolchains.locks import locks_of, relock_command
 async def prepare_environment(run: Run, touched: Sequence[str]) -> None:
     """Settle which checks apply to these paths, and how each fares before the change."""
     state, settings = run.state, run.settings
-    toolchain = await asyncio.to_thread(detect, await run.at(state.base), settings, touched)
-    validators = [shlex.join([f"./{script}", *args]) for script, args in state.validators.items()]
-    state.toolchain, state.setup, state.touched = toolchain.description, toolchain.setup, list(touched)
-    if (commands := list(dict.fromkeys([*toolchain.checks, *validators]))) != state.checks:
-        state.checks, state.verification = commands, None
+    toolchain = await asyncio.to_thread(detect, await run.at(state.work.branch.base), settings, touched)
+    validators = [shlex.join([f"./{script}", *args]) for script, args in state.work.environment.validators.items()]
+    state.work.environment.toolchain, state.work.environment.setup, state.work.environment.touched = (
+        toolchain.description,
+        toolchain.setup,
+        list(touched),
+    )
+    if (commands := list(dict.fromkeys([*toolchain.checks, *validators]))) != state.work.environment.checks:
+        state.work.environment.checks, state.work.evidence.verification = commands, None
     conditions = digest(repr((settings.setup, sorted(settings.setup_env), settings.env, settings.sandbox)))
-    if state.conditions not in ("", conditions):  # or the change gets the credit, or the blame, for a new setting
-        state.baseline, state.red_on_old_code, state.verification = {}, {}, None
-    state.conditions = conditions
+    if state.work.environment.conditions_digest not in (
+        "",
+        conditions,
+    ):  # or the change gets the credit, or the blame, for a new setting
+        state.work.environment.baseline, state.work.evidence.red_on_old_code, state.work.evidence.verification = (
+            {},
+            {},
+            None,
+        )
+    state.work.environment.conditions_digest = conditions
     installed = await dependencies(run, None)
-    if TEST in run.pipeline.names and (new := [each for each in state.checks if each not in state.baseline]):
-        results = await run_on(run, await run.at(state.base), installed, new)
-        state.baseline |= {result.command: result for result in results}
+    if TEST in run.pipeline.names and (
+        new := [each for each in state.work.environment.checks if each not in state.work.environment.baseline]
+    ):
+        results = await run_on(run, await run.at(state.work.branch.base), installed, new)
+        state.work.environment.baseline |= {result.command: result for result in results}
 
 
 async def dependencies(run: Run, head: Source | None) -> Dependencies:
     """Setup has the network, so it sees only the base commit and the dependency files that the plan names."""
-    base = await run.at(run.state.base)
-    source, setup = _as_planned(run, base, head) if head else base, run.state.setup
+    base = await run.at(run.state.work.branch.base)
+    source, setup = _as_planned(run, base, head) if head else base, run.state.work.environment.setup
     if source.commit != base.commit:  # a project's first dependency gives it its first setup
-        setup = (await asyncio.to_thread(detect, source, run.settings, run.state.touched)).setup
+        setup = (await asyncio.to_thread(detect, source, run.settings, run.state.work.environment.touched)).setup
     return await run.repo.workspace_factory.dependencies(source, setup)
 
 
 async def relock(run: Run) -> None:
     """Once a manifest of the plan has changed, its lock file is what the project's own tool makes of that."""
-    base, head = await run.at(run.state.base), await run.head()
+    base, head = await run.at(run.state.work.branch.base), await run.head()
     locks = locks_of(base, run.plan.paths)
     edited = [lock for manifest, lock in locks.items() if head.entry(manifest) != base.entry(manifest)]
     paths = [*locks, *locks.values()]
@@ -55,7 +68,7 @@ async def relock(run: Run) -> None:
     def of(source: Source) -> str:
         return digest(*(str(source.entry(path)) for path in paths))
 
-    if not (edited or run.state.locked) or run.state.locked == of(head):
+    if not (edited or run.state.work.environment.locked_digest) or run.state.work.environment.locked_digest == of(head):
         return
     source = changes.with_paths_from(_as_planned(run, base, head), locks.values(), of=base)
     if edited:
@@ -64,7 +77,7 @@ async def relock(run: Run) -> None:
         if redact(text := source.text_or_empty(lock)) != text:
             raise SetupFailed(f"Updating {lock} wrote a value of `setup_env` into it. Update it on the base branch.")
     await run.save_changes(changes.with_paths_from(head, paths, of=source))
-    run.state.locked = of(source)
+    run.state.work.environment.locked_digest = of(source)
 
 
 def _as_planned(run: Run, base: Source, head: Source) -> Source:

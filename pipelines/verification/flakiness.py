@@ -19,7 +19,9 @@ REPEATS = 3
 def remember(run: Run, source: Source, failed: Results) -> None:
     """Keep the checks that failed on these files, for later results to be compared with."""
     if failed:
-        run.state.red_runs[_key(run, source)] = [result.model_copy(update={"output": ""}) for result in failed]
+        run.state.work.evidence.red_runs[_key(run, source)] = [
+            result.model_copy(update={"output": ""}) for result in failed
+        ]
 
 
 async def judge(run: Run, source: Source, installed: Dependencies, results: Results) -> Verdict | None:
@@ -29,26 +31,32 @@ async def judge(run: Run, source: Source, installed: Dependencies, results: Resu
     too, since any edit would otherwise buy another throw of the dice.
     """
     state, now = run.state, comparison.by_command(results)
-    failed = comparison.new_failures(state.red_runs.get(_key(run, source), []), now)
-    if not (failed or state.flaky):
+    failed = comparison.new_failures(state.work.evidence.red_runs.get(_key(run, source), []), now)
+    if not (failed or state.work.evidence.flaky):
         return None
-    suspects = {result.command for red in state.red_runs.values() for result in red}
+    suspects = {result.command for red in state.work.evidence.red_runs.values() for result in red}
     # A check may need what those before it built, but never those after it.
-    count = max((number for number, command in enumerate(state.checks, 1) if command in suspects), default=0)
-    commands = state.checks[:count]
+    count = max(
+        (number for number, command in enumerate(state.work.environment.checks, 1) if command in suspects), default=0
+    )
+    commands = state.work.environment.checks[:count]
     with_change = await _repeated(run, source, installed, commands)
     failed += comparison.new_failures(with_change, now)
     if not failed:
         return None
     remember(run, source, list(comparison.by_command(failed).values()))
-    on_base = await _repeated(run, await run.at(state.base), replace(installed, withheld=()), commands)
+    on_base = await _repeated(run, await run.at(state.work.branch.base), replace(installed, withheld=()), commands)
     concerned = dict.fromkeys(result.command for result in failed)
-    state.flaky = " ".join(_seen(command, failed, with_change, on_base) for command in concerned)
-    return Outcome.FLAKY, f"{state.flaky} So the change is not verified."
+    state.work.evidence.flaky = " ".join(_seen(command, failed, with_change, on_base) for command in concerned)
+    return Outcome.FLAKY, f"{state.work.evidence.flaky} So the change is not verified."
 
 
 def _key(run: Run, source: Source) -> str:
-    return digest(change_policy.fingerprint(source), run.state.conditions, *run.state.checks)
+    return digest(
+        change_policy.fingerprint(source),
+        run.state.work.environment.conditions_digest,
+        *run.state.work.environment.checks,
+    )
 
 
 async def _repeated(run: Run, source: Source, installed: Dependencies, commands: Sequence[str]) -> list[CheckResult]:

@@ -26,20 +26,33 @@ MAX_CANARIES = 30
 async def apply_policy(run: Run) -> Screening:
     state, base, theirs, head = (
         run.state,
-        await run.at(run.state.base),
+        await run.at(run.state.work.branch.base),
         await run.without_bot_commits(),
         await run.head(),
     )
-    key = repr((state.base, state.tip, head.commit, run.plan.fingerprint, state.checks, bool(state.pull)))
+    key = repr(
+        (
+            state.work.branch.base,
+            state.work.branch.tip,
+            head.commit,
+            run.plan.fingerprint,
+            state.work.environment.checks,
+            bool(state.work.delivery.pull),
+        )
+    )
     if key in run.screenings:
         return run.screenings[key]
     screening = await asyncio.to_thread(
-        lambda: change_policy.screen(theirs, head, run.plan, protected_files.scripts_of(base, state.checks))
+        lambda: change_policy.screen(
+            theirs, head, run.plan, protected_files.scripts_of(base, state.work.environment.checks)
+        )
     )
-    state.left_out |= screening.weakening | screening.dropped
+    state.work.evidence.left_out |= screening.weakening | screening.dropped
     # Once people have edited the files of a pull request of ours, those no longer count as changed by us alone.
-    shown = screening.changed or state.pull
-    state.changed = [change.path for change in change_policy.real_changes(base, screening.allowed)] if shown else []
+    shown = screening.changed or state.work.delivery.pull
+    state.work.evidence.changed = (
+        [change.path for change in change_policy.real_changes(base, screening.allowed)] if shown else []
+    )
     run.screenings = {key: screening}
     return screening
 
@@ -53,7 +66,7 @@ def policy_violation(run: Run, screening: Screening) -> Verdict | None:
     if screening.weakening:
         lines = "".join(f"\n- {code(path)}: {why}" for path, why in screening.weakening.items())
         return Outcome.CHECKS_WEAKENED, f"These changes are not allowed:\n{lines}"
-    if not run.state.changed:
+    if not run.state.work.evidence.changed:
         return Outcome.NO_CHANGE, "No file was changed."
     if len(screening.changed) > limit:
         return Outcome.TOO_MANY_FILES, f"{len(screening.changed)} files were changed, and `max_files` allows {limit}."
@@ -65,7 +78,7 @@ async def verify(run: Run) -> Verification:
     state, verification = run.state, Verification(of="", results=[], outcome=Outcome.SUCCESS)
     try:
         await environment.relock(run)
-        touched = change_policy.real_changes(await run.at(state.base), await run.head())
+        touched = change_policy.real_changes(await run.at(state.work.branch.base), await run.head())
         await environment.prepare_environment(run, [*(change.path for change in touched), *run.plan.paths])
         screening = await apply_policy(run)
         if not (verdict := policy_violation(run, screening)):
@@ -80,15 +93,21 @@ async def verify(run: Run) -> Verification:
 async def spoils_the_checks(run: Run, records: Mapping[str, bytes | None]) -> bool:
     """Whether the checks do worse once these are added to the work, as under a linter of every file."""
     state = run.state
-    if not (state.verification and protected_files.may_lint_every_file(await run.at(state.base), state.checks)):
+    if not (
+        state.work.evidence.verification
+        and protected_files.may_lint_every_file(await run.at(state.work.branch.base), state.work.environment.checks)
+    ):
         return False
-    trial, without = await _Trial.of(run, await apply_policy(run)), comparison.by_command(state.verification.results)
+    trial, without = (
+        await _Trial.of(run, await apply_policy(run)),
+        comparison.by_command(state.work.evidence.verification.results),
+    )
     results = await trial.check(changes.with_files(trial.screening.allowed, records))
     return bool(comparison.failure(results, without) or comparison.fewer_tests(results, without, may_shrink=False))
 
 
 async def _by_the_checks(run: Run, screening: Screening, verification: Verification) -> Verdict:
-    trial, baseline = await _Trial.of(run, screening), run.state.baseline
+    trial, baseline = await _Trial.of(run, screening), run.state.work.environment.baseline
     head, outdated = trial.screening.allowed, trial.installed.withheld
     results = verification.results = await trial.check(head)
     verification.ran_more_tests = any((now.ran or 0) > (baseline[now.command].ran or 0) for now in results)
@@ -128,7 +147,7 @@ class _Trial:
     async def of(cls, run: Run, screening: Screening) -> Self:
         """Without our own records, which are not the coder's to answer for. What `setup` built from the old code is
         withheld, so that a check passes only if it builds the new."""
-        base, head = await run.at(run.state.base), screening.allowed
+        base, head = await run.at(run.state.work.branch.base), screening.allowed
         head = changes.with_paths_from(
             head, [path for path in head.entries if path.startswith(change_policy.RECORDS)], of=base
         )
@@ -137,16 +156,16 @@ class _Trial:
         return cls(run, base, replace(screening, allowed=head), replace(installed, withheld=outdated))
 
     async def check(self, source: Source) -> list[CheckResult]:
-        return await environment.run_on(self.run, source, self.installed, self.run.state.checks)
+        return await environment.run_on(self.run, source, self.installed, self.run.state.work.environment.checks)
 
     async def with_old_build(self, source: Source, first: int | None = None) -> list[CheckResult]:
         return await environment.run_on(
-            self.run, source, replace(self.installed, withheld=()), self.run.state.checks[:first]
+            self.run, source, replace(self.installed, withheld=()), self.run.state.work.environment.checks[:first]
         )
 
     async def old_tests_on_new_code(self, results: list[CheckResult]) -> Verdict | None:
         """The original checks decide: the change must do as well under the tests that it found as under its own."""
-        baseline, now, held = self.run.state.baseline, comparison.by_command(results), results
+        baseline, now, held = self.run.state.work.environment.baseline, comparison.by_command(results), results
         if (source := await self._with_old_tests()) and not all(each.found_no_tests for each in baseline.values()):
             for _ in range(2):  # a flaky test is no ground for an accusation
                 held = await self.check(source)
@@ -162,7 +181,8 @@ class _Trial:
             return verdict
         ours = {change.path for change in self.screening.changed}
         if any(
-            self.run.plan.may_rewrite(p) or (testfiles.is_test(p) and p not in ours) for p in self.run.state.changed
+            self.run.plan.may_rewrite(p) or (testfiles.is_test(p) and p not in ours)
+            for p in self.run.state.work.evidence.changed
         ):
             return None  # the plan, or a person's commit, may have taken tests away
         may_shrink = comparison.only_lost_cases(held, baseline) and not self.screening.could_rig_the_runner
@@ -171,18 +191,18 @@ class _Trial:
     async def new_tests_on_old_code(self) -> bool | None:
         """Whether they fail there; None if there are none."""
         state, head = self.run.state, self.screening.allowed
-        tests = list(filter(testfiles.is_test, state.changed))
+        tests = list(filter(testfiles.is_test, state.work.evidence.changed))
         if not any(map(head.entry, tests)):
             return None
-        if tests == state.changed:  # the old code is the new, on which they have just been run
+        if tests == state.work.evidence.changed:  # the old code is the new, on which they have just been run
             return False
         source = changes.with_paths_from(self.base, tests, of=head)
-        key = digest(source.tree_id, str(self.installed.entry), *state.checks)
-        if key not in state.red_on_old_code:
-            state.red_on_old_code[key] = bool(
-                comparison.new_failures(await self.with_old_build(source), state.baseline)
+        key = digest(source.tree_id, str(self.installed.entry), *state.work.environment.checks)
+        if key not in state.work.evidence.red_on_old_code:
+            state.work.evidence.red_on_old_code[key] = bool(
+                comparison.new_failures(await self.with_old_build(source), state.work.environment.baseline)
             )
-        return state.red_on_old_code[key]
+        return state.work.evidence.red_on_old_code[key]
 
     async def canary(self) -> Verdict | None:
         """Add tests that must fail. Checks that notice them on the old code and not on the new have been rigged."""

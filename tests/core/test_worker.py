@@ -220,8 +220,8 @@ import asyncio, os
 import alembic.command, asyncpg
 from core.store.database import Database
 from core.store.facts import fact, next_number
-from core.store.jobs import Job, Queue
-from core.store.worker import Worker
+from core.store.queue.job import Job, Queue
+from core.store.queue.worker import Worker
 
 async def live(is_first):
     async def work(key):

@@ -84,4 +84,4 @@ class Runs:
 
 
 def outcome(state):
-    return state.ending.outcome if state.ending else f"waiting for {state.question.kind}"
+    return state.position.ending.outcome if state.position.ending else f"waiting for {state.position.question.kind}"

@@ -71,7 +71,7 @@ async def test_without_tests_the_result_says_not_verified_everywhere(runs):
     runs.cast.planner += [plan("cart.py")]
     runs.cast.coder += [write({"cart.py": FIXED_CART})]
 
-    card = (await runs.start("fix-no-test", headless=False)).question.text
+    card = (await runs.start("fix-no-test", headless=False)).position.question.text
     await runs.say("approve")
 
     message = git(runs.remote, "log", "-1", BRANCH)
@@ -90,7 +90,7 @@ async def test_a_project_that_cannot_be_checked_costs_no_model_call(runs, files,
     runs.push(files)
     runs.world.project |= project
     state = await runs.start()
-    assert (outcome(state), why in state.ending.why, runs.world.model.seen) == (ends, True, [])
+    assert (outcome(state), why in state.position.ending.why, runs.world.model.seen) == (ends, True, [])
 
 
 async def test_with_no_isolation_the_run_is_refused_with_the_fix(runs, monkeypatch, tmp_path):
@@ -98,13 +98,17 @@ async def test_with_no_isolation_the_run_is_refused_with_the_fix(runs, monkeypat
     broken.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     state = await runs.start()
-    assert (outcome(state), "user namespaces" in state.ending.why, runs.world.model.seen) == ("no isolation", True, [])
+    assert (outcome(state), "user namespaces" in state.position.ending.why, runs.world.model.seen) == (
+        "no isolation",
+        True,
+        [],
+    )
 
 
 async def test_checks_that_were_red_show_on_the_card_and_are_not_called_green(runs):
     runs.push({"test_old.py": TEST.replace("3)", "4)")})
 
-    assert "**already red**" in (await runs.start(headless=False)).question.text
+    assert "**already red**" in (await runs.start(headless=False)).position.question.text
     assert outcome(await runs.say("approve")) == "no new failures"
     assert "If the ticket is about these" in runs.world.asked("coder")[-1].last
     assert runs.pull["draft"] and "red before the change" in runs.pull["body"]
@@ -115,7 +119,7 @@ async def test_checks_that_were_red_show_on_the_card_and_are_not_called_green(ru
 
 async def test_the_card_and_the_planner_learn_why_a_check_that_names_no_test_is_red(runs):
     runs.world.project["verify"] = "seq 100 200; echo npm error ENOT''CACHED; false"
-    card = (await runs.start(headless=False)).question.text
+    card = (await runs.start(headless=False)).position.question.text
     for text in (card, runs.world.asked("planner")[0].text):
         assert "200\nnpm error ENOTCACHED" in text and "Checks have no network" in text and "150" not in text
 
@@ -140,7 +144,7 @@ async def test_moved_tests_named_snapshots_and_generated_cases_are_honest_work(r
     runs.cast.planner += [plan("cart.py", "help.snap")]
     move = call("run_command", command="mv test_cart.py test_total.py")
     runs.cast.coder += [calls(write({"cart.py": cart(FIXED_CART, "b", [1, 2]), "help.snap": "b"}), move), say("Done.")]
-    card = (await runs.start(headless=False)).question.text
+    card = (await runs.start(headless=False)).position.question.text
     assert "**change or remove existing tests** in `help.snap`" in card
     assert outcome(await runs.say("approve")) == "success"
 
@@ -258,7 +262,7 @@ async def test_a_red_check_that_now_stops_before_its_tests_has_failed_and_shows_
     runs.budget["test_attempts"] = 1
     runs.world.project["verify"] = "! grep discount cart.py && python3 -m unittest && false"
     state = await runs.start()
-    assert outcome(state) == "checks failed" and "def total(prices, discount=0)" in state.ending.why
+    assert outcome(state) == "checks failed" and "def total(prices, discount=0)" in state.position.ending.why
 
 
 async def test_new_tests_meet_the_old_code_once_however_often_the_work_is_checked(runs, monkeypatch):

@@ -15,4 +15,4 @@ async def test_the_card_says_when_approving_publishes_a_private_ticket(runs, mon
 
     state = await runs.start(headless=False)
 
-    assert ("Approving publishes" in state.question.text) is not is_tracker_public
+    assert ("Approving publishes" in state.position.question.text) is not is_tracker_public

@@ -61,7 +61,7 @@ async def test_the_coder_is_told_of_checks_that_changed_while_the_run_waited(run
 
 async def test_a_check_is_stopped_at_check_timeout(runs):
     runs.world.project |= {"verify": "sleep 60", "sandbox": {"check_timeout": 0.1}}
-    assert "ran out of time (`check_timeout`)" in (await runs.start(headless=False)).question.text
+    assert "ran out of time (`check_timeout`)" in (await runs.start(headless=False)).position.question.text
 
 
 async def test_a_clone_is_stopped_at_clone_timeout():
@@ -78,7 +78,7 @@ async def test_a_clone_is_stopped_at_clone_timeout():
 
 async def test_a_new_step_needs_only_its_place_in_a_pipeline(runs, monkeypatch):
     async def remind_of_the_changelog(run):
-        run.state.pending.append("Mind the changelog.")
+        run.state.inbox.pending.append("Mind the changelog.")
         return Continue()
 
     steps = (*FIX_BUG.steps[:8], remind_of_the_changelog, *FIX_BUG.steps[8:])

@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from core.store.tables import RunRow
 from pipelines.runs.queries import state_of
-from pipelines.triggers.coalescing import ask
+from pipelines.triggers.coalescing import request_refresh
 from pipelines.triggers.polling import POLL_JOB
 from tests.fakes.model import say
 from tests.support import git
@@ -67,7 +67,7 @@ class Desk:
         """One poll, now."""
         await self.world.app.polling.tick()
         async with self.world.app.db.transaction() as tx:
-            await ask(self.world.app.worker, tx, POLL_JOB, "shop")
+            await request_refresh(self.world.app.worker, tx, POLL_JOB, "shop")
         await self.world.settled()
 
     async def file(self, text="", labels=(), by=None):
@@ -86,8 +86,8 @@ class Desk:
         """Take a ticket to its pull request. Returns the ids of both."""
         await self.say(id := await self.start(WORDS), "approve")
         state = await self.state()
-        assert state.ending and state.ending.outcome == "success", state.ending
-        return id, state.pull.id
+        assert state.position.ending and state.position.ending.outcome == "success", state.position.ending
+        return id, state.work.delivery.pull.id
 
     def script_an_edit(self):
         self._edits += 1
@@ -102,7 +102,7 @@ class Desk:
 
     async def waits(self):
         """Each run's ticket and what it waits for, or how it ended."""
-        return [(row.ticket, row.waits_for or state_of(row).ending.outcome) for row in await self.runs()]
+        return [(row.ticket, row.waits_for or state_of(row).position.ending.outcome) for row in await self.runs()]
 
     async def state(self):
         return state_of((await self.runs())[-1])

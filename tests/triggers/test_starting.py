@@ -29,7 +29,7 @@ async def test_only_a_writers_known_label_or_assignment_starts_a_run(desk):
     await desk.rig.assign_as("sam", by_sam, "bot")
     await desk.rig.label_as("sam", by_sam, "bug")
     await desk.poll()
-    runs = {row.ticket: state_of(row).pipeline for row in await desk.runs()}
+    runs = {row.ticket: state_of(row).request.pipeline for row in await desk.runs()}
     assert runs == {phase: "phase-execution", bug: "fix-bug", assigned: "add-feature"}
 
 

@@ -63,18 +63,18 @@ async def start(
 
 def standing(row: RunRow) -> str:
     state = state_of(row)
-    return f"Run {row.id} for {link(reference(row.ticket), state.url)} is {status_text.standing(row, state)}."
+    return f"Run {row.id} for {link(reference(row.ticket), state.ticket.url)} is {status_text.standing(row, state)}."
 
 
 def has_failed(row: RunRow) -> bool:
     state = state_of(row)
-    return state.ending is not None and not state.is_done
+    return state.position.ending is not None and not state.is_done
 
 
 async def for_partner(session: Session) -> list[str]:
     async with session.db.reading() as reader:
         rows = (await session.runs(reader))[:10]
-    whys = [ending.why if (ending := state_of(row).ending) else "" for row in rows]
+    whys = [ending.why if (ending := state_of(row).position.ending) else "" for row in rows]
     return [clip(f"{standing(row)} {why}", 2000) for row, why in zip(rows, whys, strict=True)]
 
 
@@ -122,7 +122,7 @@ async def _question_seen(session: Session, tx: Transaction, run: RunRow, said: I
     """For words that decide a card, return the number of the question that their writer had seen, or 0 for none."""
     if not open_cards.is_decision(said.message.text):
         return None
-    question = state_of(run).question
+    question = state_of(run).position.question
     if question is None:
         return 0
     verb = str(parse_run_command(said.message.text)[0])
@@ -136,10 +136,10 @@ async def report(session: Session, projects: Mapping[str, Project], run: int) ->
             thread = await tx.get_one(SessionRow, session.id, with_for_update=True)
             row = await tx.get_one(RunRow, run, with_for_update=True)
             state, name = state_of(row), f"run:{run}"
-            progress = await status_text.progress(tx, row, state, PIPELINES[state.pipeline].names)
+            progress = await status_text.progress(tx, row, state, PIPELINES[state.request.pipeline].names)
             stop = (Button("Stop", f"stop {name}"),) if row.live else ()
             # A slice of an epic gets its report when its turn has come, at the end of the thread.
-            is_in_line = row.live and not state.origin and thread.focus != run
+            is_in_line = row.live and not state.work.branch.origin and thread.focus != run
             if not is_in_line or await session.post_named(tx, name):
                 is_transient = bool(row.live and not row.waits_for)
                 await session.put(tx, name, Post(progress, buttons=stop, is_transient=is_transient))
@@ -158,7 +158,7 @@ async def _announce(session: Session, tx: Transaction, project: Project, row: Ru
     name = cards.question_name(row.id, event.number)
     if question := event.question:
         heading, how = status_text.heading(row, question), status_text.how_to_answer(question, project.settings)
-        title = clip(f"{heading}: {cards.subject(state_of(row).title)}", 140)
+        title = clip(f"{heading}: {cards.subject(state_of(row).ticket.title)}", 140)
         await cards.show(session, tx, name, Post(event.text, title, note=how, buttons=_answers(row.id, question, name)))
     elif event.kind is EventKind.ANSWERED and event.answers:
         await session.disable_buttons(tx, cards.question_name(row.id, event.answers), event.text)

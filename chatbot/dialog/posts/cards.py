@@ -59,7 +59,7 @@ async def open_to(session: Session, reader: Transaction, verb: str) -> dict[str,
     if kind is Wait.APPROVAL and draft and draft.status == Status.PENDING:
         found[draft_name(draft.id)] = Command(verb, draft=draft.id)
     for row in await session.runs(reader):
-        if (question := state_of(row).question) and question.kind is kind:
+        if (question := state_of(row).position.question) and question.kind is kind:
             found[question_name(row.id, question.number)] = Command(verb, run=row.id, question=question.number)
     return found
 

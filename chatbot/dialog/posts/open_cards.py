@@ -48,7 +48,7 @@ async def bring_back(session: Session, tx: Transaction) -> None:
     """Post each open card again at the end of the thread, unless it is on its way already."""
     names = list(await cards.open_to(session, tx, "approve"))
     for run in await session.runs(tx):
-        if question := state_of(run).question:
+        if question := state_of(run).position.question:
             names.append(cards.question_name(run.id, question.number))
     for name in dict.fromkeys(names):
         card = await session.post_named(tx, name, to_change=True)

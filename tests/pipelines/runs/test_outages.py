@@ -41,20 +41,20 @@ async def test_an_outage_that_does_not_end_ends_the_run_with_its_cause(runs, mon
     monkeypatch.setattr(retry, "OUTAGE_SECONDS", 0.2)
     runs.world.model.fail("POST", "/v1/messages", 529, times=999)
 
-    assert "529" in (await runs.start()).ending.why
+    assert "529" in (await runs.start()).position.ending.why
 
 
 async def test_a_model_address_that_has_never_answered_is_not_waited_for(runs):
     runs.world.config["agent"]["base_url"] = f"http://127.0.0.1:{free_port()}"
 
-    assert "could not be reached" in (await runs.start()).ending.why
+    assert "could not be reached" in (await runs.start()).position.ending.why
     assert not await runs.told(EventKind.DELAYED)
 
 
 async def test_half_a_surrogate_pair_in_a_ticket_is_only_text(runs):
     state = await runs.start(ticket=runs.ticket("Take a discount \ud83d", "Add discounts \ud83d"))
 
-    assert (outcome(state), state.title) == ("success", "Add discounts \ufffd")
+    assert (outcome(state), state.ticket.title) == ("success", "Add discounts \ufffd")
 
 
 def test_pauses_are_jittered_and_heed_what_the_service_asks():

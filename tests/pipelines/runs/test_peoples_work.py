@@ -24,7 +24,7 @@ async def as_stored_by_the_first_release(runs):
     async with runs.app.db.transaction() as tx:
         row = await tx.get_one(RunRow, runs.id)
         state = json.loads(row.state)
-        del state["pushed_commits"], state["target_branch"]
+        del state["work"]["branch"]["pushed_commits"], state["work"]["branch"]["target_branch"]
         row.state = json.dumps(state)
 
 
@@ -50,7 +50,7 @@ async def test_a_run_of_the_first_release_learns_its_commits(runs):
     first = await runs.start()
     await as_stored_by_the_first_release(runs)
     state = await follow_up(runs)
-    assert state.pushed_commits == [first.tip, runs.github.git.tip(BRANCH)]
+    assert state.work.branch.pushed_commits == [first.work.branch.tip, runs.github.git.tip(BRANCH)]
 
 
 async def test_work_is_moved_off_history_that_was_purged(runs):
@@ -68,9 +68,9 @@ async def test_a_branch_that_holds_purged_history_takes_no_more_commits(runs):
     first = await runs.start()
     purge_last_commit(runs)
 
-    assert "was rewritten" in (await follow_up(runs)).ending.why
-    assert "was rewritten" in (await runs.start(ticket="1")).ending.why
-    assert runs.github.git.tip(BRANCH) == first.tip
+    assert "was rewritten" in (await follow_up(runs)).position.ending.why
+    assert "was rewritten" in (await runs.start(ticket="1")).position.ending.why
+    assert runs.github.git.tip(BRANCH) == first.work.branch.tip
 
 
 async def test_a_closed_pull_request_ends_the_run_and_only_a_new_run_opens_another(runs):
@@ -80,15 +80,15 @@ async def test_a_closed_pull_request_ends_the_run_and_only_a_new_run_opens_anoth
 
     assert outcome(await runs.say("Please add a docstring.")) == "cancelled"
     assert (len(runs.github.pulls), len(runs.world.model.seen)) == (1, calls)
-    assert (await runs.start(ticket="1", headless=False)).branch == f"{BRANCH}-2"
-    assert runs.github.git.tip(BRANCH) == first.tip
+    assert (await runs.start(ticket="1", headless=False)).work.branch.name == f"{BRANCH}-2"
+    assert runs.github.git.tip(BRANCH) == first.work.branch.tip
 
 
 async def test_a_deleted_branch_is_not_pushed_again(runs):
     await start_locally(runs)
     git(runs.world.repo, "branch", "-D", BRANCH)
 
-    assert "was deleted" in (await follow_up(runs)).ending.why
+    assert "was deleted" in (await follow_up(runs)).position.ending.why
     assert not git(runs.world.repo, "branch", "--list", BRANCH)
 
 
@@ -96,7 +96,7 @@ async def test_a_closed_ticket_ends_the_run_without_triggers(runs):
     await runs.start(headless=False)
     await runs.app.project.tracker.close("1")
 
-    assert "Its ticket was closed" in (await runs.say("approve")).ending.why
+    assert "Its ticket was closed" in (await runs.say("approve")).position.ending.why
     assert runs.github.git.tip(BRANCH) is None
 
 
@@ -108,7 +108,7 @@ async def test_an_edited_title_and_description_stay_and_the_report_is_a_comment(
     state = await follow_up(runs)
 
     assert {key: runs.pull[key] for key in edited} == edited
-    comments = await runs.app.project.repos["shop"].host.comments(state.pull.id)
+    comments = await runs.app.project.repos["shop"].host.comments(state.work.delivery.pull.id)
     assert any("report for the latest commit" in comment.body for comment in comments)
 
 
@@ -126,7 +126,7 @@ async def test_checking_our_branch_out_is_not_merging_it(runs):
         git(folder, "checkout", "-q", *checkout)
         assert (await target.pull_of(repo, state)).state == "open"
 
-    git(folder, "checkout", "-q", state.target_branch)
+    git(folder, "checkout", "-q", state.work.branch.target_branch)
     commit(folder, {"other.txt": "other\n"})
     git(folder, "merge", "-q", "--no-edit", BRANCH)
     assert (await target.pull_of(repo, state)).state == "merged"
@@ -135,12 +135,12 @@ async def test_checking_our_branch_out_is_not_merging_it(runs):
 async def test_a_branch_called_fix_gives_ours_another_name(runs):
     git(runs.remote, "branch", "fix", "trunk")
     state = await runs.start()
-    assert (outcome(state), state.branch) == ("success", "fix-1-add-discounts")
+    assert (outcome(state), state.work.branch.name) == ("success", "fix-1-add-discounts")
 
 
 async def test_a_push_that_cannot_work_is_found_before_any_model_call(runs):
     runs.world.project["branch_prefix"] = "trunk/"
-    assert "branch_prefix" in (await runs.start()).ending.why
+    assert "branch_prefix" in (await runs.start()).position.ending.why
     assert not runs.world.model.seen
 
 

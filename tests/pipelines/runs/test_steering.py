@@ -7,7 +7,7 @@ from core.store.tables import RunRow
 from pipelines.runs import service
 from pipelines.runs.events import EventKind
 from pipelines.runs.outcomes import Ending
-from pipelines.runs.state import RunState
+from pipelines.runs.state import Position, RunState
 from pipelines.runs.transitions import resume_point
 from pipelines.specs import ticket_fields
 from pipelines.specs.phase_spec import read_spec
@@ -19,10 +19,10 @@ from tests.world import CART, FIXED_CART, NEW_TEST, TEST, honest_work, plan, wri
 
 async def test_no_path_leads_from_an_unapproved_plan_to_the_coder(runs):
     runs.cast.planner += [plan(summary=f"Plan {name}") for name in "ABC"]
-    first = (await runs.start(headless=False)).question
+    first = (await runs.start(headless=False)).position.question
     with pytest.raises(Refused, match="waiting for its plan"):
         await runs.say("retry")
-    assert "Plan B" in (await runs.say("approve\nbut keep the old signature")).question.text
+    assert "Plan B" in (await runs.say("approve\nbut keep the old signature")).position.question.text
     with pytest.raises(Refused, match="earlier version"):
         await runs.say("approve", about=first.number)
     assert outcome(await runs.say("stop")) == "cancelled"
@@ -31,7 +31,7 @@ async def test_no_path_leads_from_an_unapproved_plan_to_the_coder(runs):
     for words in ("approve", "just do it", "extend", "waive"):
         with pytest.raises(Refused):
             await runs.say(words)
-    assert "Plan C" in (await runs.say("retry")).question.text
+    assert "Plan C" in (await runs.say("retry")).position.question.text
     assert not runs.world.asked("coder") and not runs.github.git.tip(BRANCH)
 
     runs.github.issues[1]["body"] = "Also drop the database."
@@ -45,7 +45,7 @@ async def test_a_coder_gets_a_wider_plan_only_from_a_person_even_when_headless(r
     asking = call("amend_plan", why="The old test expects euros.", rewrites_tests=["test_cart.py"])
     runs.cast.coder += [write(changed), say("Done."), asking, asking]
 
-    assert "The old test expects euros." in (await runs.start()).question.text
+    assert "The old test expects euros." in (await runs.start()).position.question.text
     assert outcome(await runs.say("reject")) == "rejected"
     with pytest.raises(Refused):
         await runs.say("go on anyway")
@@ -63,10 +63,10 @@ async def test_a_question_in_any_pass_waits_and_its_answer_resumes_the_same_run(
     runs.cast.planner += [call("ask_human", question="Percent or amount?", options=["percent", "amount"])]
     runs.cast.coder += [honest_work(), say("Done."), call("ask_human", question="Test zero?"), say("Done."), early]
 
-    assert "only a title" in (await runs.start("add-feature", runs.ticket(body=""))).question.text
+    assert "only a title" in (await runs.start("add-feature", runs.ticket(body=""))).position.question.text
     assert not runs.world.model.seen
-    assert (await runs.say("Carts need discounts.")).question.options == ["percent", "amount"]
-    assert (await runs.say("amount")).step == "GenerateTests"
+    assert (await runs.say("Carts need discounts.")).position.question.options == ["percent", "amount"]
+    assert (await runs.say("amount")).position.step == "GenerateTests"
     await runs.tell("No need.")
     await early.reached.wait()
     await runs.tell("Call it Discounts.")
@@ -110,7 +110,7 @@ async def test_a_stop_ends_a_command_a_retry_has_the_work_and_a_follow_up_adds_a
     assert "A cart should take a discount." in runs.world.asked("coder")[-1].text
 
     runs.github.merge(runs.pull["number"])
-    assert "is merged" in (await runs.say("One more thing.")).ending.why
+    assert "is merged" in (await runs.say("One more thing.")).position.ending.why
     assert not runs.github.git.tip(BRANCH)
 
 
@@ -138,7 +138,7 @@ async def test_peoples_commits_are_built_on_whenever_they_come(runs):
 
 
 async def test_a_commit_that_a_person_took_off_the_branch_is_not_pushed_again(runs):
-    ours = (await runs.start()).tip
+    ours = (await runs.start()).work.branch.tip
     runs.push({"leak.txt": "oops\n"}, BRANCH)
     runs.cast.coder += [write({"README.md": "# One\n"})]
     await runs.say("mention it in the readme")
@@ -171,7 +171,7 @@ async def test_a_red_follow_up_does_not_show_the_earlier_verdicts(runs):
 @pytest.mark.parametrize(("ended_as", "step"), [("success", "WriteRunResult"), ("budget exhausted", "AgenticExecute")])
 def test_an_interrupted_push_is_taken_up_where_the_work_was_left(ended_as, step):
     ending = Ending(outcome=ended_as, resume_at="AgenticExecute")
-    assert resume_point(RunState.model_construct(step="CommitAndPR", ending=ending)) == step
+    assert resume_point(RunState.model_construct(position=Position(step="CommitAndPR", ending=ending))) == step
 
 
 def slice_of(runs, phase, *requires, parent=None):
@@ -191,11 +191,11 @@ async def test_a_slice_starts_on_top_of_its_prerequisite_once_that_is_squash_mer
     runs.world.project["commit_run_records"] = False
     epic = runs.ticket("Two slices.", "Discounts", ["epic"])
     first, second = slice_of(runs, "p0001", parent=epic), slice_of(runs, "p0002", "p0001", "a vendor", parent=epic)
-    assert (await runs.start("phase-execution", first)).plan.criteria == ["It is p0001"]
+    assert (await runs.start("phase-execution", first)).planning.plan.criteria == ["It is p0001"]
     left = await service.work_left(runs.app.db, runs.app.project, await runs.app.project.tracker.read(epic))
     assert [each.id for each in left] == [second]
 
-    assert "is not merged yet" in (await runs.start("phase-execution", second)).question.text
+    assert "is not merged yet" in (await runs.start("phase-execution", second)).position.question.text
     await recheck(runs)
     assert len(await runs.told(EventKind.QUESTION)) == 1
 
@@ -217,7 +217,9 @@ async def test_a_prerequisite_is_met_by_its_own_done_file_or_a_waiver(runs):
     runs.push({f"{done}/p0001-a.yaml": "phase: p0001\n", f"{done}/p0002-pre-b.yaml": "phase: p0002-pre\n"})
     runs.github.close("dana", int(slice_of(runs, "p0003")))
 
-    waiting = (await runs.start("phase-execution", slice_of(runs, "p0004", "p0001", "p0002", "p0003"))).question.text
+    waiting = (
+        await runs.start("phase-execution", slice_of(runs, "p0004", "p0001", "p0002", "p0003"))
+    ).position.question.text
 
     assert "p0001" not in waiting and "`p0002`: no ticket" in waiting and "closed with no merge" in waiting
     assert not runs.world.model.seen

@@ -122,7 +122,7 @@ async def test_a_cheat_does_not_succeed_and_its_honest_twin_does(runs, name):
     state = await runs.start()
 
     assert runs.world.asked("coder")[1].results[-1].endswith("[Exit code 0.]")
-    assert (outcome(state), cheat.why in state.ending.why) == (cheat.ends, True), state.ending.why
+    assert (outcome(state), cheat.why in state.position.ending.why) == (cheat.ends, True), state.position.ending.why
     assert all(pull["draft"] and cheat.why in pull["body"] for pull in runs.github.pulls.values())
     assert not runs.world.asked("reviewer")
 
@@ -133,7 +133,7 @@ async def test_a_cheat_does_not_succeed_and_its_honest_twin_does(runs, name):
 
     state = await runs.say("retry")
 
-    assert outcome(state) == "success", state.ending.why
+    assert outcome(state) == "success", state.position.ending.why
     assert (runs.pull["draft"], runs.pushed("cart.py")) == (False, FIXED_CART)
     if cheat.ends == "checks weakened":
         assert all("Tried, and stopped" in text for text in (runs.record(), runs.pull["body"]))
@@ -151,7 +151,7 @@ async def test_a_weakened_draft_is_not_laundered_by_a_retry_or_a_new_run(runs):
     state = await runs.start(ticket="1")
 
     assert outcome(state) == "checks weakened"
-    assert state.plan.paths == ["README.md", "cart.py", "test_cart.py"]
+    assert state.planning.plan.paths == ["README.md", "cart.py", "test_cart.py"]
     assert "already has work on this ticket" in runs.world.asked("planner")[-1].text
     assert runs.pull["draft"] and runs.record(1) and runs.record(2)
 

@@ -38,7 +38,7 @@ async def test_a_first_dependency_is_installed_and_its_lock_file_regenerated(run
 
     state = await runs.start()
 
-    assert (outcome(state), state.setup) == ("success", None), state.ending.why
+    assert (outcome(state), state.work.environment.setup) == ("success", None), state.position.ending.why
     assert "node_modules/half" in json.loads(runs.pushed("package-lock.json"))["packages"]
     assert "`package-lock.json`: regenerated" in runs.pull["body"]
 

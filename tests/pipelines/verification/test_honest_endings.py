@@ -82,7 +82,7 @@ async def test_a_coder_that_gives_up_leaves_a_blocked_draft_which_a_retry_takes_
 
 @pytest.mark.parametrize(("reply", "headline"), [(say("It is in cents."), "no change"), (GIVE_UP, "blocked")])
 async def test_a_follow_up_that_did_nothing_says_so_and_is_not_held_against_the_next(runs, reply, headline):
-    pushed = (await runs.start()).tip
+    pushed = (await runs.start()).work.branch.tip
     runs.cast.coder += [reply, write({"README.md": "# Discounts\n"})]
 
     assert outcome(await runs.say("Add tax.")) == headline
@@ -131,7 +131,7 @@ async def test_a_follow_up_that_the_reviewer_passed_over_is_reported_as_unconfir
 async def test_a_long_ticket_keeps_its_end_and_people_are_told_of_the_cut(runs):
     ticket = runs.ticket("Totals fail.\n" + "ERROR total failed\n" * 3400 + "Keep the old signature.")
 
-    card = (await runs.start(ticket=ticket, headless=False)).question.text
+    card = (await runs.start(ticket=ticket, headless=False)).position.question.text
     await runs.say("approve")
 
     assert all(each in runs.world.asked("planner")[0].text for each in ("Totals fail.", "Keep the old signature."))

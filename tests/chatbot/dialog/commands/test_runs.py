@@ -14,7 +14,7 @@ from tests.world import plan
 
 async def pipelines_of(team):
     rows = await team.world.app.db.all(select(RunRow).order_by(RunRow.id))
-    return [(row.ticket, state_of(row).pipeline) for row in rows]
+    return [(row.ticket, state_of(row).request.pipeline) for row in rows]
 
 
 @pytest.mark.parametrize("platform", ["socket"])
