@@ -198,8 +198,11 @@ async def test_a_secret_blocks_the_push(runs):
 
 
 async def test_unmet_criteria_go_back_once_and_a_failed_delivery_does_not_clear_them(runs):
-    runs.cast.reviewer += [review("unmet")] * 4
-    runs.github.access["bot"] = "read"
+    def lose_access(seen):
+        runs.github.access["bot"] = "read"
+        return review("unmet")(seen)
+
+    runs.cast.reviewer += [review("unmet"), lose_access, review("unmet"), review("unmet")]
 
     assert outcome(await runs.start()) == "error"
     assert len(runs.world.asked("reviewer")) == 2
