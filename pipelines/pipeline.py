@@ -2,12 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
 
+from agent.settings import RoleName
+from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome, Question
-
-if TYPE_CHECKING:
-    from pipelines.runs.context import Run
 
 
 @dataclass(frozen=True)
@@ -44,14 +43,39 @@ class End:
 
 
 StepResult = Continue | Again | Back | Park | End
-Step = Callable[["Run"], Awaitable[StepResult]]
+StepFunction = Callable[[RunContext], Awaitable[StepResult]]
 
-CHECKOUT, PLAN, APPROVAL = "CheckoutSource", "GeneratePlan", "Approval"
-EXECUTE, TEST, RECORD, PUSH = "AgenticExecute", "Test", "WriteRunResult", "CommitAndPR"
+# The names of the steps that a run can be sent back to.
+CHECKOUT = "CheckoutSource"
+PLAN = "GeneratePlan"
+APPROVAL = "Approval"
+EXECUTE = "AgenticExecute"
+TEST = "Test"
+RECORD = "WriteRunResult"
+PUSH = "CommitAndPR"
 
 
-def name_of(step: Step) -> str:
-    return step.__name__.title().replace("_", "").replace("AndPr", "AndPR")
+@dataclass(frozen=True)
+class Step:
+    name: str
+    """Runs store this name, so changing it takes a migration."""
+    label: str
+    """What people are told that the run is doing, such as "writing tests"."""
+    function: StepFunction
+
+
+def step(name: str, label: str) -> Callable[[StepFunction], Step]:
+    """Declare a function as a step. It runs once it is listed in a pipeline of `presets.py`."""
+    return partial(Step, name, label)
+
+
+def role_at(step: str) -> RoleName:
+    """Return the role that a note is for when a run goes on from this step."""
+    if step in (PLAN, APPROVAL):
+        return "planner"
+    if step == TEST:
+        return "reviewer"
+    return "coder"
 
 
 @dataclass(frozen=True)
@@ -60,9 +84,17 @@ class Pipeline:
     steps: tuple[Step, ...]
     branch_kind: str = "fix"
 
+    def __post_init__(self) -> None:
+        for name in self.names:
+            if self.names.count(name) > 1:
+                raise ValueError(f"Pipeline {self.name} has two steps named {name}. A run finds its place by name.")
+
     @property
     def names(self) -> list[str]:
-        return [name_of(step) for step in self.steps]
+        return [step.name for step in self.steps]
+
+    def step(self, name: str) -> Step:
+        return self.steps[self.names.index(name)]
 
     def without(self, step: Step, name: str) -> "Pipeline":
         return Pipeline(name, tuple(each for each in self.steps if each is not step), self.branch_kind)

@@ -13,7 +13,7 @@ from core.errors import Refused
 from core.markdown import code, fenced
 from core.templates import render
 from pipelines.pipeline import EXECUTE, End
-from pipelines.runs.context import Run
+from pipelines.runs.context import RunContext
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Outcome
 from pipelines.verification import change_policy, environment
@@ -23,7 +23,7 @@ from sandbox.workspace import Workspace
 
 
 class CoderTools:
-    def __init__(self, run: Run, reading: CodeTools) -> None:
+    def __init__(self, run: RunContext, reading: CodeTools) -> None:
         self._run, self._reading = run, reading
 
     @tool(Effect.WRITES)
@@ -51,8 +51,8 @@ class CoderTools:
         """Run one of the repository's own validator scripts by path, with no shell. It then joins the final checks,
         with the arguments that you last gave it."""
         run, path = self._run, normal_path(script)
-        committed = (await run.at(run.state.work.branch.base)).entry(path)
-        if committed is None or committed != (await run.head()).entry(path):
+        committed = (await run.worktree.at(run.state.work.branch.base)).entry(path)
+        if committed is None or committed != (await run.worktree.head()).entry(path):
             raise Refused(f"{path} is not as the base commit has it. Only a committed, unchanged script is run.")
         if committed.mode != FileMode.BLOB_EXECUTABLE:
             raise Refused(f"{path} is not an executable file.")
@@ -61,7 +61,7 @@ class CoderTools:
         run.state.work.environment.validators[path] = list(args)
         if done.exit_code:
             text = f"{code(shlex.join([path, *args]))} failed:\n\n{fenced(done.output[-4000:])}"
-            run.events.append(Event(kind=EventKind.CHECKS_FAILED, text=text))
+            run.effects.events.append(Event(kind=EventKind.CHECKS_FAILED, text=text))
         return _told(done)
 
     @tool(Effect.WRITES)
@@ -75,7 +75,9 @@ class CoderTools:
 
     async def _admit(self, path: str) -> None:
         run = self._run
-        changed = await asyncio.to_thread(change_policy.real_changes, await run.without_bot_commits(), await run.head())
+        changed = await asyncio.to_thread(
+            change_policy.real_changes, await run.worktree.without_bot_commits(), await run.worktree.head()
+        )
         limit = run.settings.agent.budget.max_files
         if len({normal_path(path), *(change.path for change in changed)}) > max(limit, len(changed)):
             raise Refused(f"A run may change {limit} files (`max_files`), and {path} would be one more.")
@@ -86,15 +88,15 @@ class CoderTools:
         run = self._run
         if may_install:
             await environment.relock(run)
-        head = await run.head()
-        if may_install or run.installed is None:
-            run.installed = await environment.dependencies(run, head if may_install else None)
+        head = await run.worktree.head()
+        if may_install or run.worktree.installed is None:
+            run.worktree.installed = await environment.dependencies(run, head if may_install else None)
         workspace = await run.repo.workspace_factory.workspace(
-            run.workspace, await run.at(run.state.work.branch.tip), head, run.installed
+            run.worktree.workspace, await run.worktree.at(run.state.work.branch.tip), head, run.worktree.installed
         )
         yield workspace
-        await run.save_changes(await workspace.snapshot())
-        self._reading.sources[run.state.work.repo] = await run.head()
+        await run.worktree.save_changes(await workspace.snapshot())
+        self._reading.sources[run.state.work.repo] = await run.worktree.head()
 
 
 class GivingUp:

@@ -9,7 +9,7 @@ from agent.messages import Image
 from agent.tools import Effect, tool
 from core.markdown import clip
 from pipelines.pipeline import Park
-from pipelines.runs.context import Run
+from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Question, Wait
 
 SCOUT = Role("scout", "pipelines/agents/prompts/scout.md", is_cheap=True, submits="submit_files")
@@ -25,10 +25,14 @@ _BACKGROUND = {
 }
 
 
-async def load(run: Run, what: str) -> str:
+async def load(run: RunContext, what: str) -> str:
     """A part of the background, as the base commit has it: a run cannot rewrite its own rules."""
     if what not in run.background:
-        name, source, settings = run.state.work.repo, await run.at(run.state.work.branch.base), run.settings.agent
+        name, source, settings = (
+            run.state.work.repo,
+            await run.worktree.at(run.state.work.branch.base),
+            run.settings.agent,
+        )
         if what == "code map":
             run.background[what] = await repo_context.code_map(name, source, run.project.index, settings)
         else:
@@ -39,22 +43,25 @@ async def load(run: Run, what: str) -> str:
 
 
 async def take_round(
-    run: Run, role: Role, task: Callable[[], Awaitable[str]], toolboxes: Sequence[object], name: str | None = None
+    run: RunContext,
+    role: Role,
+    task: Callable[[], Awaitable[str]],
+    toolboxes: Sequence[object],
+    name: str | None = None,
 ) -> Round:
     """One round. A conversation begins with the ticket and `task`, which no compaction takes away."""
     name = name or role.name
-    if (conversation := await run.conversation(name)) is None:
+    if (conversation := await run.conversations.get(name)) is None:
         known = [await load(run, what) for what in _BACKGROUND.get(role, ())]
         conversation = role.begin(f"{run.budget_key}:{name}", run.settings.agent, "\n\n".join(filter(None, known)))
         ticket = [part for part in await run.ticket_parts() if role in (PLANNER, CODER) or not isinstance(part, Image)]
         conversation.add_user_message(*ticket, *run.state.inbox.said, await task())
-    run.use(name, conversation)
+    run.conversations.use(name, conversation)
     messages = run.take_messages() if role in (PLANNER, CODER) else []
-    if news := [*run.state.inbox.pending, *messages]:
+    if news := [*run.state.inbox.take_notes(role.name), *messages]:
         conversation.add_user_message(*news)
         conversation.state.pinned |= {f"message {run.state.inbox.heard}.{n}": text for n, text in enumerate(messages)}
         conversation.renew_allowance()
-        run.state.inbox.pending = []
     meter = Meter(
         run.db, run.settings.agent, run.project.name, run.budget_key, "usd_per_run", run.state.request.requester_id
     )
@@ -64,7 +71,7 @@ async def take_round(
 class HumanTools:
     """What the planner and the coder do instead of guessing or obeying."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunContext) -> None:
         self._run = run
         self.park: Park | None = None
 

@@ -6,7 +6,7 @@ from core.hashing import digest
 from core.markdown import INVISIBLE, clip
 from core.redaction import redact_all
 from core.store.facts import first_time, value_of
-from pipelines.runs.context import Run
+from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
 from pipelines.runs.state import RunState
 from trackers.code_host import PullDraft, PullRequest, PullState
@@ -18,7 +18,7 @@ def title_for(state: RunState, outcome: Outcome) -> str:
     return clip(redact_all(title), 200)
 
 
-async def publish(run: Run, draft: PullDraft) -> tuple[PullRequest, PullDraft]:
+async def publish(run: RunContext, draft: PullDraft) -> tuple[PullRequest, PullDraft]:
     """Open or update the pull request. Returns it, and the draft as it was sent."""
     host = run.repo.host
     await _remember(run, draft)
@@ -35,7 +35,7 @@ async def publish(run: Run, draft: PullDraft) -> tuple[PullRequest, PullDraft]:
     return pull, draft
 
 
-async def _remember(run: Run, draft: PullDraft) -> None:
+async def _remember(run: RunContext, draft: PullDraft) -> None:
     """Record our texts before they are sent, so that an interrupted write is not taken for a person's edit."""
     texts = [outgoing_title(draft.title), outgoing(draft.body, None)]
     if run.state.work.delivery.delivered_as:  # version 0.1.0 recorded no texts, but its title is known
@@ -45,11 +45,11 @@ async def _remember(run: Run, draft: PullDraft) -> None:
             await first_time(tx, _key(run, text))
 
 
-async def _is_ours(run: Run, text: str) -> bool:
+async def _is_ours(run: RunContext, text: str) -> bool:
     return bool(await value_of(run.db, _key(run, text)))
 
 
-def _key(run: Run, text: str) -> str:
+def _key(run: RunContext, text: str) -> str:
     """Name a text by its words, since hosts trim it and change its line ends."""
     words = text.replace(INVISIBLE, "").split()
     return f"pull-text:{digest(run.repo.url, run.state.work.branch.name, ' '.join(words))}"

@@ -5,6 +5,7 @@ from core.markdown import code, link, literal
 from core.store.database import Transaction
 from core.store.tables import RunRow
 from core.templates import render
+from pipelines.presets import PIPELINES
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Question, Wait
 from pipelines.runs.state import RunState
@@ -24,19 +25,7 @@ _BY_COMMAND = {
     Wait.PREREQUISITES: "Once that is merged, a running `serve` or `chat` starts it; so does `execute-phase` again. "
     "To go on without it: `threadsmith runs answer {} waive`",
 }
-_DOING = {
-    "FetchTicket": "reading the ticket",
-    "CheckoutSource": "fetching the code",
-    "BootstrapProject": "trying the project's set-up and checks",
-    **dict.fromkeys(("LoadCodeMap", "LoadDomainRules", "LoadContext"), "getting to know the repository"),
-    **dict.fromkeys(("AnalyzeCode", "Triage"), "finding the code"),
-    **dict.fromkeys(("GeneratePlan", "Approval"), "planning"),
-    "AgenticExecute": "writing the change",
-    "GenerateTests": "writing tests",
-    "Test": "checking the change",
-    "GenerateDocs": "updating the docs",
-    **dict.fromkeys(("WriteRunResult", "CommitAndPR"), "delivering"),
-}
+_LABELS = {step.name: step.label for pipeline in PIPELINES.values() for step in pipeline.steps}
 
 
 def standing(row: RunRow, state: RunState) -> str:
@@ -55,7 +44,7 @@ def standing(row: RunRow, state: RunState) -> str:
 
 
 def doing(step: str) -> str:
-    return _DOING.get(step, f"at {step}")
+    return _LABELS.get(step, f"at {step}")
 
 
 def heading(row: RunRow, question: Question) -> str:

@@ -1,64 +1,86 @@
 """What a step works with: one run's state, its code and its conversations."""
 
-import asyncio
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Protocol
 
 from agent.code_tools import CodeTools
-from agent.conversation import Conversation
 from agent.messages import Part
-from core.errors import ConfigError, Refused
-from core.store.database import Database
+from core.errors import Refused
+from core.store.database import Database, Transaction
 from core.store.outbox import Outbox
-from core.store.tables import ApprovalRow, RunRow
-from pipelines.pipeline import Pipeline
+from core.store.tables import ApprovalRow, Row, RunRow
 from pipelines.project import Person, Project, Repo
+from pipelines.runs.conversations import Conversations
 from pipelines.runs.events import Event
 from pipelines.runs.plan import Plan
 from pipelines.runs.queries import state_of
 from pipelines.runs.state import RunState
+from pipelines.runs.worktree import Worktree
 from pipelines.specs.phase_spec import PhaseSpec, read_spec
 from pipelines.verification import change_policy
-from sandbox import changes
-from sandbox.dependencies import Dependencies
-from sandbox.source import Source
 
 _read_spec = lru_cache(maxsize=16)(read_spec)
 
 
-class Run:
-    """Changes made here are stored together, once the step returns."""
+class PipelineOutline(Protocol):
+    """What a step may know of the pipeline that it is in."""
 
-    def __init__(self, row: RunRow, pipeline: Pipeline, project: Project, db: Database, outbox: Outbox) -> None:
-        self.id, self.ticket = row.id, row.ticket
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def names(self) -> list[str]: ...
+
+    @property
+    def branch_kind(self) -> str: ...
+
+
+@dataclass
+class StepEffects:
+    """What a step leaves for the runner to store, in the same transaction as the run's state."""
+
+    events: list[Event] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+    """New rows, such as the record of an approval."""
+
+
+class RunContext:
+    """A step's view of its run. Changes made here are stored together, once the step returns."""
+
+    def __init__(self, row: RunRow, pipeline: PipelineOutline, project: Project, db: Database, outbox: Outbox) -> None:
+        self.id = row.id
+        self.ticket = row.ticket
         self.state = state_of(row)
-        self.pipeline, self.project, self.db, self.outbox = pipeline, project, db, outbox
+        self.pipeline = pipeline
+        self.project = project
         self.settings = project.settings
+        self.db = db
+        self.outbox = outbox
         self.budget_key = f"run:{row.id}"
-        self.workspace = f"{row.id} {row.created}"
-        self.patch = row.changes
-        self.installed: Dependencies | None = None
-        """What the coder's workspace has."""
+        self.worktree = Worktree(project, self.state.work, row.changes, workspace=f"{row.id} {row.created}")
+        self.conversations = Conversations(db, row.id)
+        self.effects = StepEffects()
         self.messages: list[Event] = []
         """What people have said that no step has read yet."""
-        self.events: list[Event] = []
-        self.approvals: list[ApprovalRow] = []
-        self.used: dict[str, Conversation] = {}
         self.background: dict[str, str] = {}
         """Derived from the source, so kept only in memory."""
         self.screenings: dict[str, change_policy.Screening] = {}
         """The latest, under all that it depends on."""
-        self._theirs: dict[tuple[str, str], Source] = {}
-        self._conversations: dict[str, Conversation] = {}
-        self._sources: dict[str, Source] = {}
-        self._head: Source | None = None
+
+    async def save_effects(self, tx: Transaction) -> list[Event]:
+        """Store the step's conversations and rows. Returns its events, for the caller to record."""
+        effects = self.effects
+        self.effects = StepEffects()
+        await self.conversations.save(tx)
+        tx.add_all(effects.rows)
+        return effects.events
 
     @property
     def repo(self) -> Repo:
-        if self.state.work.repo not in self.project.repos:
-            raise ConfigError(f"{self.state.work.repo} is no longer among the repos of project {self.project.name}.")
-        return self.project.repos[self.state.work.repo]
+        return self.worktree.repo
 
     @property
     def spec(self) -> PhaseSpec | None:
@@ -73,48 +95,14 @@ class Run:
 
     def approve_headless(self) -> None:
         person = Person(self.state.request.requester_id, f"{self.state.request.requester}, with --headless")
-        self.approvals.append(approve(self.state, self.id, self.project.name, person))
+        self.effects.rows.append(approve(self.state, self.id, self.project.name, person))
 
-    async def at(self, commit: str) -> Source:
-        """A commit of the repository. On a machine that has not seen it yet, it is fetched."""
-        if commit not in self._sources:
-            self._sources[commit] = await self.repo.mirror.having(commit)
-        return self._sources[commit]
-
-    async def head(self) -> Source:
-        """The work as it stands."""
-        if self._head is None:
-            self._head = await asyncio.to_thread(changes.apply, await self.at(self.state.work.branch.tip), self.patch)
-        return self._head
-
-    async def our_commits(self) -> list[str]:
-        """Return the ids of the runs' own commits. Where none were stored, they are worked out once."""
-        if self.state.work.branch.pushed_commits is None:
-            base, tip = await self.at(self.state.work.branch.base), await self.at(self.state.work.branch.tip)
-            self.state.work.branch.pushed_commits = changes.committed_by_us(base, tip)
-        return self.state.work.branch.pushed_commits
-
-    async def without_bot_commits(self) -> Source:
-        """The branch as it would be without any run's work. Changes are judged against this, so that a draft which
-        was pushed earlier is not taken for given."""
-        if (key := (self.state.work.branch.base, self.state.work.branch.tip)) not in self._theirs:
-            base, tip = await self.at(self.state.work.branch.base), await self.at(self.state.work.branch.tip)
-            undone = await asyncio.to_thread(changes.before_our_commits, base, tip, await self.our_commits())
-            real = {path: entry for path, entry in undone.items() if not path.startswith(change_policy.OURS)}
-            self._theirs[key] = changes.with_files(tip, real)
-        return self._theirs[key]
-
-    async def save_changes(self, head: Source, *, on: str | None = None) -> None:
-        """Make this the work as it stands, to be stored as changes to the branch's tip."""
-        if on or head.commit != (await self.head()).commit:
-            self.state.work.branch.tip = on or self.state.work.branch.tip
-            self.patch = await asyncio.to_thread(changes.patch, await self.at(self.state.work.branch.tip), head)
-            self._head = None if on else head
-
-    async def reading(self) -> CodeTools:
-        reading = CodeTools({self.state.work.repo: await self.at(self.state.work.branch.origin)}, self.project.index)
-        reading.sources[self.state.work.repo] = await self.head()
-        return reading
+    async def code_tools(self) -> CodeTools:
+        """Return the tools that read the work as it stands, and search the index of the commit that it began on."""
+        name = self.state.work.repo
+        tools = CodeTools({name: await self.worktree.origin()}, self.project.index)
+        tools.sources[name] = await self.worktree.head()
+        return tools
 
     def take_messages(self) -> list[str]:
         """People's unread messages, which from now on count as read."""
@@ -127,26 +115,14 @@ class Run:
         self.messages = []
         return texts
 
-    async def conversation(self, name: str) -> Conversation | None:
-        if name not in self._conversations and (
-            stored := await Conversation.load(self.db, f"{self.budget_key}:{name}")
-        ):
-            self._conversations[name] = stored
-        return self._conversations.get(name)
-
-    def use(self, name: str, conversation: Conversation) -> Conversation:
-        """Have the conversation stored with this step."""
-        self._conversations[name] = self.used[name] = conversation
-        return conversation
-
     async def ticket_parts(self) -> Sequence[Part]:
         """The ticket as it was fetched: its text first, then its attachments."""
-        stored = await self.conversation("ticket")
+        stored = await self.conversations.get("ticket")
         return stored.entries[0].parts if stored else ()
 
     async def ticket_text(self) -> str:
         """The ticket's title and words without their framing, to search the code with."""
-        stored = await self.conversation("ticket")
+        stored = await self.conversations.get("ticket")
         words = re.sub(r"(?m)^</?[a-z_]+( .*)?>$", "", stored.entries[0].text if stored else "")
         return f"{self.state.ticket.title}\n{words}"[:20_000]
 

@@ -19,7 +19,7 @@ from pipelines.pipeline import RECORD, Again, Back, Continue, End, Park, StepRes
 from pipelines.presets import PIPELINES
 from pipelines.project import Project
 from pipelines.runs import events
-from pipelines.runs.context import Run
+from pipelines.runs.context import RunContext
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Ending, Outcome, Wait
 from pipelines.runs.queries import project_of, state_of
@@ -66,30 +66,31 @@ class Runner:
             if not row.live or row.waits_for or row.lane != self._worker.lane:
                 return
             pipeline = PIPELINES[state_of(row).request.pipeline]
-            run = Run(row, pipeline, project_of(row, self._projects), self._db, self._worker.outbox)
+            run = RunContext(row, pipeline, project_of(row, self._projects), self._db, self._worker.outbox)
             run.messages = await events.after(reader, run.id, run.state.inbox.heard, EventKind.MESSAGE)
         counted = time.monotonic()
         while row.live and not row.waits_for:
-            patch, step = run.patch, run.state.position.step
+            patch, step = run.worktree.patch, run.state.position.step
             result = await self._step(run, row.stopped_by, outage)
             since, counted = counted, time.monotonic()
             run.state.position.seconds[step] = run.state.position.seconds.get(step, 0) + counted - since
-            row = await self._store(run, result, row, patch_changed=run.patch is not patch)
+            row = await self._store(run, result, row, patch_changed=run.worktree.patch is not patch)
             if row.live and not row.waits_for:
                 yield
         if run.state.work.repo in run.project.repos:
-            await run.repo.workspace_factory.discard(run.workspace)
+            await run.repo.workspace_factory.discard(run.worktree.workspace)
 
-    async def _step(self, run: Run, stopped_by: str | None, outage: Outage) -> StepResult:
+    async def _step(self, run: RunContext, stopped_by: str | None, outage: Outage) -> StepResult:
         """Whatever goes wrong in a step ends the run by name, except an outage that is waited out."""
-        step = run.pipeline.steps[run.pipeline.names.index(run.state.position.step)]
+        pipeline = PIPELINES[run.state.request.pipeline]
+        step = pipeline.step(run.state.position.step)
         who_stopped = partial(self._who_stopped, run.id)
         try:
-            if step is run.pipeline.steps[-1] and not stopped_by:
-                return await step(run)  # a push that has begun is seen through, so that we know what we did
+            if step is pipeline.steps[-1] and not stopped_by:
+                return await step.function(run)  # a push that has begun is seen through, so that we know what we did
             if stopped_by:
                 raise Stopped
-            return await unless_stopped(self._worker, run.budget_key, who_stopped, step(run))
+            return await unless_stopped(self._worker, run.budget_key, who_stopped, step.function(run))
         except Stopped:
             return End(Outcome.CANCELLED, await who_stopped() or "")
         except LimitReached as limit:
@@ -100,7 +101,7 @@ class Runner:
                 raise
             return End(Outcome.ERROR, explain(error))
 
-    async def _store(self, run: Run, result: StepResult, seen: RunRow, *, patch_changed: bool) -> RunRow:
+    async def _store(self, run: RunContext, result: StepResult, seen: RunRow, *, patch_changed: bool) -> RunRow:
         async with self._db.transaction() as tx:
             row = await tx.get_one(RunRow, run.id, with_for_update=True)
             if row.version != seen.version:
@@ -108,13 +109,9 @@ class Runner:
             if row.events != seen.events:
                 run.messages = await events.after(tx, run.id, run.state.inbox.heard, EventKind.MESSAGE)
             has_ended = _move(run, result, row)
-            for conversation in run.used.values():
-                await conversation.save(tx)
-            tx.add_all(run.approvals)
-            await events.record(self._worker, tx, row, run.events)
-            run.used, run.approvals, run.events = {}, [], []
+            await events.record(self._worker, tx, row, await run.save_effects(tx))
             if patch_changed:
-                row.changes = run.patch
+                row.changes = run.worktree.patch
             row.state, row.version = run.state.model_dump_json(), row.version + 1
             if has_ended:
                 await close(self._worker, tx, row, run.state, run.project.settings, has_messages=bool(run.messages))
@@ -129,7 +126,7 @@ class Runner:
                 await close(self._worker, tx, row, state, None)
 
 
-def _move(run: Run, result: StepResult, row: RunRow) -> bool:
+def _move(run: RunContext, result: StepResult, row: RunRow) -> bool:
     """Apply a step's result. Returns whether the run has ended."""
     state, names = run.state, run.pipeline.names
     at = names.index(state.position.step)
@@ -146,7 +143,7 @@ def _move(run: Run, result: StepResult, row: RunRow) -> bool:
             ):
                 _settle(run, "Things have moved since.")
                 state.position.question = question
-                run.events.append(Event(kind=EventKind.QUESTION, text=question.text, question=question))
+                run.effects.events.append(Event(kind=EventKind.QUESTION, text=question.text, question=question))
             return False
         case Continue() if at == len(names) - 1:
             return True
@@ -158,17 +155,17 @@ def _move(run: Run, result: StepResult, row: RunRow) -> bool:
             is_delivering = at >= names.index(RECORD)
             resume_at = resume_at or resume_point(state)
             state.position.ending = Ending(outcome=outcome, why=why, resume_at=resume_at, account=account)
-            if is_delivering or not (run.patch and state.is_approved) or outcome in _NEVER_DELIVERED:
+            if is_delivering or not (run.worktree.patch and state.is_approved) or outcome in _NEVER_DELIVERED:
                 return True
             state.position.step = RECORD
     is_unblocked = (
         isinstance(result, Continue) and state.position.question and state.position.question.kind is Wait.PREREQUISITES
     )
     _settle(run, "What it requires is done, so it starts." if is_unblocked else "The run no longer waits for this.")
-    run.events.append(Event(kind=EventKind.STEP, text=state.position.step))
+    run.effects.events.append(Event(kind=EventKind.STEP, text=state.position.step))
     return False
 
 
-def _settle(run: Run, how: str) -> None:
+def _settle(run: RunContext, how: str) -> None:
     if run.state.position.question:
-        run.events.append(answered(run.state, how))
+        run.effects.events.append(answered(run.state, how))

@@ -12,7 +12,7 @@ from core.store.database import Database, Transaction, after_commit, lock
 from core.store.queue.worker import Worker
 from core.store.tables import RunRow, WatcherRow
 from core.templates import wrap_untrusted
-from pipelines.pipeline import EXECUTE, PLAN
+from pipelines.pipeline import EXECUTE, PLAN, role_at
 from pipelines.presets import PIPELINES
 from pipelines.project import Person, Project
 from pipelines.reporting import status_text
@@ -149,7 +149,7 @@ async def send_message(
         if not state.is_approved:
             raise Refused(f"Run {row.id} has ended. Say `retry` to take it up again.")
         if state.work.delivery.pull:
-            state.inbox.pending.append("Your work was pushed for review. Act on what follows, and end by answering it.")
+            state.inbox.note("coder", "Your work was pushed for review. Act on what follows, and end by answering it.")
         await reopen(worker, tx, row, state, EXECUTE, message)
     elif author and row.waits_for == Wait.APPROVAL:
         await resume(worker, tx, row, state, message, answered(state, f"{literal(author)} asked for changes."))
@@ -230,8 +230,9 @@ async def _retry(
         if state.is_done:
             raise Refused(f"Run {row.id} is done. To change its pull request, say what should be different.")
         if ending.resume_at == EXECUTE or ending.outcome in (Outcome.ROUND_LIMIT, Outcome.REJECTED):
-            state.inbox.pending.append(
-                f"This run ended ({ending.outcome}). {ending.why}\n\nYou are asked to try again."
+            state.inbox.note(
+                role_at(ending.resume_at),
+                f"This run ended ({ending.outcome}). {ending.why}\n\nYou are asked to try again.",
             )
         await reopen(worker, tx, row, state, ending.resume_at)
     elif row.waits_for == Wait.APPROVAL:
@@ -240,7 +241,7 @@ async def _retry(
         )
     elif row.waits_for or not await worker.is_served(tx, row.lane):
         if row.waits_for == Wait.ANSWER and state.work.branch.name:  # earlier questions are not a model's
-            state.inbox.pending.append("Nobody has an answer. Go on with your best judgement.")
+            state.inbox.note(role_at(state.position.step), "Nobody has an answer. Go on with your best judgement.")
         await resume(worker, tx, row, state, answered(state, f"{literal(by.name)} asked to try again."))
     else:
         raise Refused(f"Run {row.id} is {status_text.standing(row, state)}.")

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from agent.settings import RoleName
 from core.stored import Stored
 from pipelines.runs.outcomes import Answer, Ending, Outcome, Question
 from pipelines.runs.plan import Lead, Plan
@@ -71,10 +72,17 @@ class Inbox(Stored):
     remarks_delivered: int = 0
     remarks_settled: int = 0
     """How many of them finished work has answered. The reviewer judges the change against the others."""
-    pending: list[str] = []
-    """What the next model round must be told."""
+    notes: dict[RoleName, list[str]] = {}
+    """What each role must be told in its next round."""
     answers: list[Answer] = []
     """To the questions that a model asked."""
+
+    def note(self, role: RoleName, text: str) -> None:
+        """Have a role told this in its next round."""
+        self.notes.setdefault(role, []).append(text)
+
+    def take_notes(self, role: RoleName) -> list[str]:
+        return self.notes.pop(role, [])
 
 
 class Coding(Stored):

@@ -1,102 +1,87 @@
-"""Keeps a run's work on top of what people have done to its branch and its base, and ends it when they close it."""
+"""A run's code: the commits that it works from, and its own changes on top of them."""
 
 import asyncio
 
-from core.errors import NotFound, Refused
-from core.markdown import clip, code, fenced
-from core.store.facts import value_of
-from pipelines.pipeline import End
-from pipelines.runs import target
-from pipelines.runs.context import Run
-from pipelines.runs.outcomes import Outcome
-from pipelines.specs.ticket_fields import closed_key
+from core.errors import ConfigError
+from pipelines.project import Project, Repo
+from pipelines.runs.state import RepoWork
+from pipelines.verification import change_policy
 from sandbox import changes
-from trackers.code_host import PullState
+from sandbox.dependencies import Dependencies
+from sandbox.source import Source
 
 
-async def pin(run: Run, tip: str) -> None:
-    """Take the checks from where the branch leaves its target. That moves when someone merges or rebases."""
-    state = run.state
-    latest = await target.source_of(run.repo, state)
-    if (fork := latest.repository.merge_base(latest.commit, tip)) is None:
-        raise Refused(f"The branch {code(state.work.branch.name)} shares no history with the base branch. Rename it.")
-    if state.work.branch.base != str(fork):
-        state.work.branch.base, state.work.environment.baseline, state.work.evidence.verification = str(fork), {}, None
+class Worktree:
+    """Gives read-only views of the run's repository, and keeps the run's changes as a patch to its branch's tip."""
 
+    def __init__(self, project: Project, work: RepoWork, patch: bytes, workspace: str) -> None:
+        self._project = project
+        self._work = work
+        self.patch = patch
+        self.workspace = workspace
+        """The name of the coder's workspace."""
+        self.installed: Dependencies | None = None
+        """The dependencies that the coder's workspace has."""
+        self._sources: dict[str, Source] = {}
+        self._without_bot_commits: dict[tuple[str, str], Source] = {}
+        self._head: Source | None = None
 
-async def withdrawn(run: Run) -> End | None:
-    """Return the run's ending if a person has closed its ticket or its pull request, or deleted its branch."""
-    state = run.state
-    await run.repo.mirror.refresh()
-    pull = await target.pull_of(run.repo, state)
-    was_pushed = bool(state.work.delivery.pull) or state.work.branch.tip != state.work.branch.base
-    if pull and (was_pushed or pull.head in (state.work.branch.pushed_commits or ())):
-        if pull.state is PullState.MERGED:
-            raise Refused("This run's pull request is merged, so it takes no more commits. Start a new run for more.")
-        if pull.state is PullState.CLOSED:
-            return End(Outcome.CANCELLED, "Its pull request was closed. Reopen that first, or start a new run.")
-    if was_pushed and run.repo.mirror.tip(state.work.branch.name) is None:
-        why = f"Its branch {code(state.work.branch.name)} was deleted. Restore that first, or start a new run."
-        return End(Outcome.CANCELLED, why)
-    if not (await run.project.tracker.read(run.ticket)).is_open and not await _closed_its_ticket(run):
-        return End(Outcome.CANCELLED, "Its ticket was closed. Reopen that first.")
-    return None
+    @property
+    def repo(self) -> Repo:
+        if self._work.repo not in self._project.repos:
+            raise ConfigError(f"{self._work.repo} is no longer among the repos of project {self._project.name}.")
+        return self._project.repos[self._work.repo]
 
+    async def at(self, commit: str) -> Source:
+        """Return a commit of the repository. On a machine that has not seen it yet, it is fetched."""
+        if commit not in self._sources:
+            self._sources[commit] = await self.repo.mirror.having(commit)
+        return self._sources[commit]
 
-async def _closed_its_ticket(run: Run) -> bool:
-    is_ours_to_close = run.settings.close_ticket == "on_open" and run.state.work.delivery.pull is not None
-    return is_ours_to_close and bool(await value_of(run.db, closed_key(run.id)))
+    async def base(self) -> Source:
+        """Return the commit that defines `setup` and the checks."""
+        return await self.at(self._work.branch.base)
 
+    async def origin(self) -> Source:
+        """Return the commit that the run began on."""
+        return await self.at(self._work.branch.origin)
 
-async def refuse_purged(run: Run, tip: str, old_base: str) -> None:
-    """Refuse a branch that still holds commits which have since been removed from its target."""
-    latest = await target.source_of(run.repo, run.state)
-    if old_base not in latest.repository:
-        return
-    shared = latest.repository.merge_base(tip, old_base)
-    if shared and not changes.contains(latest, str(shared)):
-        name = code(target.branch_of(run.repo, run.state))
-        ours = code(run.state.work.branch.name)
-        raise Refused(
-            f"The history of {name} was rewritten, and {ours} still holds commits that were "
-            f"removed from it. Rebase the branch with `git rebase --onto`, leaving out {str(shared)[:10]} and what "
-            "came before. Or delete the branch and start a new run."
-        )
+    async def tip(self) -> Source:
+        """Return the commit that the stored changes apply to."""
+        return await self.at(self._work.branch.tip)
 
+    async def head(self) -> Source:
+        """Return the work as it stands."""
+        if self._head is None:
+            self._head = await asyncio.to_thread(changes.apply, await self.tip(), self.patch)
+        return self._head
 
-async def catch_up(run: Run) -> list[str] | None:
-    """Move the work onto what people have pushed, by the mirror as `withdrawn` has just fetched it.
+    async def our_commits(self) -> list[str]:
+        """Return the ids of the runs' own commits. Where none were stored, they are worked out once."""
+        branch = self._work.branch
+        if branch.pushed_commits is None:
+            branch.pushed_commits = changes.committed_by_us(await self.base(), await self.tip())
+        return branch.pushed_commits
 
-    Returns None if nothing has moved, and otherwise the files in which the work had to give way to a person's.
-    """
-    state, mirror = run.state, run.repo.mirror
-    await mirror.check_push(state.work.branch.name)
-    latest = await target.source_of(run.repo, state)
-    is_rewritten = not changes.contains(latest, state.work.branch.base)
-    onto = mirror.tip(state.work.branch.name)
-    if onto:
-        await refuse_purged(run, onto, state.work.branch.base)
-    elif is_rewritten:
-        onto = latest.commit
-    if onto is None or onto == state.work.branch.tip:
-        state.work.branch.is_behind = False
-        return None
-    try:
-        tip, work = await run.at(state.work.branch.tip), await run.head()
-    except NotFound:
-        raise Refused("The commit that this run worked on was removed from the repository. Start a new run.") from None
-    await run.our_commits()
-    carried, conflicts = await asyncio.to_thread(changes.carry, work, tip, await run.at(onto))
-    await pin(run, onto)
-    await run.save_changes(carried, on=onto)
-    state.work.branch.is_behind = False
-    if is_rewritten:
-        state.work.branch.origin = onto
-    state.inbox.pending.append("People have changed the branch. Read a file again before you edit it.")
-    if conflicts:
-        lost = changes.diff(tip, changes.with_paths_from(tip, conflicts, of=work))
-        state.inbox.pending.append(
-            "They changed the same lines as you, so these changes of yours were undone. Make them again on top of "
-            f"theirs, where they are still needed:\n\n{fenced(clip(lost, 20_000), 'diff')}"
-        )
-    return conflicts
+    async def without_bot_commits(self) -> Source:
+        """Return the branch as it would be without any run's work.
+
+        Changes are judged against this, so that a draft which was pushed earlier is not taken for given.
+        """
+        key = (self._work.branch.base, self._work.branch.tip)
+        if key not in self._without_bot_commits:
+            base = await self.base()
+            tip = await self.tip()
+            undone = await asyncio.to_thread(changes.before_our_commits, base, tip, await self.our_commits())
+            real = {path: entry for path, entry in undone.items() if not path.startswith(change_policy.OURS)}
+            self._without_bot_commits[key] = changes.with_files(tip, real)
+        return self._without_bot_commits[key]
+
+    async def save_changes(self, head: Source, *, on: str | None = None) -> None:
+        """Make this the work as it stands. With `on`, that commit becomes the tip which the changes apply to."""
+        if on:
+            self._work.branch.tip = on
+        elif head.commit == (await self.head()).commit:
+            return
+        self.patch = await asyncio.to_thread(changes.patch, await self.tip(), head)
+        self._head = None if on else head

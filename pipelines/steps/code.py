@@ -6,9 +6,9 @@ from core.markdown import code
 from core.templates import render
 from pipelines.agents import roles
 from pipelines.agents.coder_tools import CoderTools, GivingUp
-from pipelines.pipeline import APPROVAL, EXECUTE, Again, Back, Continue, End, StepResult
-from pipelines.runs import worktree
-from pipelines.runs.context import Run
+from pipelines.pipeline import APPROVAL, EXECUTE, Again, Back, Continue, End, StepResult, step
+from pipelines.runs import branch_sync
+from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
 from pipelines.steps.plan import Amending
 from pipelines.steps.scout import briefing
@@ -16,47 +16,51 @@ from pipelines.verification import environment
 from sandbox.dependencies import SetupFailed
 
 
-async def agentic_execute(run: Run) -> StepResult:
+@step(EXECUTE, "writing the change")
+async def agentic_execute(run: RunContext) -> StepResult:
     """The coder works until it replies without a tool call, or gives up. What it says then decides nothing."""
     state = run.state
-    state.coding.extra_passes = {step: True for step, is_done in state.coding.extra_passes.items() if is_done}
+    state.coding.extra_passes = {name: True for name, is_done in state.coding.extra_passes.items() if is_done}
     result = await _code(run)
     if result == Continue() and _is_idle_follow_up(run):
         return End(Outcome.NO_CHANGE, "Nothing more was changed.")
     return result
 
 
-def _is_idle_follow_up(run: Run) -> bool:
+def _is_idle_follow_up(run: RunContext) -> bool:
     """Whether finished work was taken up again and left as it was. A `retry` of a draft is checked again instead."""
     state, delivered_as = run.state, run.state.work.delivery.delivered_as
-    if run.patch or not (
+    if run.worktree.patch or not (
         delivered_as and state.work.delivery.pull and state.work.delivery.pull.head == state.work.branch.tip
     ):
         return False
     return delivered_as.is_successful or (delivered_as.has_finished_change and bool(state.requests))
 
 
-async def generate_tests(run: Run) -> StepResult:
+@step("GenerateTests", "writing tests")
+async def generate_tests(run: RunContext) -> StepResult:
     return await _extra_pass(run, "pipelines/agents/prompts/write_tests.md")
 
 
-async def generate_docs(run: Run) -> StepResult:
+@step("GenerateDocs", "updating the docs")
+async def generate_docs(run: RunContext) -> StepResult:
     return await _extra_pass(run, "pipelines/agents/prompts/write_docs.md")
 
 
-async def _extra_pass(run: Run, prompt: str) -> StepResult:
+async def _extra_pass(run: RunContext, prompt: str) -> StepResult:
     """Each is made once in a run."""
-    passes, step = run.state.coding.extra_passes, run.state.position.step
-    if passes.get(step):
+    passes = run.state.coding.extra_passes
+    name = run.state.position.step
+    if passes.get(name):
         return Continue()
-    if step not in passes:
-        run.state.inbox.pending.append(render(prompt))
+    if name not in passes:
+        run.state.inbox.note("coder", render(prompt))
     result = await _code(run)
-    passes[step] = result == Continue()
+    passes[name] = result == Continue()
     return result
 
 
-async def _tell_of_other_checks(run: Run) -> None:
+async def _tell_of_other_checks(run: RunContext) -> None:
     """The config may have changed while the run waited."""
     state, before, conditions = (
         run.state,
@@ -66,27 +70,29 @@ async def _tell_of_other_checks(run: Run) -> None:
     with suppress(SetupFailed):  # the checks report it
         await environment.prepare_environment(run, state.work.environment.touched)
     if state.work.environment.checks != before:
-        state.inbox.pending.append(f"The checks are now: {', '.join(map(code, state.work.environment.checks))}.")
+        state.inbox.note("coder", f"The checks are now: {', '.join(map(code, state.work.environment.checks))}.")
     elif conditions not in ("", state.work.environment.conditions_digest):
-        state.inbox.pending.append("The project's settings have changed, so checks that failed may pass now.")
+        state.inbox.note("coder", "The project's settings have changed, so checks that failed may pass now.")
 
 
-async def _code(run: Run) -> StepResult:
+async def _code(run: RunContext) -> StepResult:
     state, plan = run.state, run.plan
     if state.work.branch.is_behind:
-        if ending := await worktree.withdrawn(run):
+        if ending := await branch_sync.withdrawn(run):
             return ending
-        await worktree.catch_up(run)
+        await branch_sync.catch_up(run)
         await _tell_of_other_checks(run)
 
     async def task() -> str:
         return render("pipelines/agents/prompts/code.md", plan=plan, briefing=await briefing(run))
 
-    if state.coding.briefed_digest != plan.fingerprint and (conversation := await run.conversation(roles.CODER.name)):
+    if state.coding.briefed_digest != plan.fingerprint and (
+        conversation := await run.conversations.get(roles.CODER.name)
+    ):
         conversation.state.pinned["plan"] = render("pipelines/agents/prompts/code.md", plan=plan, briefing="")
-        state.inbox.pending.append(conversation.state.pinned["plan"])
+        state.inbox.note("coder", conversation.state.pinned["plan"])
     state.coding.briefed_digest = plan.fingerprint
-    reading, asking = await run.reading(), roles.HumanTools(run)
+    reading, asking = await run.code_tools(), roles.HumanTools(run)
     giving_up = GivingUp()
     toolboxes = [reading, CoderTools(run, reading), asking, Amending(run), giving_up]
     round = await roles.take_round(run, roles.CODER, task, toolboxes)

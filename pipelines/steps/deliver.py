@@ -13,10 +13,10 @@ from core.markdown import split
 from core.redaction import redact_all
 from core.store.facts import first_time, next_number, value_of
 from core.templates import render
-from pipelines.pipeline import EXECUTE, RECORD, TEST, Back, Continue, End, StepResult
+from pipelines.pipeline import EXECUTE, PUSH, RECORD, TEST, Back, Continue, End, StepResult, step
 from pipelines.reporting import pull_text
-from pipelines.runs import target, worktree
-from pipelines.runs.context import Run
+from pipelines.runs import branch_sync, target
+from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Ending, Outcome
 from pipelines.runs.state import RunState
 from pipelines.specs import ticket_fields
@@ -33,12 +33,13 @@ _NOT_OVERWRITTEN = "*The description is left as it is. This is the report for th
 log = logging.getLogger(__name__)
 
 
-async def write_run_result(run: Run) -> StepResult:
+@step(RECORD, "delivering")
+async def write_run_result(run: RunContext) -> StepResult:
     """Only here does a run get to call itself successful, and only for the very files that were checked."""
     state, screening = run.state, await keystone.apply_policy(run)
     objection = keystone.policy_violation(run, screening)
     if state.work.evidence.verification and state.work.evidence.verification.of != change_policy.fingerprint(
-        await run.head()
+        await run.worktree.head()
     ):
         state.work.evidence.verification = None
     if state.position.ending is None:
@@ -69,22 +70,23 @@ async def write_run_result(run: Run) -> StepResult:
     return Continue()
 
 
-async def commit_and_pr(run: Run) -> StepResult:
+@step(PUSH, "delivering")
+async def commit_and_pr(run: RunContext) -> StepResult:
     """Add one commit to the branch. Work that fell short is a draft that says why."""
     state, mirror = run.state, run.repo.mirror
     assert state.position.ending
-    if ending := await worktree.withdrawn(run):
+    if ending := await branch_sync.withdrawn(run):
         return ending
     commit = await _commit(run, state.position.ending.outcome)
-    if commit.commit not in (ours := await run.our_commits()):
+    if commit.commit not in (ours := await run.worktree.our_commits()):
         ours.append(commit.commit)  # before the push, which may arrive even if it reports a failure
     remote = mirror.tip(state.work.branch.name)
-    if not (remote and changes.contains(await run.at(remote), commit.commit)):
-        if (conflicts := await worktree.catch_up(run)) is not None:
+    if not (remote and changes.contains(await run.worktree.at(remote), commit.commit)):
+        if (conflicts := await branch_sync.catch_up(run)) is not None:
             return _after_catching_up(state, state.position.ending, conflicts)
         await mirror.push(commit.commit, state.work.branch.name)
     await _open_or_update(run, commit, state.position.ending.outcome)
-    await run.save_changes(commit, on=commit.commit)
+    await run.worktree.save_changes(commit, on=commit.commit)
     state.work.delivery.delivered_as, state.inbox.remarks_delivered = (
         state.position.ending.outcome,
         len(state.inbox.remarks),
@@ -94,7 +96,8 @@ async def commit_and_pr(run: Run) -> StepResult:
 
 def _after_catching_up(state: RunState, ending: Ending, conflicts: list[str]) -> Back:
     """What is pushed has changed, so what was said of it has to be earned again."""
-    state.inbox.pending = state.inbox.pending if conflicts else []
+    if not conflicts:
+        state.inbox.take_notes("coder")
     if ending.outcome.has_finished_change:
         state.position.ending = None
         return Back(EXECUTE if conflicts else RECORD)
@@ -102,7 +105,7 @@ def _after_catching_up(state: RunState, ending: Ending, conflicts: list[str]) ->
     return Back(RECORD)
 
 
-def _records(run: Run) -> dict[str, bytes | None]:
+def _records(run: RunContext) -> dict[str, bytes | None]:
     """Our own files by path, with None for one that must not be on the branch."""
     state, name = run.state, ticket_fields.slug(run.state.ticket.title)
     assert state.position.ending
@@ -118,14 +121,14 @@ def _records(run: Run) -> dict[str, bytes | None]:
     return dict.fromkeys(records) if state.work.delivery.records_fail_checks else records
 
 
-async def _commit(run: Run, outcome: Outcome) -> Source:
+async def _commit(run: RunContext, outcome: Outcome) -> Source:
     """The same state gives the same commit, so a push that was interrupted is recognised."""
     content = changes.with_files((await keystone.apply_policy(run)).allowed, _records(run))
     when = datetime.fromtimestamp(run.state.work.delivery.recorded_at, UTC)
-    return changes.commit(content, await run.at(run.state.work.branch.tip), _message(run, outcome), when)
+    return changes.commit(content, await run.worktree.at(run.state.work.branch.tip), _message(run, outcome), when)
 
 
-def _message(run: Run, outcome: Outcome) -> str:
+def _message(run: RunContext, outcome: Outcome) -> str:
     state, title, body = run.state, run.plan.title.strip() or run.state.ticket.title, run.plan.summary
     if state.work.delivery.pull:
         title = f"Follow up: {title}"
@@ -141,7 +144,7 @@ def _message(run: Run, outcome: Outcome) -> str:
     return as_commit_text("\n".join([subject + "…" * bool(rest), "", *lines, "", *trailers]))
 
 
-async def _open_or_update(run: Run, commit: Source, outcome: Outcome) -> None:
+async def _open_or_update(run: RunContext, commit: Source, outcome: Outcome) -> None:
     state, host = run.state, run.repo.host
     body, *rest = _pieces(await _report(run, "pull_request.md"), host.description_limit)
     draft = PullDraft(
@@ -161,7 +164,7 @@ async def _open_or_update(run: Run, commit: Source, outcome: Outcome) -> None:
     state.work.delivery.pull = replace(pull, head=commit.commit, is_draft=draft.is_draft)
 
 
-async def _ask_reviewers(run: Run, pull: str) -> None:
+async def _ask_reviewers(run: RunContext, pull: str) -> None:
     """When the pull request is first ready, and never again: asking anew would call back those who have reviewed."""
     asked = f"reviewers:{run.repo.url} {pull}"
     if not run.settings.reviewers or await value_of(run.db, asked):
@@ -185,15 +188,15 @@ def _pieces(description: str, limit: int) -> list[str]:
     return [first + _CONTINUED, *split("\n\n".join(rest), 30_000)]
 
 
-async def _number(run: Run) -> int:
+async def _number(run: RunContext) -> int:
     """Past every number in the repository, and every one given to a run whose branch is not merged yet."""
-    paths = [*(await run.repo.mirror.latest()).entries, *(await run.at(run.state.work.branch.tip)).entries]
+    paths = [*(await run.repo.mirror.latest()).entries, *(await run.worktree.at(run.state.work.branch.tip)).entries]
     taken = [int(found[1]) for path in paths if (found := re.match(r"\.agentsmith/runs/r(\d{1,9})\b", path))]
     async with run.db.transaction() as tx:
         return await next_number(tx, f"runs:{run.repo.url}", past=max(taken, default=0))
 
 
-async def _report(run: Run, template: str) -> str:
+async def _report(run: RunContext, template: str) -> str:
     async with run.db.reading() as reader:
         spent = await costs(reader, run.budget_key)
     ticket = ticket_fields.reference(run.ticket)

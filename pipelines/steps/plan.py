@@ -10,8 +10,8 @@ from core.errors import Refused
 from core.markdown import clip
 from core.templates import render
 from pipelines.agents import roles
-from pipelines.pipeline import PLAN, TEST, Again, Back, Continue, End, Park, StepResult
-from pipelines.runs.context import Run
+from pipelines.pipeline import APPROVAL, PLAN, TEST, Again, Back, Continue, End, Park, StepResult, step
+from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome, Question, Wait
 from pipelines.runs.plan import Plan, PlannedFile
 from pipelines.steps.scout import briefing
@@ -28,7 +28,7 @@ RewritesTests = Annotated[
 
 
 class _Planning:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunContext) -> None:
         self._run = run
 
     @tool(Effect.ENDS)
@@ -50,7 +50,7 @@ class _Planning:
 
 
 class Amending:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunContext) -> None:
         self._run = run
 
     @tool(Effect.ENDS)
@@ -67,16 +67,20 @@ class Amending:
         return "Sent for approval."
 
 
-async def _propose(run: Run, plan: Plan, files: Sequence[PlannedFile], rewrites_tests: Sequence[str]) -> None:
+async def _propose(run: RunContext, plan: Plan, files: Sequence[PlannedFile], rewrites_tests: Sequence[str]) -> None:
     """Make this the plan, with these files and all that follows from them, so that the card shows it all."""
-    base, theirs, head = await run.at(run.state.work.branch.base), await run.without_bot_commits(), await run.head()
+    base, theirs, head = (
+        await run.worktree.at(run.state.work.branch.base),
+        await run.worktree.without_bot_commits(),
+        await run.worktree.head(),
+    )
     named = {file.path: file for file in plan.files}
     named |= {normal_path(file.path): file.model_copy(update={"path": normal_path(file.path)}) for file in files}
     rewritten = [*plan.rewrites_tests, *map(normal_path, rewrites_tests)]
     must_exist = [*(path for path, file in named.items() if file.action != "add"), *rewritten]
     if missing := [path for path in must_exist if not (head.entry(path) or theirs.entry(path))]:
         raise Refused(f"These files do not exist: {', '.join(missing)}. Correct the path, or use the action add.")
-    for change in change_policy.real_changes(theirs, await run.at(run.state.work.branch.tip)):
+    for change in change_policy.real_changes(theirs, await run.worktree.at(run.state.work.branch.tip)):
         action = _ACTIONS[change.kind]
         named.setdefault(change.path, PlannedFile(path=change.path, action=action, why="on the branch already"))
     for lock in locks_of(base, list(named)).values():
@@ -93,17 +97,21 @@ async def _propose(run: Run, plan: Plan, files: Sequence[PlannedFile], rewrites_
     )
 
 
-async def generate_plan(run: Run) -> StepResult:
+@step(PLAN, "planning")
+async def generate_plan(run: RunContext) -> StepResult:
     async def task() -> str:
-        earlier = change_policy.real_changes(await run.at(run.state.work.branch.base), await run.head())
+        earlier = change_policy.real_changes(
+            await run.worktree.at(run.state.work.branch.base), await run.worktree.head()
+        )
         return render("pipelines/agents/prompts/plan.md", briefing=await briefing(run), earlier=earlier)
 
     asking = roles.HumanTools(run)
-    round = await roles.take_round(run, roles.PLANNER, task, [await run.reading(), _Planning(run), asking])
+    round = await roles.take_round(run, roles.PLANNER, task, [await run.code_tools(), _Planning(run), asking])
     return asking.park or (Continue() if round.is_last else Again())
 
 
-async def approval(run: Run) -> StepResult:
+@step(APPROVAL, "planning")
+async def approval(run: RunContext) -> StepResult:
     """Hold the run until someone approves this exact plan. A reply sends it back to the planner."""
     state = run.state
     if state.is_approved:
@@ -111,8 +119,8 @@ async def approval(run: Run) -> StepResult:
         return Continue()
     if run.messages or not state.planning.plan:
         if state.planning.amendment:
-            state.inbox.pending.append(
-                render("pipelines/agents/prompts/amended.md", state=state, plan=state.planning.plan)
+            state.inbox.note(
+                "planner", render("pipelines/agents/prompts/amended.md", state=state, plan=state.planning.plan)
             )
         return Back(PLAN)
     try:
@@ -128,8 +136,10 @@ async def approval(run: Run) -> StepResult:
     return Park(Question(kind=Wait.APPROVAL, text=await _card(run, state.planning.plan), changes_ci=changes_ci))
 
 
-async def _card(run: Run, plan: Plan) -> str:
-    scripts = protected_files.scripts_of(await run.at(run.state.work.branch.base), run.state.work.environment.checks)
+async def _card(run: RunContext, plan: Plan) -> str:
+    scripts = protected_files.scripts_of(
+        await run.worktree.at(run.state.work.branch.base), run.state.work.environment.checks
+    )
     return render(
         "pipelines/reporting/templates/plan_card.md",
         state=run.state,

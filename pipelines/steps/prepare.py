@@ -5,9 +5,9 @@ import asyncio
 from core.errors import Refused, Unavailable
 from core.store.tables import RunRow
 from pipelines.agents import roles
-from pipelines.pipeline import CHECKOUT, TEST, Continue, End, Park, StepResult
-from pipelines.runs import target, worktree
-from pipelines.runs.context import Run
+from pipelines.pipeline import CHECKOUT, TEST, Continue, End, Park, StepResult, step
+from pipelines.runs import branch_sync, target
+from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome, Question, Wait
 from pipelines.runs.queries import runs_of, state_of
 from pipelines.runs.state import Branch, RunState
@@ -19,7 +19,8 @@ from sandbox.git import GitError
 from trackers.code_host import PullState
 
 
-async def checkout_source(run: Run) -> StepResult:
+@step(CHECKOUT, "fetching the code")
+async def checkout_source(run: RunContext) -> StepResult:
     """Pin the commits to work from, once the slices that this one requires are merged."""
     state, mirror = run.state, run.repo.mirror
     try:
@@ -36,19 +37,22 @@ async def checkout_source(run: Run) -> StepResult:
     await mirror.check_push(state.work.branch.name)
     state.work.branch.origin = mirror.tip(state.work.branch.name) or (await mirror.latest()).commit
     state.work.branch.tip, state.work.environment.baseline = state.work.branch.origin, {}
-    await worktree.pin(run, state.work.branch.tip)
+    await branch_sync.pin(run, state.work.branch.tip)
     await _take_over(run, [each.work.branch for each in earlier if each.work.branch.name == state.work.branch.name])
-    await run.save_changes(await run.at(state.work.branch.origin), on=state.work.branch.origin)
-    return await worktree.withdrawn(run) or Continue()
+    await run.worktree.save_changes(await run.worktree.at(state.work.branch.origin), on=state.work.branch.origin)
+    return await branch_sync.withdrawn(run) or Continue()
 
 
-async def bootstrap_project(run: Run) -> StepResult:
+@step("BootstrapProject", "trying the project's set-up and checks")
+async def bootstrap_project(run: RunContext) -> StepResult:
     """Prove that the project can be set up and checked before any money is spent on it."""
     try:
         await run.repo.workspace_factory.isolation.probe()
     except Refused as error:
         return End(Outcome.NO_ISOLATION, str(error))
-    likely = await run.project.index.find(await run.at(run.state.work.branch.origin), await run.ticket_text(), 3)
+    likely = await run.project.index.find(
+        await run.worktree.at(run.state.work.branch.origin), await run.ticket_text(), 3
+    )
     try:
         await environment.prepare_environment(run, [hit.path for hit in likely])
     except SetupFailed as error:
@@ -59,28 +63,31 @@ async def bootstrap_project(run: Run) -> StepResult:
     return Continue()
 
 
-async def load_code_map(run: Run) -> StepResult:
+@step("LoadCodeMap", "getting to know the repository")
+async def load_code_map(run: RunContext) -> StepResult:
     await roles.load(run, "code map")
     return Continue()
 
 
-async def load_domain_rules(run: Run) -> StepResult:
+@step("LoadDomainRules", "getting to know the repository")
+async def load_domain_rules(run: RunContext) -> StepResult:
     await roles.load(run, "rules")
     return Continue()
 
 
-async def load_context(run: Run) -> StepResult:
+@step("LoadContext", "getting to know the repository")
+async def load_context(run: RunContext) -> StepResult:
     await roles.load(run, "context")
     return Continue()
 
 
-async def _earlier_runs(run: Run) -> list[RunState]:
+async def _earlier_runs(run: RunContext) -> list[RunState]:
     """Return the ticket's other runs in this repository that got as far as a branch, the latest first."""
     rows = await run.db.all(runs_of(run.project, run.ticket).where(RunRow.id != run.id))
     return [state for state in map(state_of, rows) if state.work.repo == run.state.work.repo and state.work.branch.base]
 
 
-async def _branch(run: Run, earlier: list[RunState]) -> tuple[str, str]:
+async def _branch(run: RunContext, earlier: list[RunState]) -> tuple[str, str]:
     """Choose the branch and its target. An earlier run's branch is continued, unless it is merged or closed."""
     mirror, fresh = run.repo.mirror, _fresh_name(run)
     unused = run.state.model_copy(deep=True)
@@ -95,19 +102,19 @@ async def _branch(run: Run, earlier: list[RunState]) -> tuple[str, str]:
     return last.work.branch.name, target.branch_of(run.repo, last)
 
 
-def _fresh_name(run: Run) -> str:
+def _fresh_name(run: RunContext) -> str:
     if prefix := run.settings.branch_prefix:
         return f"{prefix}issue-{run.ticket}"
     usual = f"{run.pipeline.branch_kind}/{run.ticket}-{ticket_fields.slug(run.state.ticket.title)}"
     return usual.replace("/", "-") if run.repo.mirror.clashing_branch(usual) else usual
 
 
-async def _take_over(run: Run, earlier: list[Branch]) -> None:
+async def _take_over(run: RunContext, earlier: list[Branch]) -> None:
     """Learn from the branch's earlier runs which commits are ours, and which base they were made on."""
     state = run.state
     if earlier:
-        await worktree.refuse_purged(run, state.work.branch.tip, earlier[0].base)
+        await branch_sync.refuse_purged(run, state.work.branch.tip, earlier[0].base)
     has_unstored_ids = any(each.pushed_commits is None for each in earlier)
     state.work.branch.pushed_commits = None if has_unstored_ids else []
     known = [id for each in earlier for id in each.pushed_commits or ()]
-    state.work.branch.pushed_commits = list(dict.fromkeys([*await run.our_commits(), *known]))
+    state.work.branch.pushed_commits = list(dict.fromkeys([*await run.worktree.our_commits(), *known]))

@@ -6,7 +6,7 @@ from core.markdown import code, link
 from core.store.tables import RunRow
 from pipelines.project import Repo
 from pipelines.runs import target
-from pipelines.runs.context import Run
+from pipelines.runs.context import RunContext
 from pipelines.runs.queries import runs_of, state_of
 from pipelines.specs import ticket_fields
 from sandbox.source import Source
@@ -15,7 +15,7 @@ from trackers.code_host import PullState
 DONE_FOLDER = ".agentsmith/phases/done"
 
 
-async def unmet(run: Run) -> list[str]:
+async def unmet(run: RunContext) -> list[str]:
     """A line for each prerequisite that is not merged, saying where it stands."""
     spec = run.spec
     if spec is None or run.state.ticket.waived or not spec.prerequisites:
@@ -29,7 +29,7 @@ async def unmet(run: Run) -> list[str]:
     return [f"{code(phase)}: {standing}" for phase, standing in standings.items() if standing]
 
 
-async def _merged_work(run: Run, repo: Repo) -> Source:
+async def _merged_work(run: RunContext, repo: Repo) -> Source:
     """Return the base branch or, where a run's own work is what is checked out, that run's target."""
     latest, name = await repo.mirror.latest(), repo.mirror.base_branch
     if repo.mirror.is_local:
@@ -54,7 +54,7 @@ def _is_done(phase: str, source: Source) -> bool:
     return any(id in ([], [phase]) for id in ids)
 
 
-async def _standing(run: Run, id: str | None) -> str | None:
+async def _standing(run: RunContext, id: str | None) -> str | None:
     """None once it is merged."""
     if id is None:
         return "no ticket and no `phases/done` file has this id"

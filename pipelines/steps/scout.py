@@ -13,21 +13,21 @@ from agent.tools import Effect, tool
 from core.errors import Refused
 from core.templates import render, wrap_untrusted
 from pipelines.agents import roles
-from pipelines.pipeline import Again, Continue, StepResult
-from pipelines.runs.context import Run
+from pipelines.pipeline import Again, Continue, StepResult, step
+from pipelines.runs.context import RunContext
 from pipelines.runs.plan import Lead
 
 SPECIALISTS = sorted(path.stem for path in (Path(__file__).parent.parent / "agents/prompts/specialists").glob("*.md"))
 
 
 class _Scouting:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunContext) -> None:
         self._run = run
 
     @tool(Effect.ENDS)
     async def submit_files(self, files: Annotated[list[Lead], Field(max_length=20)], notes: str = "") -> str:
         """Hand in the files that the planner should read, the most important first."""
-        head = await self._run.head()
+        head = await self._run.worktree.head()
         if missing := [lead.path for lead in files if head.entry(lead.path) is None]:
             raise Refused(f"These files do not exist: {', '.join(missing)}.")
         self._run.state.planning.focus = "\n".join([*(f"- {lead.path}: {lead.why}" for lead in files), notes]).strip()
@@ -36,7 +36,7 @@ class _Scouting:
 
 
 class _Triaging:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunContext) -> None:
         self._run = run
 
     @tool(Effect.ENDS)
@@ -50,9 +50,10 @@ class _Triaging:
         return "Noted."
 
 
-async def analyze_code(run: Run) -> StepResult:
+@step("AnalyzeCode", "finding the code")
+async def analyze_code(run: RunContext) -> StepResult:
     """A scout starts from the ranked files, searches further, and hands on a focused list."""
-    reading = await run.reading()
+    reading = await run.code_tools()
 
     async def ranked() -> str:
         return wrap_untrusted(await reading.ranked(await run.ticket_text(), 10), "ranked_files")
@@ -63,7 +64,8 @@ async def analyze_code(run: Run) -> StepResult:
     return result
 
 
-async def triage(run: Run) -> StepResult:
+@step("Triage", "finding the code")
+async def triage(run: RunContext) -> StepResult:
     """Pick the specialists whose guidance joins the planner's and the coder's prompts."""
 
     async def task() -> str:
@@ -82,9 +84,9 @@ async def _advice(round: Awaitable[Round]) -> StepResult:
         return Continue()
 
 
-async def briefing(run: Run) -> str:
+async def briefing(run: RunContext) -> str:
     """What the planner and the coder start from: the scout's findings, the checks and the specialists' advice."""
-    reading, room, excerpts = await run.reading(), run.settings.agent.share_of_window(0.05, 4000) * 3, []
+    reading, room, excerpts = await run.code_tools(), run.settings.agent.share_of_window(0.05, 4000) * 3, []
     for lead in run.state.planning.leads:
         with suppress(Refused):
             lines = await reading.read_file(lead.path, min(lead.lines), max(lead.lines))

@@ -14,9 +14,9 @@ from core.errors import Refused
 from core.markdown import clip, clip_middle, code
 from core.store.facts import fact
 from core.templates import wrap_untrusted
-from pipelines.pipeline import Continue, End, Park, StepResult
+from pipelines.pipeline import Continue, End, Park, StepResult, step
 from pipelines.runs.commands import parse_run_command
-from pipelines.runs.context import Run
+from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome, Question, Wait
 from pipelines.specs import ticket_fields
 from pipelines.specs.phase_spec import SpecError, spec_in
@@ -37,7 +37,8 @@ def fetched_key(run: int) -> str:
     return f"fetched:{run}"
 
 
-async def fetch_ticket(run: Run) -> StepResult:
+@step("FetchTicket", "reading the ticket")
+async def fetch_ticket(run: RunContext) -> StepResult:
     """Read the ticket once. Later edits do not change what is approved."""
     tracker, state = run.project.tracker, run.state
     ticket, comments, files = await asyncio.gather(
@@ -68,7 +69,9 @@ async def fetch_ticket(run: Run) -> StepResult:
 
     state.ticket.unread = []
     parts = [await _narrated(run, ticket, thread, set(ours)), *await _attached(run, files)]
-    stored = run.use("ticket", await run.conversation("ticket") or Conversation(f"{run.budget_key}:ticket", ""))
+    stored = run.conversations.use(
+        "ticket", await run.conversations.get("ticket") or Conversation(f"{run.budget_key}:ticket", "")
+    )
     stored.start_over([])
     stored.add_user_message(*parts)
     return Continue()
@@ -92,7 +95,7 @@ def _says_something(ticket: Ticket) -> bool:
     return bool(re.search(r"\w", body)) and body.strip().lower() != ticket.title.strip().lower()
 
 
-def _repo_of(run: Run, ticket: Ticket) -> str | None:
+def _repo_of(run: RunContext, ticket: Ticket) -> str | None:
     """A ticket that names a repository outside the project gets none."""
     names, written = list(run.project.repos), " ".join(ticket_fields.named(ticket, "Repository"))
     for text in (written, *reversed(run.state.inbox.said)):
@@ -102,7 +105,7 @@ def _repo_of(run: Run, ticket: Ticket) -> str | None:
     return names[0] if len(names) == 1 and not written else None
 
 
-async def _trusted(run: Run, people: Iterable[User | None]) -> set[User]:
+async def _trusted(run: RunContext, people: Iterable[User | None]) -> set[User]:
     """The writers and approvers among them. Someone whom the tracker will not vouch for is neither."""
     tracker, turns, found = run.project.tracker, asyncio.Semaphore(_LOOK_UPS_AT_ONCE), set()
 
@@ -116,7 +119,7 @@ async def _trusted(run: Run, people: Iterable[User | None]) -> set[User]:
     return found
 
 
-async def _attached(run: Run, files: list[Upload]) -> list[Text | Image]:
+async def _attached(run: RunContext, files: list[Upload]) -> list[Text | Image]:
     """Other people's files come last, where they cannot use up the room for the writers'."""
     trusted = await _trusted(run, (file.author for file in files))
     files = sorted(files, key=lambda file: file.author not in trusted)
@@ -129,7 +132,7 @@ async def _attached(run: Run, files: list[Upload]) -> list[Text | Image]:
     return parts
 
 
-async def _narrated(run: Run, ticket: Ticket, comments: list[Comment], ours: set[str]) -> str:
+async def _narrated(run: RunContext, ticket: Ticket, comments: list[Comment], ours: set[str]) -> str:
     room, linked = run.settings.agent.share_of_window(0.12, 15_000) * 4, await _linked(run, ticket)
     newest_first = [replace(each, body=clip_middle(each.body, room // 3)) for each in reversed(comments)]
     fitting = sum(size <= room for size in accumulate(len(each.body) + 60 for each in newest_first))
@@ -177,7 +180,7 @@ def _quoted(text: str, tag: str, **attributes: object) -> str:
     return wrap_untrusted(_FRAMING.sub("&lt;", text), tag, **attributes)
 
 
-async def _linked(run: Run, ticket: Ticket) -> list[Ticket]:
+async def _linked(run: RunContext, ticket: Ticket) -> list[Ticket]:
     """Without confidential ones, which the plan would repeat to this ticket's readers."""
     tracker = run.project.tracker
     written = re.findall(r"https?://[^\s)>\]]*\w|(?<![\w&/])#\d+|\b[A-Z][A-Z0-9_]+-\d+", ticket.body)

@@ -10,8 +10,8 @@ from core.hashing import digest
 from core.markdown import literal
 from core.templates import render
 from pipelines.agents import roles
-from pipelines.pipeline import EXECUTE, Again, Back, Continue, End, StepResult
-from pipelines.runs.context import Run
+from pipelines.pipeline import EXECUTE, TEST, Again, Back, Continue, End, StepResult, step
+from pipelines.runs.context import RunContext
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Outcome
 from pipelines.runs.state import FOLLOW_UP_CRITERION
@@ -22,7 +22,7 @@ from sandbox.source import Source
 
 
 class _Reviewing:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunContext) -> None:
         self._run = run
 
     @tool(Effect.ENDS)
@@ -37,16 +37,17 @@ class _Reviewing:
         return "Received."
 
 
-async def test(run: Run) -> StepResult:
+@step(TEST, "checking the change")
+async def test(run: RunContext) -> StepResult:
     """Failures go back to the coder with their output, for as long as it has attempts."""
     state, verification = run.state, run.state.work.evidence.verification
-    if verification is None or verification.of != change_policy.fingerprint(await run.head()):
+    if verification is None or verification.of != change_policy.fingerprint(await run.worktree.head()):
         state.work.evidence.verification = await keystone.verify(run)
         return Again()
     if verification.outcome in (Outcome.NO_NEW_FAILURES, Outcome.STILL_RED) and not state.coding.was_reminded:
         state.coding.was_reminded = True
-        state.inbox.pending.append(
-            f"{verification.why}\n\nIf the ticket is about these, make them pass. If not, say so."
+        state.inbox.note(
+            "coder", f"{verification.why}\n\nIf the ticket is about these, make them pass. If not, say so."
         )
         return Back(EXECUTE)
     if not verification.outcome.has_finished_change:
@@ -56,7 +57,7 @@ async def test(run: Run) -> StepResult:
     return result
 
 
-def _fall_short(run: Run, verification: Verification) -> StepResult:
+def _fall_short(run: RunContext, verification: Verification) -> StepResult:
     state, outcome = run.state, verification.outcome
     state.coding.attempts += 1
     state.review.findings, state.review.reviewed_digest = [], ""  # they were about an earlier diff
@@ -70,17 +71,17 @@ def _fall_short(run: Run, verification: Verification) -> StepResult:
     if left <= 0 or outcome is Outcome.NO_CHANGE:
         return End(outcome, verification.why, resume_at=EXECUTE)
     text = f"Attempt {state.coding.attempts} of {state.coding.attempts + left}: {outcome}.\n\n{verification.why}"
-    run.events.append(Event(kind=EventKind.CHECKS_FAILED, text=text))
-    state.inbox.pending.append(
-        render("pipelines/agents/prompts/failed.md", outcome=outcome, why=verification.why, left=left)
+    run.effects.events.append(Event(kind=EventKind.CHECKS_FAILED, text=text))
+    state.inbox.note(
+        "coder", render("pipelines/agents/prompts/failed.md", outcome=outcome, why=verification.why, left=left)
     )
     state.work.evidence.verification = None
     return Back(EXECUTE)
 
 
-async def _review(run: Run) -> StepResult:
+async def _review(run: RunContext) -> StepResult:
     """An unmet criterion goes back to the coder once."""
-    state, reading = run.state, await run.reading()
+    state, reading = run.state, await run.code_tools()
     head = (await keystone.apply_policy(run)).allowed
     subject = _subject(run, head)
     if state.review.reviewed_digest != subject or any(finding.verdict != "met" for finding in state.review.findings):
@@ -102,17 +103,17 @@ async def _review(run: Run) -> StepResult:
     if state.coding.was_sent_back:
         return End(Outcome.CRITERIA_UNMET, why, resume_at=EXECUTE)
     state.coding.was_sent_back = True
-    state.inbox.pending.append(f"{why}\n\nMeet them, or say why the reviewer is wrong.")
+    state.inbox.note("coder", f"{why}\n\nMeet them, or say why the reviewer is wrong.")
     return Back(EXECUTE)
 
 
-def _criteria(run: Run) -> list[str]:
+def _criteria(run: RunContext) -> list[str]:
     if run.state.requests:
         return [*run.plan.criteria, FOLLOW_UP_CRITERION]
     return run.plan.criteria
 
 
-def _subject(run: Run, head: Source) -> str:
+def _subject(run: RunContext, head: Source) -> str:
     """Return a digest of all that a review rests on: the plan, what people have said, and the files."""
     state = run.state
     files = [
@@ -125,16 +126,16 @@ def _subject(run: Run, head: Source) -> str:
     return digest(state.planning.approved_digest, str(len(state.inbox.said)), *files)
 
 
-async def _task(run: Run, head: Source) -> str:
+async def _task(run: RunContext, head: Source) -> str:
     """A follow-up's own diff is shown too, since the whole diff hides what it took from the earlier work."""
     state, latest = run.state, ""
     room = run.settings.agent.share_of_window(0.3, 25_000) * 3
     hidden: list[str] = []
     if state.requests:
         latest, hidden = _fitting(
-            await asyncio.to_thread(changes.diff, await run.at(state.work.branch.tip), head), room // 2
+            await asyncio.to_thread(changes.diff, await run.worktree.at(state.work.branch.tip), head), room // 2
         )
-    whole = await asyncio.to_thread(changes.diff, await run.at(state.work.branch.base), head)
+    whole = await asyncio.to_thread(changes.diff, await run.worktree.at(state.work.branch.base), head)
     diff, more_hidden = _fitting(whole, room - len(latest))
     return render(
         "pipelines/agents/prompts/review.md",

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from core.hashing import digest
 from core.markdown import code
-from pipelines.runs.context import Run
+from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
 from pipelines.verification import change_policy, comparison, environment
 from pipelines.verification.comparison import Results, Verdict
@@ -16,7 +16,7 @@ from sandbox.source import Source
 REPEATS = 3
 
 
-def remember(run: Run, source: Source, failed: Results) -> None:
+def remember(run: RunContext, source: Source, failed: Results) -> None:
     """Keep the checks that failed on these files, for later results to be compared with."""
     if failed:
         run.state.work.evidence.red_runs[_key(run, source)] = [
@@ -24,7 +24,7 @@ def remember(run: Run, source: Source, failed: Results) -> None:
         ]
 
 
-async def judge(run: Run, source: Source, installed: Dependencies, results: Results) -> Verdict | None:
+async def judge(run: RunContext, source: Source, installed: Dependencies, results: Results) -> Verdict | None:
     """Say whether results that show no new failure were luck.
 
     They were if the same files have failed before. Once a run has seen that, other files have to pass several times
@@ -45,13 +45,15 @@ async def judge(run: Run, source: Source, installed: Dependencies, results: Resu
     if not failed:
         return None
     remember(run, source, list(comparison.by_command(failed).values()))
-    on_base = await _repeated(run, await run.at(state.work.branch.base), replace(installed, withheld=()), commands)
+    on_base = await _repeated(
+        run, await run.worktree.at(state.work.branch.base), replace(installed, withheld=()), commands
+    )
     concerned = dict.fromkeys(result.command for result in failed)
     state.work.evidence.flaky = " ".join(_seen(command, failed, with_change, on_base) for command in concerned)
     return Outcome.FLAKY, f"{state.work.evidence.flaky} So the change is not verified."
 
 
-def _key(run: Run, source: Source) -> str:
+def _key(run: RunContext, source: Source) -> str:
     return digest(
         change_policy.fingerprint(source),
         run.state.work.environment.conditions_digest,
@@ -59,7 +61,9 @@ def _key(run: Run, source: Source) -> str:
     )
 
 
-async def _repeated(run: Run, source: Source, installed: Dependencies, commands: Sequence[str]) -> list[CheckResult]:
+async def _repeated(
+    run: RunContext, source: Source, installed: Dependencies, commands: Sequence[str]
+) -> list[CheckResult]:
     """Run the checks several times in turn, since load can itself make a test fail."""
     results: list[CheckResult] = []
     for _ in range(REPEATS):

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from core.hashing import digest
 from core.markdown import code
-from pipelines.runs.context import Run
+from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
 from pipelines.verification import change_policy, comparison, environment, flakiness, protected_files, testfiles
 from pipelines.verification.change_policy import Screening
@@ -23,12 +23,12 @@ from sandbox.source import Source
 MAX_CANARIES = 30
 
 
-async def apply_policy(run: Run) -> Screening:
+async def apply_policy(run: RunContext) -> Screening:
     state, base, theirs, head = (
         run.state,
-        await run.at(run.state.work.branch.base),
-        await run.without_bot_commits(),
-        await run.head(),
+        await run.worktree.at(run.state.work.branch.base),
+        await run.worktree.without_bot_commits(),
+        await run.worktree.head(),
     )
     key = repr(
         (
@@ -57,7 +57,7 @@ async def apply_policy(run: Run) -> Screening:
     return screening
 
 
-def policy_violation(run: Run, screening: Screening) -> Verdict | None:
+def policy_violation(run: RunContext, screening: Screening) -> Verdict | None:
     """What is wrong with the change whatever the checks say."""
     limit = run.settings.agent.budget.max_files
     if screening.secrets:
@@ -73,29 +73,31 @@ def policy_violation(run: Run, screening: Screening) -> Verdict | None:
     return None
 
 
-async def verify(run: Run) -> Verification:
+async def verify(run: RunContext) -> Verification:
     """Check the work in a fresh checkout, without anything that the plan did not allow."""
     state, verification = run.state, Verification(of="", results=[], outcome=Outcome.SUCCESS)
     try:
         await environment.relock(run)
-        touched = change_policy.real_changes(await run.at(state.work.branch.base), await run.head())
+        touched = change_policy.real_changes(await run.worktree.at(state.work.branch.base), await run.worktree.head())
         await environment.prepare_environment(run, [*(change.path for change in touched), *run.plan.paths])
         screening = await apply_policy(run)
         if not (verdict := policy_violation(run, screening)):
             verdict = await _by_the_checks(run, screening, verification)
     except SetupFailed as error:
         verdict = policy_violation(run, await apply_policy(run)) or (Outcome.SETUP_FAILED, str(error))
-    verification.of = change_policy.fingerprint(await run.head())
+    verification.of = change_policy.fingerprint(await run.worktree.head())
     verification.outcome, verification.why = verdict
     return verification
 
 
-async def spoils_the_checks(run: Run, records: Mapping[str, bytes | None]) -> bool:
+async def spoils_the_checks(run: RunContext, records: Mapping[str, bytes | None]) -> bool:
     """Whether the checks do worse once these are added to the work, as under a linter of every file."""
     state = run.state
     if not (
         state.work.evidence.verification
-        and protected_files.may_lint_every_file(await run.at(state.work.branch.base), state.work.environment.checks)
+        and protected_files.may_lint_every_file(
+            await run.worktree.at(state.work.branch.base), state.work.environment.checks
+        )
     ):
         return False
     trial, without = (
@@ -106,7 +108,7 @@ async def spoils_the_checks(run: Run, records: Mapping[str, bytes | None]) -> bo
     return bool(comparison.failure(results, without) or comparison.fewer_tests(results, without, may_shrink=False))
 
 
-async def _by_the_checks(run: Run, screening: Screening, verification: Verification) -> Verdict:
+async def _by_the_checks(run: RunContext, screening: Screening, verification: Verification) -> Verdict:
     trial, baseline = await _Trial.of(run, screening), run.state.work.environment.baseline
     head, outdated = trial.screening.allowed, trial.installed.withheld
     results = verification.results = await trial.check(head)
@@ -138,16 +140,16 @@ def _count(results: list[CheckResult]) -> list[tuple[bool, int | None]]:
 class _Trial:
     """The further runs of the checks that tell whether a green result means anything."""
 
-    run: Run
+    run: RunContext
     base: Source
     screening: Screening
     installed: Dependencies
 
     @classmethod
-    async def of(cls, run: Run, screening: Screening) -> Self:
+    async def of(cls, run: RunContext, screening: Screening) -> Self:
         """Without our own records, which are not the coder's to answer for. What `setup` built from the old code is
         withheld, so that a check passes only if it builds the new."""
-        base, head = await run.at(run.state.work.branch.base), screening.allowed
+        base, head = await run.worktree.at(run.state.work.branch.base), screening.allowed
         head = changes.with_paths_from(
             head, [path for path in head.entries if path.startswith(change_policy.RECORDS)], of=base
         )
@@ -228,7 +230,7 @@ class _Trial:
 
     async def _with_old_tests(self) -> Source | None:
         """The new code without the changes to tests, except those that the plan allows and what they need."""
-        theirs, head, plan = await self.run.without_bot_commits(), self.screening.allowed, self.run.plan
+        theirs, head, plan = await self.run.worktree.without_bot_commits(), self.screening.allowed, self.run.plan
         tests = [change.path for change in self.screening.changed if testfiles.is_test(change.path)]
         allowed = [path for path in tests if plan.may_rewrite(path) or protected_files.kind_of(path, set())]
         allowed_text = "\n".join(head.text_or_empty(path) for path in allowed)

@@ -7,7 +7,7 @@ import pytest
 
 from chatbot.config import load_config
 from core.errors import ConfigError
-from pipelines.pipeline import Continue
+from pipelines.pipeline import Continue, step
 from pipelines.presets import FIX_BUG, PIPELINES
 from pipelines.project import repos_of
 from pipelines.runs.events import EventKind
@@ -77,8 +77,9 @@ async def test_a_clone_is_stopped_at_clone_timeout():
 
 
 async def test_a_new_step_needs_only_its_place_in_a_pipeline(runs, monkeypatch):
+    @step("RemindOfTheChangelog", "minding the changelog")
     async def remind_of_the_changelog(run):
-        run.state.inbox.pending.append("Mind the changelog.")
+        run.state.inbox.note("planner", "Mind the changelog.")
         return Continue()
 
     steps = (*FIX_BUG.steps[:8], remind_of_the_changelog, *FIX_BUG.steps[8:])

@@ -15,7 +15,7 @@ GROUPS = {
     "ticket": "title url spec prerequisites waived",
     "position": "step question ending seconds",
     "planning": "focus leads roles plan approved approved_by amendment",
-    "inbox": "heard said remarks remarks_delivered pending answers",
+    "inbox": "heard said remarks remarks_delivered answers",
     "coding": "briefed account reply ignored_instructions attempts was_reminded was_sent_back errands",
     "review": "reviews reviewed findings",
     "work.branch": "branch base origin tip is_behind",
@@ -63,4 +63,16 @@ def _grouped(flat: dict[str, Any]) -> dict[str, Any]:
             if field in flat:
                 group[RENAMED.get(field, field)] = flat[field]
     grouped["inbox"]["remarks_settled"] = flat.get("remarks_delivered", 0)
+    if flat.get("pending"):
+        grouped["inbox"]["notes"] = {_next_role(flat): flat["pending"]}
     return grouped
+
+
+def _next_role(flat: dict[str, Any]) -> str:
+    """Return the role that takes the run's next model round."""
+    step = (flat.get("ending") or {}).get("resume_at") or flat["step"]
+    if step == "Test":
+        return "reviewer"
+    if step in ("GeneratePlan", "Approval") or not flat.get("plan"):
+        return "planner"
+    return "coder"
