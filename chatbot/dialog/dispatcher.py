@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from itertools import takewhile
 
 from chatbot.dialog import deletions
-from chatbot.dialog.commands import parser, project_choice, runs, thread_routing
-from chatbot.dialog.commands.handlers import Action
+from chatbot.dialog.commands import open_cards, parser, project_choice, runs, thread_routing
+from chatbot.dialog.commands.handlers import CommandHandler
 from chatbot.dialog.commands.parser import Command
 from chatbot.dialog.limits import Limits
 from chatbot.dialog.outages import ThreadOutage
 from chatbot.dialog.partner import turn
 from chatbot.dialog.partner.turn import Partner
 from chatbot.dialog.permissions import IncomingMessage
-from chatbot.dialog.posts import open_cards
+from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import lifecycle
-from chatbot.dialog.proposals.filing import Filing
+from chatbot.dialog.proposals.filing import Filer
 from chatbot.dialog.proposals.model import Status
 from chatbot.dialog.session import DELETED, TURN_JOB, UNREAD, Session, message_in
 from core.errors import NotFound, Refused, ThreadsmithError, Unavailable
@@ -24,7 +24,7 @@ from core.templates import render
 from pipelines.project import Project
 
 
-class Turns:
+class Dispatcher:
     def __init__(self, session: Session, projects: Mapping[str, Project], limits: Limits) -> None:
         self._session, self._projects, self._limits = session, projects, limits
         self._outage = ThreadOutage(session)
@@ -48,7 +48,7 @@ class Turns:
                 await deletions.erase(session, deleted)
             elif state.filer:
                 row = await session.db.get(ProposalRow, state.proposal)
-                await Filing(session, self._project(), row, state.filer).carry_out(self._outage)
+                await Filer(session, self._project(), row, state.filer).carry_out(self._outage)
             elif state.turn:
                 async for _ in Partner(session, self._project(), state.turn, self._limits).take_turn(self._outage):
                     yield
@@ -100,7 +100,7 @@ class Turns:
             reply = "A command was waiting when `stop` came, so I left it undone. Give it again if you still want it."
         async with session.transaction(*rows, leave_for=leave_for) as tx:
             if reply:
-                await session.say(tx, reply)
+                await PostWriter(session, tx).say(reply)
         return None
 
     def _words_in(self, row: MessageRow) -> str:
@@ -137,11 +137,13 @@ class Turns:
         assert command
         if command.verb == "help":
             async with session.transaction(row) as tx:
-                await session.say(tx, render("chatbot/dialog/texts/help.md", platform=session.thread.platform))
+                await PostWriter(session, tx).say(
+                    render("chatbot/dialog/texts/help.md", platform=session.thread.platform)
+                )
         elif parser.is_for_another_thread(said.message, command):
             said.choices(self._projects)
             await thread_routing.forward(session, said, command, self._projects)
         elif command.verb == "project":
             await project_choice.choose(session, self._projects, said, command.rest)
         elif project := await project_choice.project_for(session, self._projects, said, [row]):
-            await Action(session, project, said, command).carry_out()
+            await CommandHandler(session, project, said, command).carry_out()

@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, exists, func, select
 
 from chatbot.dialog.commands import parser
 from chatbot.dialog.limits import MAX_CHARACTERS, TOO_LONG, Limits
+from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.session import DELETED, TURN_JOB, UNREAD, URGENT_JOB, Session, author_of, stored
 from chatbot.platforms.chat import WHOLE_CHAT, Chat, Deletion, Message, Thread
 from core.markdown import clip
@@ -73,7 +74,7 @@ async def store(
         session.route, session.lane = thread.route or session.route, worker.lane
         session.bot_spoke_last &= message.pressed_on is not None
         if refusal:
-            await Session(worker, chat, session).say(tx, refusal)
+            await PostWriter(Session(worker, chat, session), tx).say(refusal)
         elif job and job != UNREAD:
             await worker.enqueue(tx, job, session.id)
 

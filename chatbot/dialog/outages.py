@@ -3,6 +3,7 @@
 import asyncio
 
 from chatbot.dialog.partner import turn
+from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.session import TURN_JOB, Session
 from core.errors import Unavailable
 from core.markdown import clip
@@ -51,8 +52,8 @@ class ThreadOutage(Outage):
         async with session.transaction() as tx:
             if state.filer:
                 state.delayed_filing = state.proposal
-                await session.say(tx, notice, name=f"delayed:draft:{state.proposal}")
+                await PostWriter(session, tx).say(notice, name=f"delayed:draft:{state.proposal}")
             elif state.turn:
-                await session.say(tx, notice, name=turn.placeholder(state.turn))
+                await PostWriter(session, tx).say(notice, name=turn.placeholder(state.turn))
             elif invited:
-                await session.say(tx, notice, name=f"delayed:{invited[0].id}")
+                await PostWriter(session, tx).say(notice, name=f"delayed:{invited[0].id}")

@@ -7,10 +7,11 @@ from functools import partial
 from sqlalchemy.exc import IntegrityError, NoResultFound
 
 from chatbot.dialog import inbox
-from chatbot.dialog.commands import immediate, runs
-from chatbot.dialog.dispatcher import Turns
+from chatbot.dialog.commands import immediate
+from chatbot.dialog.dispatcher import Dispatcher
 from chatbot.dialog.limits import Limits
-from chatbot.dialog.posts import delivery
+from chatbot.dialog.posts import delivery, run_reports
+from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.session import POST_JOB, RUN_REPORT_JOB, TURN_JOB, URGENT_JOB, Session, set_waiting_for
 from chatbot.platforms.chat import Chat, Deletion, Message
 from core.errors import ConfigError
@@ -26,7 +27,7 @@ class Dialog:
         self._chats = {chat.platform: chat for chat in chats}
         take_turns = self._in_session(lambda session: self._turns(session).advance())
         handle_immediate = self._in_session(lambda session: immediate.handle_immediate(session, projects))
-        report = self._in_session(lambda session, run: runs.report(session, projects, run))
+        report = self._in_session(lambda session, run: run_reports.report(session, projects, run))
         self.jobs = (
             Job(TURN_JOB, Queue.TURNS, take_turns, self._give_up_turn, deadline=1800),
             Job(URGENT_JOB, Queue.BACKGROUND, handle_immediate, self._give_up_urgent),
@@ -68,8 +69,8 @@ class Dialog:
 
         return job
 
-    def _turns(self, session: Session) -> Turns:
-        return Turns(session, self._projects, self._limits)
+    def _turns(self, session: Session) -> Dispatcher:
+        return Dispatcher(session, self._projects, self._limits)
 
     async def _give_up_turn(self, key: str, why: str) -> None:
         with suppress(Superseded):
@@ -80,4 +81,4 @@ class Dialog:
         with suppress(Superseded):
             async with self._session(key) as session, session.db.transaction() as tx:
                 await set_waiting_for(tx, await session.waiting_for(URGENT_JOB), None)
-                await session.say(tx, f"I could not do that. {why}")
+                await PostWriter(session, tx).say(f"I could not do that. {why}")

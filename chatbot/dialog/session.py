@@ -1,9 +1,8 @@
-"""A session: the stored conversation behind a thread, and the one way to speak in it."""
+"""A session is the stored conversation behind a thread. This module holds its state and its transaction."""
 
-import secrets
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,13 +10,13 @@ from pydantic import TypeAdapter
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import aliased
 
-from chatbot.platforms.chat import Button, Chat, Message, Post, Thread
-from core.markdown import clip, split
-from core.redaction import redact_all
+from chatbot.platforms.chat import Chat, Message, Post, Thread
+from core.errors import ThreadsmithError
+from core.markdown import clip
 from core.store.database import Transaction
 from core.store.queue.job import Superseded
 from core.store.queue.worker import Worker
-from core.store.tables import MessageRow, PostRow, RunRow, SessionRow, WatcherRow
+from core.store.tables import MessageRow, RunRow, SessionRow, WatcherRow
 from core.stored import Stored
 from core.text import well_formed_json
 from pipelines.project import Person
@@ -112,47 +111,11 @@ class Session:
         watched = select(WatcherRow.run).where(WatcherRow.job == RUN_REPORT_JOB, WatcherRow.address == str(self.id))
         return list(await reader.scalars(select(RunRow).where(RunRow.id.in_(watched)).order_by(RunRow.id.desc())))
 
-    async def say(self, tx: Transaction, post: Post | str, *buttons: Button, name: str | None = None) -> None:
-        """Speak once the transaction commits. A name used before replaces that post; a long text becomes several."""
-        post = Post(post, buttons=buttons) if isinstance(post, str) else post
-        name = name or secrets.token_hex(8)
-        *leading, last = split(redact_all(post.text), self.chat.text_limit) or [""]
-        posts = [*(Post(text) for text in leading), replace(post, text=last)]
-        for number, each in enumerate(posts):
-            await self.put(tx, f"{name}+{number}" if number else name, each)
-
-    async def put(self, tx: Transaction, name: str, post: Post) -> None:
-        """Show or replace one post, which must fit."""
-        row = await self.post_named(tx, name, to_change=True)
-        body = POST.dump_json(post).decode()
-        if row is None:
-            tx.add(PostRow(session=self.id, name=name, body=body, revision=1))
-            await tx.execute(update(SessionRow).where(SessionRow.id == self.id).values(bot_spoke_last=True))
-        elif row.body == body:
-            return
-        else:
-            row.body, row.revision, row.shown = body, row.revision + 1, None
-        if self.id not in (posting := tx.info.setdefault("posting", set())):
-            posting.add(self.id)
-            await self.worker.enqueue(tx, POST_JOB, self.id)
-
-    async def disable_buttons(
-        self, tx: Transaction, name: str, note: str | None = None, *, is_transient: bool = False
-    ) -> None:
-        """Take a post's buttons away. A note replaces its small print."""
-        if row := await self.post_named(tx, name):
-            post = POST.validate_json(row.body)
-            await self.put(tx, name, replace(post, buttons=(), note=note or post.note, is_transient=is_transient))
-
-    async def disable_pressed_card(self, tx: Transaction, message: Message) -> None:
-        """Retire the post that was pressed, if this is a press."""
-        pressed = select(PostRow.name).where(PostRow.session == self.id, PostRow.platform_id == message.pressed_on)
-        if message.pressed_on and (name := await tx.scalar(pressed)):
-            await self.disable_buttons(tx, name)
-
-    async def post_named(self, reader: Transaction, name: str, *, to_change: bool = False) -> PostRow | None:
-        query = select(PostRow).where(PostRow.session == self.id, PostRow.name == name)
-        return await reader.scalar(query.with_for_update() if to_change else query)
+    async def link(self) -> str | None:
+        """Return the thread's address, if the platform gives one."""
+        with suppress(ThreadsmithError):
+            return await self.chat.link(self.thread)
+        return None
 
 
 def thread_of(row: SessionRow) -> Thread:

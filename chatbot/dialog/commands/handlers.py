@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 
 from agent.budget import extend
-from chatbot.dialog.commands import project_choice, runs
+from chatbot.dialog.commands import open_cards, project_choice, runs
 from chatbot.dialog.commands.parser import Command
 from chatbot.dialog.partner import context
 from chatbot.dialog.partner.turn import begin
 from chatbot.dialog.permissions import IncomingMessage
-from chatbot.dialog.posts import cards, open_cards
+from chatbot.dialog.posts import cards
+from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import lifecycle
 from chatbot.dialog.proposals.model import proposal_in
 from chatbot.dialog.session import UNREAD, Session, Turn, set_waiting_for
@@ -24,7 +25,7 @@ _PIPELINES = {"fix": "fix-bug", "feature": "add-feature"}
 
 
 @dataclass(frozen=True)
-class Action:
+class CommandHandler:
     session: Session
     project: Project
     said: IncomingMessage
@@ -57,21 +58,21 @@ class Action:
     async def _start_run(self) -> None:
         session, project, command = self.session, self.project, self.command
         self.said.require_approver(project)
-        if command.draft:
+        if command.proposal:
             async with session.db.reading() as reader:
-                proposal_in(await lifecycle.of_thread(session, reader, command.draft)).require_tracker(project)
+                proposal_in(await lifecycle.of_thread(session, reader, command.proposal)).require_tracker(project)
         if not (written := command.rest.strip("<>") or session.state.filed):
             raise Refused(
                 f"This thread has filed no ticket yet. Approve a draft first, or name one: `/{command.verb} 12`."
             )
         ticket = await ticket_fields.look_up(project.tracker, written)
-        work, thread_link = await service.work_left(session.db, project, ticket), await runs.link_to(session)
+        work, thread_link = await service.work_left(session.db, project, ticket), await session.link()
         if session.thread.platform != TERMINAL and any(each.is_confidential for each in (ticket, *work)):
             raise Refused("That work is confidential, so it is not run from chat. Start it on the tracker.")
         pipeline = _PIPELINES.get(command.verb) if work == [ticket] else None
         async with session.transaction(self.said.row) as tx:
-            await session.disable_pressed_card(tx, self.said.message)
-            await session.disable_buttons(tx, cards.filed_name(project, ticket.id))
+            await PostWriter(session, tx).disable_pressed_card(self.said.message)
+            await PostWriter(session, tx).disable_buttons(cards.filed_name(project, ticket.id))
             await runs.start(session, tx, project, work, self.said.person, thread_link, pipeline=pipeline)
 
     async def _create_phase(self) -> None:
@@ -106,25 +107,27 @@ class Action:
         await project_choice.start_afresh(session, tx, self.project.name, "The thread has moved to a new topic.")
         await set_waiting_for(tx, [row for row in await session.waiting_for(UNREAD) if row.id < self.said.row.id], None)
         session.state.topic, session.state.has_history = session.state.topic + 1, True
-        await session.say(tx, "Starting afresh: I have put aside what was said so far. What is on your mind?")
+        await PostWriter(session, tx).say(
+            "Starting afresh: I have put aside what was said so far. What is on your mind?"
+        )
 
     async def _decide(self, tx: Transaction) -> None:
         session, verb = self.session, self.command.verb
-        target = self.command if self.command.draft or self.command.run else await self._only_open_card(tx)
-        if verb != "edit" or not target.draft:  # anyone may correct a draft, but a plan's correction steers a run
+        target = self.command if self.command.proposal or self.command.run else await self._only_open_card(tx)
+        if verb != "edit" or not target.proposal:  # anyone may correct a draft, but a plan's correction steers a run
             self.said.require_approver(self.project)
-        if target.draft:
-            await lifecycle.decide(session, tx, self.project, target.draft, verb, self.said.person)
+        if target.proposal:
+            await lifecycle.decide(session, tx, self.project, target.proposal, verb, self.said.person)
         elif verb == "edit":
             session.row.focus = (await self._run(tx, target)).id
-            await session.say(tx, f"What should change in the plan? {session.how_to_reply}.")
+            await PostWriter(session, tx).say(f"What should change in the plan? {session.how_to_reply}.")
         else:
             await self._steer(tx, await self._run(tx, target), target.question)
 
     async def _only_open_card(self, tx: Transaction) -> Command:
         """A typed word decides a card only if there is just one, and the person can have seen it."""
         verb = self.command.verb
-        targets = await cards.open_to(self.session, tx, verb)
+        targets = await open_cards.open_to(self.session, tx, verb)
         if not targets:
             raise NotFound(f"There is nothing to {verb}.")
         if len(targets) > 1:
@@ -136,21 +139,21 @@ class Action:
     async def _retry(self, tx: Transaction) -> None:
         """Take up what the button names, or else whatever stopped: a turn, a filing or a run."""
         session, command, turn = self.session, self.command, self.session.state.unfinished
-        is_typed = not (command.turn or command.draft or command.run)
+        is_typed = not (command.turn or command.proposal or command.run)
         filing = await lifecycle.unfinished(session, tx) if command.verb == "retry" else None
         if turn and (is_typed or command.turn == turn.upto):
             await self._retry_turn(tx, turn)
-        elif filing and (is_typed or command.draft == filing.id):
+        elif filing and (is_typed or command.proposal == filing.id):
             self.said.require_approver(self.project)
             proposal_in(filing).require_tracker(self.project)
             await lifecycle.resume(session, tx, filing, self.said.person)
-        elif command.turn or command.draft:
+        elif command.turn or command.proposal:
             raise Refused("That has been taken up again already, or the thread has moved on from it.")
         else:
             row = await self._run(tx, command)
             await self._steer(tx, row, None)
-            await session.say(tx, f"Taking run {row.id} up again.")
-        await session.disable_pressed_card(tx, self.said.message)
+            await PostWriter(session, tx).say(f"Taking run {row.id} up again.")
+        await PostWriter(session, tx).disable_pressed_card(self.said.message)
 
     async def _retry_turn(self, tx: Transaction, turn: Turn) -> None:
         project = self.project
@@ -166,9 +169,9 @@ class Action:
         session, name, choice = self.session, self.said.person.name, self.command.rest
         if (question := session.state.questions.pop(self.command.turn or 0, None)) is None:
             raise Refused("That question has been answered already, or put aside. Reply to give another answer.")
-        await session.disable_pressed_card(tx, self.said.message)
+        await PostWriter(session, tx).disable_pressed_card(self.said.message)
         session.state.news.append(f"You asked: {question}\n\n{name} chose: {choice}")
-        await session.say(tx, f"{literal(name)} chose: {literal(choice)}")
+        await PostWriter(session, tx).say(f"{literal(name)} chose: {literal(choice)}")
         await begin(session, tx, self.said)
 
     async def _answer_run(self, tx: Transaction) -> None:

@@ -5,9 +5,10 @@ from functools import partial
 
 from sqlalchemy import select
 
-from chatbot.dialog.commands import parser, runs
+from chatbot.dialog.commands import open_cards, parser
 from chatbot.dialog.permissions import IncomingMessage
-from chatbot.dialog.posts import open_cards
+from chatbot.dialog.posts import run_reports
+from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import lifecycle
 from chatbot.dialog.proposals.model import Status
 from chatbot.dialog.session import TURN_JOB, URGENT_JOB, Session, SessionState, set_waiting_for
@@ -42,7 +43,7 @@ async def handle_immediate(session: Session, projects: Mapping[str, Project]) ->
             except Refused as error:
                 reply = str(error) if row.is_for_bot else ""
             if reply:
-                await session.say(tx, reply)
+                await PostWriter(session, tx).say(reply)
         yield
 
 
@@ -86,7 +87,7 @@ async def _status(session: Session, tx: Transaction) -> str:
         "I am muted, and answer only when mentioned.": session.row.is_muted,
     }
     told = [line for line, applies in lines.items() if applies]
-    told += [*await lifecycle.filed(session, tx), *map(runs.standing, await session.runs(tx))]
+    told += [*await lifecycle.filed(session, tx), *map(run_reports.summary, await session.runs(tx))]
     return "\n".join(f"- {line}" for line in told) or "Nothing is going on in this thread."
 
 

@@ -16,6 +16,8 @@ _PRESS = re.compile(
     r"(?P<verb>[a-z-]+)(?: (?P<kind>draft|run|thread|turn):(?P<id>\d{1,9})(?::(?P<number>\d{1,9}))?)? ?(?P<rest>.*)",
     re.S,
 )
+_TARGET_FIELDS = {"draft": "proposal", "run": "run", "thread": "thread", "turn": "turn"}
+"""For each kind of target as a stored button spells it, the field of `Command` that takes its id."""
 _TYPED = re.compile(r"(?P<slash>/?)(?P<verb>[a-z-]+)(?:[.!?]|(?P<colon>:?)\s+(?P<rest>.*))?", re.S | re.I)
 
 
@@ -23,7 +25,7 @@ _TYPED = re.compile(r"(?P<slash>/?)(?P<verb>[a-z-]+)(?:[.!?]|(?P<colon>:?)\s+(?P
 class Command:
     verb: str
     rest: str = ""
-    draft: int | None = None
+    proposal: int | None = None
     run: int | None = None
     question: int | None = None
     thread: int | None = None
@@ -49,7 +51,9 @@ def is_for_another_thread(message: Message, command: Command) -> bool:
 def _pressed(text: str) -> Command | None:
     if not (found := _PRESS.fullmatch(text.removeprefix("/"))):
         return None
-    target = {found["kind"]: int(found["id"])} if found["kind"] else {}
+    target = {}
+    if found["kind"]:
+        target[_TARGET_FIELDS[found["kind"]]] = int(found["id"])
     return Command(found["verb"], found["rest"], question=int(found["number"] or 0) or None, **target)
 
 

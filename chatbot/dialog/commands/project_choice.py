@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from chatbot.dialog.permissions import IncomingMessage
+from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import lifecycle
 from chatbot.dialog.session import TURN_JOB, UNPLACED, Session, SessionState, set_waiting_for
 from chatbot.platforms.chat import Button
@@ -32,7 +33,7 @@ async def project_for(
         await choose(session, projects, said, said.message.text)
     else:
         async with session.transaction(*rows, leave_for=UNPLACED) as tx:
-            await session.say(tx, "Which project is this about?", *_buttons(likely))
+            await PostWriter(session, tx).say("Which project is this about?", *_buttons(likely))
     return None
 
 
@@ -47,13 +48,13 @@ async def choose(session: Session, projects: Mapping[str, Project], said: Incomi
             now = now or (likely[0].name if len(likely) == 1 else None)
             standing = f"This thread is about {code(now)}." if now else "No project is chosen yet."
             others = _buttons([each for each in choices if each.name != now])
-            await session.say(tx, f"{'There is no such project here. ' * bool(name)}{standing}", *others)
+            await PostWriter(session, tx).say(f"{'There is no such project here. ' * bool(name)}{standing}", *others)
             return
         if name != now:
             await start_afresh(session, tx, name)
         await set_waiting_for(tx, held, TURN_JOB)
-        await session.disable_pressed_card(tx, said.message)
-        await session.say(tx, f"This thread is about {code(name)}.")
+        await PostWriter(session, tx).disable_pressed_card(said.message)
+        await PostWriter(session, tx).say(f"This thread is about {code(name)}.")
 
 
 def _likely(session: Session, choices: list[Project]) -> list[Project]:

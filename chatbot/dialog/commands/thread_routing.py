@@ -7,11 +7,11 @@ from dataclasses import replace
 from sqlalchemy import select
 
 from chatbot.dialog import inbox
-from chatbot.dialog.commands import runs
+from chatbot.dialog.commands import open_cards, runs
 from chatbot.dialog.commands.parser import Command
 from chatbot.dialog.permissions import IncomingMessage
-from chatbot.dialog.posts import cards
 from chatbot.dialog.posts.delivery import post_once
+from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import lifecycle
 from chatbot.dialog.session import Session, said_in
 from chatbot.platforms.chat import Button, Post, Thread
@@ -54,7 +54,7 @@ async def forward(session: Session, said: IncomingMessage, command: Command, pro
             reply = Post("You have several threads open here. Which one?", buttons=tuple(buttons))
     async with session.transaction(said.row) as tx:
         if reply:
-            await session.say(tx, reply)
+            await PostWriter(session, tx).say(reply)
 
 
 async def _threads_for(session: Session, said: IncomingMessage, command: Command) -> tuple[list[Session], bool]:
@@ -81,14 +81,14 @@ async def _applies(verb: str, thread: Session, reader: Transaction) -> bool:
     if verb in ("create-phase", "execute-phase"):
         return bool(state.filed if verb == "execute-phase" else state.commits or state.turn or state.unfinished)
     if verb in ("approve", "reject"):
-        return bool(await cards.open_to(thread, reader, verb))
+        return bool(await open_cards.open_to(thread, reader, verb))
     rows = await thread.runs(reader)
     is_busy = bool(state.turn or state.filer or any(row.live for row in rows))
     has_stopped = bool(
         state.unfinished or await lifecycle.unfinished(thread, reader) or any(map(runs.has_failed, rows))
     )
     if verb == "status":
-        return is_busy or has_stopped or bool(await cards.open_to(thread, reader, "approve"))
+        return is_busy or has_stopped or bool(await open_cards.open_to(thread, reader, "approve"))
     return is_busy if verb == "stop" else has_stopped
 
 
@@ -98,4 +98,4 @@ async def _topic(session: Session) -> str:
 
 
 async def _link(session: Session) -> str:
-    return link(f"“{await _topic(session)}”", await runs.link_to(session) or "")
+    return link(f"“{await _topic(session)}”", await session.link() or "")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from agent.messages import ToolCall
+from chatbot.dialog.posts.writer import post_named
 from chatbot.dialog.session import Session
 from core.errors import ThreadsmithError
 from core.markdown import clip, code, split
@@ -50,7 +51,7 @@ class Preview:
                 continue
             if id is None:
                 async with session.db.reading() as reader:
-                    row = await session.post_named(reader, self._post)
+                    row = await post_named(session, reader, self._post)
                 id = row.platform_id if row else None
                 pause = PAUSE_SECONDS if id else min(pause * 2, 4)  # a late placeholder means a busy server
             if id and session.worker.is_trusted.is_set():  # after a freeze, another worker may have answered

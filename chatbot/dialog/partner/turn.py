@@ -11,7 +11,6 @@ from agent.budget import LimitReached, Meter
 from agent.code_tools import CodeTools
 from agent.conversation import Conversation
 from agent.loop import Agent, Role
-from chatbot.dialog.commands import runs
 from chatbot.dialog.limits import Limits
 from chatbot.dialog.partner import context
 from chatbot.dialog.partner.citations import Citations
@@ -19,8 +18,9 @@ from chatbot.dialog.partner.proposal_tools import ProposalTools
 from chatbot.dialog.partner.streaming import Preview
 from chatbot.dialog.partner.ticket_tools import TicketTools
 from chatbot.dialog.permissions import IncomingMessage
-from chatbot.dialog.posts import cards
-from chatbot.dialog.proposals import lifecycle
+from chatbot.dialog.posts import cards, run_reports
+from chatbot.dialog.posts.writer import PostWriter
+from chatbot.dialog.proposals import lifecycle, rendering
 from chatbot.dialog.proposals.model import Proposal
 from chatbot.dialog.session import DELETED, Session, Turn
 from chatbot.platforms.chat import Button, Post, Tone
@@ -55,18 +55,18 @@ async def begin(
     account, person = (again.account, again.person) if again else (f"turn:{said.row.id}", said.person)
     turn = Turn(upto=said.row.id, account=account, person=person, must_propose=must_propose)
     if earlier := session.state.unfinished:
-        await session.disable_buttons(tx, placeholder(earlier))
+        await PostWriter(session, tx).disable_buttons(placeholder(earlier))
     session.state.turn, session.state.unfinished, session.row.focus = turn, None, None
     await lifecycle.withdraw(session, tx, "Set aside after a reply.")
     doing = "Drafting the ticket…" if must_propose else "Looking into it…"
-    await session.say(tx, Post(doing, is_transient=True), name=placeholder(turn))
+    await PostWriter(session, tx).say(Post(doing, is_transient=True), name=placeholder(turn))
 
 
 async def cut_short(session: Session, tx: Transaction, text: str, *buttons: Button) -> None:
     """End the turn with no answer. What people said is kept, for `retry` or for the next turn."""
     turn, session.state.turn = session.state.turn, None
     session.state.unfinished = turn
-    await session.say(tx, text, *buttons, name=placeholder(turn) if turn else None)
+    await PostWriter(session, tx).say(text, *buttons, name=placeholder(turn) if turn else None)
 
 
 class Partner:
@@ -131,7 +131,7 @@ class Partner:
         reading = CodeTools(dict(zip(project.repos, latest, strict=True)), project.index)
         commits = {name: source.commit for name, source in reading.sources.items()}
         passing = [_NEW_COMMITS] if conversation and commits != state.commits else []
-        passing += await runs.for_partner(session)
+        passing += await run_reports.for_partner(session)
         conversation = conversation or PARTNER.begin(id, self._settings, await self._background(reading))
         conversation.state.pinned |= {news: wrap_untrusted(news, "event") for news in state.news}
         heard = await context.unread(session, project, conversation, reading)
@@ -163,7 +163,7 @@ class Partner:
             text, buttons = f"{text}\n\n{question}".strip(), cards.options(placeholder(self._turn), options)
             buttons[0] = replace(buttons[0], tone=Tone.PRIMARY)
             self._session.state.questions[self._turn.upto] = question
-        read = ", ".join(cards.at_commit(*each) for each in self._session.state.commits.items())
+        read = ", ".join(rendering.at_commit(*each) for each in self._session.state.commits.items())
         return Post(citations.checked(text), note=" ".join([f"Based on {read}.", *unreadable]), buttons=tuple(buttons))
 
     async def _finish(self, conversation: Conversation, answer: Post, proposal: Proposal | None) -> None:
@@ -175,7 +175,7 @@ class Partner:
         async with session.transaction(*self._read) as tx:
             await conversation.save(tx)
             session.state.turn = None
-            await session.say(tx, answer, name=this)
+            await PostWriter(session, tx).say(answer, name=this)
             if proposal:
                 await lifecycle.offer(session, tx, self._project, proposal)
 

@@ -2,6 +2,7 @@
 
 from chatbot.dialog.commands import runs
 from chatbot.dialog.posts import cards
+from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import lifecycle
 from chatbot.dialog.proposals.model import Planned, Proposal, Revision, Status, keys_of, proposal_in
 from chatbot.dialog.session import Session
@@ -19,7 +20,7 @@ from trackers.tracker import Kind, Ticket
 from trackers.writing import comment_once, file_once
 
 
-class Filing:
+class Filer:
     def __init__(self, session: Session, project: Project, row: ProposalRow, by: Person) -> None:
         self._session, self._project, self._id, self._by = session, project, row.id, by
         self._tracker, self._outbox = project.tracker, session.worker.outbox
@@ -78,7 +79,7 @@ class Filing:
         did = f"{'Rewrote' if self._proposal.revises else 'Filed'} {_link(first)}"
         listing = "".join(f"\n- {_link(each)} {literal(each.title)}" for each in slices)
         text = "\n\n".join([f"{did}: {literal(cards.subject(first.title))}\n{listing}".strip(), *self._warnings])
-        thread_link = await runs.link_to(session) if self._proposal.starts_run else None
+        thread_link = await session.link() if self._proposal.starts_run else None
         async with session.transaction() as tx:
             row = await tx.get_one(ProposalRow, self._id)
             outcome = f"{did}, with the slices {', '.join(map(_link, slices))}." if slices else f"{did}."
@@ -86,15 +87,15 @@ class Filing:
             session.state.filer, session.state.filed, session.state.phase_ids = None, first.id, []
             session.state.news.append(f"{self._by.name} approved the draft. {text}")
             if self._proposal.starts_run:
-                await session.say(tx, text)
+                await PostWriter(session, tx).say(text)
                 await runs.start(
                     session, tx, self._project, slices or [first], self._by, thread_link, only_if_first=True
                 )
             else:
-                run = Button("Run it", f"execute-phase {cards.draft_name(self._id)} {first.id}", Tone.PRIMARY)
+                run = Button("Run it", f"execute-phase {cards.proposal_name(self._id)} {first.id}", Tone.PRIMARY)
                 # A revision is announced anew, while the first announcement stays where it is.
                 name = None if self._proposal.revises else cards.filed_name(self._project, first.id)
-                await session.say(tx, text, run, name=name)
+                await PostWriter(session, tx).say(text, run, name=name)
 
     async def _report_failure(self, error: ThreadsmithError) -> None:
         session, is_in_doubt = self._session, isinstance(error, InDoubt)
@@ -113,7 +114,7 @@ class Filing:
             session.state.filer = None
             if self._filed or is_in_doubt:
                 session.state.phase_ids = []
-            await session.say(tx, text, Button("Retry", f"retry draft:{self._id}", Tone.PRIMARY))
+            await PostWriter(session, tx).say(text, Button("Retry", f"retry draft:{self._id}", Tone.PRIMARY))
 
 
 def _link(ticket: Ticket) -> str:

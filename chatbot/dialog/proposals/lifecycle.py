@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from sqlalchemy import select
 
 from chatbot.dialog.posts import cards
+from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import rendering
 from chatbot.dialog.proposals.model import Planned, Proposal, Revision, Status, keys_of, proposal_in
 from chatbot.dialog.session import Session
@@ -58,8 +59,8 @@ async def offer(session: Session, tx: Transaction, project: Project, proposal: P
     session.state.proposal, session.row.focus = row.id, None
     stopped = await unfinished(session, tx)
     caution = f"An earlier draft is unfinished; `retry` would finish it instead. {stopped.note}" if stopped else ""
-    card = cards.for_proposal(row.id, proposal, project, clip(caution, 1000))
-    await cards.show(session, tx, cards.draft_name(row.id), card)
+    card = rendering.card(row.id, proposal, project, clip(caution, 1000))
+    await PostWriter(session, tx).show_card(cards.proposal_name(row.id), card)
 
 
 async def of_thread(session: Session, reader: Transaction, id: int) -> ProposalRow:
@@ -102,7 +103,9 @@ async def settle(
 ) -> None:
     """The outcome is for the record. The card leaves it out, since the next post tells it."""
     row.status, row.note = status, f"{note} {outcome}".strip()
-    await session.disable_buttons(tx, cards.draft_name(row.id), note, is_transient=status is Status.FILING)
+    await PostWriter(session, tx).disable_buttons(
+        cards.proposal_name(row.id), note, is_transient=status is Status.FILING
+    )
 
 
 async def decide(session: Session, tx: Transaction, project: Project, id: int, verb: str, by: Person) -> None:
@@ -113,17 +116,17 @@ async def decide(session: Session, tx: Transaction, project: Project, id: int, v
     if verb == "approve":
         if stopped := await unfinished(session, tx):
             await settle(session, tx, stopped, Status.REPLACED, f"{stopped.note} A later draft took its place.")
-        tx.add(ApprovalRow(project=project.name, subject=cards.draft_name(id), what="filing", person=by.id))
+        tx.add(ApprovalRow(project=project.name, subject=cards.proposal_name(id), what="filing", person=by.id))
         session.state.filer = by
         await settle(session, tx, row, Status.FILING, f"Approved by {name}. Filing…")
     elif verb == "reject":
         session.state.news.append(f"{by.name} rejected the draft.")
         await settle(session, tx, row, Status.REJECTED, f"Rejected by {name}. Nothing was filed.")
-        await session.say(tx, "Rejected, and nothing was filed. Say what you would like instead.")
+        await PostWriter(session, tx).say("Rejected, and nothing was filed. Say what you would like instead.")
     elif verb == "edit":
         await settle(session, tx, row, Status.EDITING, f"{name} is correcting this draft. It was not filed.")
         keep = Button("Keep it as it was", "create-phase")
-        await session.say(tx, f"What should change? {session.how_to_reply}.", keep)
+        await PostWriter(session, tx).say(f"What should change? {session.how_to_reply}.", keep)
 
 
 async def _changes(session: Session, drafted: list[Planned]) -> str:
@@ -132,7 +135,7 @@ async def _changes(session: Session, drafted: list[Planned]) -> str:
         row = await latest(session, reader, Status.REPLACED, Status.REJECTED)
     if row is None:
         return ""
-    before, after = ("\n".join(map(cards.in_full, each)) for each in (proposal_in(row).tickets, drafted))
+    before, after = ("\n".join(map(rendering.in_full, each)) for each in (proposal_in(row).tickets, drafted))
     is_correction = SequenceMatcher(a=before.split(), b=after.split()).quick_ratio() > 0.5
     return rendering.difference(before, after) if is_correction else ""
 

@@ -6,9 +6,12 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from chatbot.dialog.proposals.model import Planned, Revision, as_title
+from chatbot.dialog.posts.cards import decision, proposal_name
+from chatbot.dialog.proposals.model import Planned, Proposal, Revision, as_title
+from chatbot.platforms.chat import Post
 from core.errors import Refused
-from core.markdown import code_blocks, fenced, prose
+from core.markdown import clip, code, code_blocks, fenced, link, literal, prose
+from pipelines.project import Project
 from pipelines.specs import ticket_fields
 from pipelines.specs.phase_spec import HEADING, PhaseSpec
 from trackers.tracker import Kind, Ticket, Tracker
@@ -117,3 +120,47 @@ def _written_by_people(old: Ticket) -> str:
         if re.search(r"(?m)^(phase|goal):", block.code):
             original = original.replace(block.code, re.sub(r"(?m)^(?=.)", "# ", block.code))
     return original.strip()
+
+
+def card(id: int, proposal: Proposal, project: Project, caution: str = "") -> Post:
+    first, *slices = proposal.tickets
+    text = [first.shown or first.body, *map(in_full, slices)]
+    if proposal.changes:
+        text = ["## Changed since the last draft", proposal.changes, "## The whole draft", *text]
+    if old := proposal.revises:
+        text += ["## What changes in the ticket", old.difference]
+    repos = dict.fromkeys(each.repo or next(iter(project.repos)) for each in slices or [first])
+    is_local = project.tracker.type == "local"
+    facts = {
+        "Tracker": "local" if is_local else link(proposal.tracker.partition("//")[2], proposal.tracker),
+        "Rewrites": link(ticket_fields.reference(old.ticket), old.url) if old else "",
+        "Repository": ", ".join(at_commit(name, proposal.commits.get(name)) for name in repos),
+        "Label": f"{code(Kind.EPIC)}; {code(Kind.PHASE)} on each slice" if slices else code(first.kind),
+        "Run": _start_of(slices) if proposal.starts_run else "when you ask",
+        "Similar open tickets": proposal.similar,
+        "Warning": f"{proposal.warning} {caution}".strip(),
+    }
+    approver = clip(" or ".join(map(code, project.settings.approvers)), 300) or "someone"
+    return Post(
+        "\n\n".join(text),
+        title=f"{first.kind.title()}{' ' if first.phase else ': '}{first.title}",
+        facts=tuple((label, value) for label, value in facts.items() if value),
+        note=f"Nothing is filed until {approver} approves. To correct it, reply.",
+        buttons=decision(proposal_name(id)),
+    )
+
+
+def in_full(planned: Planned) -> str:
+    return f"# {literal(planned.title)}\n\n{ticket_fields.header(planned.repo)}{planned.shown or planned.body}"
+
+
+def at_commit(repo: str, commit: str | None) -> str:
+    return f"{literal(repo)} at {code(commit[:7])}" if commit else literal(repo)
+
+
+def _start_of(slices: list[Planned]) -> str:
+    if not slices:
+        return "starts when you approve. Its plan is approved separately."
+    first = ", ".join(each.phase for each in slices if each.phase and not each.after)
+    later = " A later slice starts once those it requires are merged." if any(each.after for each in slices) else ""
+    return f"approving starts {first}.{later} Each plan is approved separately."

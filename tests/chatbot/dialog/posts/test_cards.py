@@ -8,10 +8,9 @@ import pytest
 
 from agent.code_tools import CodeTools
 from chatbot.dialog.partner.citations import Citations
-from chatbot.dialog.posts import cards
+from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import rendering
 from chatbot.dialog.proposals.model import Proposal
-from chatbot.dialog.session import Session
 from chatbot.platforms.slack import block_kit
 from chatbot.platforms.teams import adaptive_card
 from pipelines.specs.phase_spec import read_spec, spec_from, spec_in
@@ -38,11 +37,12 @@ PROJECT = SimpleNamespace(
 )
 
 
-class Recorder(Session):
-    def __init__(self, text_limit):
-        self.chat, self.posts = SimpleNamespace(text_limit=text_limit), []
+class Recorder(PostWriter):
+    def __init__(self, limit):
+        super().__init__(SimpleNamespace(chat=SimpleNamespace(text_limit=limit)), None)
+        self.posts = []
 
-    async def put(self, tx, name, post):
+    async def put(self, name, post):
         self.posts.append(post)
 
 
@@ -65,7 +65,7 @@ def verbatim():
 def card_for(spec, verbatim):
     planned = rendering.planned(spec, spec.phase, None, (), verbatim)
     assert spec_in(planned.body) == spec
-    return cards.for_proposal(1, Proposal(project="shop", tracker="https://a.example", tickets=[planned]), PROJECT)
+    return rendering.card(1, Proposal(project="shop", tracker="https://a.example", tickets=[planned]), PROJECT)
 
 
 def texts_in(value):
@@ -90,7 +90,8 @@ async def test_every_accepted_spec_gives_a_card_that_fits_both_platforms_with_no
     for spec in specs:
         card = card_for(spec, verbatim)
         for limit, show in ((block_kit.TEXT_LIMIT, on_slack), (adaptive_card.TEXT_LIMIT, on_teams)):
-            await cards.show(thread := Recorder(limit), None, "card", card)
+            thread = Recorder(limit)
+            await thread.show_card("card", card)
             assert all(len(post.text) <= limit for post in thread.posts)
             assert [len(post.buttons) for post in thread.posts] == [0] * (len(thread.posts) - 1) + [3]
             shown = squeezed("".join(map(show, thread.posts)))

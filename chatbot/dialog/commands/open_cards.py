@@ -5,13 +5,18 @@ import secrets
 
 from sqlalchemy import select
 
+from chatbot.dialog.commands.parser import Command
 from chatbot.dialog.permissions import IncomingMessage
 from chatbot.dialog.posts import cards
+from chatbot.dialog.posts.cards import proposal_name, question_name
+from chatbot.dialog.posts.writer import PostWriter, post_named
+from chatbot.dialog.proposals.model import Status
 from chatbot.dialog.session import POST, Session
 from core.errors import Refused
 from core.store.database import Transaction
-from core.store.tables import PostRow
+from core.store.tables import PostRow, ProposalRow
 from pipelines.runs.commands import RunCommand, parse_run_command
+from pipelines.runs.outcomes import Wait
 from pipelines.runs.queries import state_of
 
 _CONFIRMATION_PAUSES = (0.05, 0.1, 0.25, 0.6, 1, 1)
@@ -34,7 +39,7 @@ async def wait_for_confirmation(session: Session) -> None:
 
 async def require_seen(session: Session, reader: Transaction, name: str, said: IncomingMessage, verb: str) -> None:
     """Refuse a typed decision unless the platform had confirmed the card before the message was written."""
-    card = await session.post_named(reader, name)
+    card = await post_named(session, reader, name)
     if card is None or card.shown is None:
         raise Refused(
             f"The open card had not reached this thread, so I did not {verb} it. "
@@ -46,12 +51,12 @@ async def require_seen(session: Session, reader: Transaction, name: str, said: I
 
 async def bring_back(session: Session, tx: Transaction) -> None:
     """Post each open card again at the end of the thread, unless it is on its way already."""
-    names = list(await cards.open_to(session, tx, "approve"))
+    names = list(await open_to(session, tx, "approve"))
     for run in await session.runs(tx):
         if question := state_of(run).position.question:
             names.append(cards.question_name(run.id, question.number))
     for name in dict.fromkeys(names):
-        card = await session.post_named(tx, name, to_change=True)
+        card = await post_named(session, tx, name, to_change=True)
         if card is None or card.delivered < card.revision:
             continue
         for part in await cards.missing_text(session, tx, name):
@@ -66,9 +71,21 @@ async def _post_again(session: Session, tx: Transaction, row: PostRow) -> None:
     if row.platform_id is None:
         await tx.delete(row)
     else:
-        await session.disable_buttons(tx, name, "This card is shown again below.")
+        await PostWriter(session, tx).disable_buttons(name, "This card is shown again below.")
         row.name = secrets.token_hex(8)
     await tx.flush()
-    await session.put(tx, name, post)
-    if copy := await session.post_named(tx, name):
+    await PostWriter(session, tx).put(name, post)
+    if copy := await post_named(session, tx, name):
         copy.shown = first_shown
+
+
+async def open_to(session: Session, reader: Transaction, verb: str) -> dict[str, Command]:
+    """By name, the cards that this word could decide, each with what its button says."""
+    kind, found = Wait.PREREQUISITES if verb == "waive" else Wait.APPROVAL, {}
+    draft = await reader.get(ProposalRow, session.state.proposal) if session.state.proposal else None
+    if kind is Wait.APPROVAL and draft and draft.status == Status.PENDING:
+        found[proposal_name(draft.id)] = Command(verb, proposal=draft.id)
+    for row in await session.runs(reader):
+        if (question := state_of(row).position.question) and question.kind is kind:
+            found[question_name(row.id, question.number)] = Command(verb, run=row.id, question=question.number)
+    return found

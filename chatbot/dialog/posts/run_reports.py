@@ -1,0 +1,87 @@
+"""Reports a run in its thread: one post shows its progress, and each question and ending has a post of its own."""
+
+from collections.abc import Mapping
+
+from chatbot.dialog.posts import cards
+from chatbot.dialog.posts.writer import PostWriter, post_named
+from chatbot.dialog.session import RUN_REPORT_JOB, Session
+from chatbot.platforms.chat import Button, Post, Tone
+from core.markdown import clip, link
+from core.store.database import Transaction
+from core.store.queue.job import Progress
+from core.store.tables import RunRow, SessionRow
+from pipelines.presets import PIPELINES
+from pipelines.project import TERMINAL, Project
+from pipelines.reporting import status_text
+from pipelines.runs import events
+from pipelines.runs.events import Event, EventKind
+from pipelines.runs.outcomes import Question, Wait
+from pipelines.runs.queries import project_of, state_of
+from pipelines.specs.ticket_fields import reference
+
+EDIT_SECONDS = 3
+
+REPLIES_NOTE = "Replies here go to this run. To ask me something instead, start with `ask:`."
+
+
+def summary(row: RunRow) -> str:
+    state = state_of(row)
+    return f"Run {row.id} for {link(reference(row.ticket), state.ticket.url)} is {status_text.standing(row, state)}."
+
+
+async def for_partner(session: Session) -> list[str]:
+    async with session.db.reading() as reader:
+        rows = (await session.runs(reader))[:10]
+    whys = [ending.why if (ending := state_of(row).position.ending) else "" for row in rows]
+    return [clip(f"{summary(row)} {why}", 2000) for row, why in zip(rows, whys, strict=True)]
+
+
+async def report(session: Session, projects: Mapping[str, Project], run: int) -> Progress:
+    while news := await events.undelivered(session.db, RUN_REPORT_JOB, run, str(session.id)):
+        async with session.db.transaction() as tx:
+            thread = await tx.get_one(SessionRow, session.id, with_for_update=True)
+            row = await tx.get_one(RunRow, run, with_for_update=True)
+            state, name = state_of(row), f"run:{run}"
+            progress = await status_text.progress(tx, row, state, PIPELINES[state.request.pipeline].names)
+            stop = (Button("Stop", f"stop {name}"),) if row.live else ()
+            # A slice of an epic gets its report when its turn has come, at the end of the thread.
+            is_in_line = row.live and not state.work.branch.origin and thread.focus != run
+            if not is_in_line or await post_named(session, tx, name):
+                is_transient = bool(row.live and not row.waits_for)
+                await PostWriter(session, tx).put(name, Post(progress, buttons=stop, is_transient=is_transient))
+            for event in news:
+                await _announce(session, tx, project_of(row, projects), row, event)
+                if event.ending or (event.question and event.question.kind is not Wait.PREREQUISITES):
+                    thread.focus = run
+            await events.advance_cursor(tx, RUN_REPORT_JOB, run, str(session.id), news[-1].number)
+        yield
+        await events.until_news(
+            session.worker, run, news[-1].number, 0 if session.thread.platform == TERMINAL else EDIT_SECONDS
+        )
+
+
+async def _announce(session: Session, tx: Transaction, project: Project, row: RunRow, event: Event) -> None:
+    name = cards.question_name(row.id, event.number)
+    if question := event.question:
+        heading, how = status_text.heading(row, question), status_text.how_to_answer(question, project.settings)
+        title = clip(f"{heading}: {cards.subject(state_of(row).ticket.title)}", 140)
+        await PostWriter(session, tx).show_card(
+            name, Post(event.text, title, note=how, buttons=_answers(row.id, question, name))
+        )
+    elif event.kind is EventKind.ANSWERED and event.answers:
+        await PostWriter(session, tx).disable_buttons(cards.question_name(row.id, event.answers), event.text)
+    elif event.kind is EventKind.DELAYED:
+        await PostWriter(session, tx).say(event.text, name=f"run:{row.id}:delayed")
+    elif ending := event.ending:
+        again = Button("Extend", f"extend {name}") if ending.account else Button("Retry", f"retry {name}")
+        is_done = state_of(row).model_copy(update={"ending": ending}).is_done  # the run may have gone on since
+        post = Post(event.text, note=REPLIES_NOTE) if is_done else Post(event.text, buttons=(again,))
+        await PostWriter(session, tx).say(post, name=name)
+
+
+def _answers(run: int, question: Question, target: str) -> tuple[Button, ...]:
+    if question.kind is Wait.APPROVAL:
+        return cards.decision(target)
+    if question.kind is Wait.PREREQUISITES:
+        return (Button("Start anyway", f"waive {target}", Tone.DANGER), Button("Stop", f"stop run:{run}"))
+    return tuple(cards.options(target, question.options))
