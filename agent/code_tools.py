@@ -12,7 +12,7 @@ from itertools import groupby
 from pydantic import PositiveInt
 
 from agent.conversation import MAX_RESULT_CHARACTERS
-from agent.tools import tool
+from agent.tools import MethodToolset, tool
 from core.errors import NotFound, Refused
 from core.markdown import clip
 from sandbox.index.code_index import CodeIndex
@@ -28,7 +28,7 @@ _CHOICE = re.compile(r"([^{]*)\{([^{}]*,[^{}]*)\}([^{]*(?:\{[^{]*)?)")
 """A glob's alternatives, as in {lib,test}/*.js. Two sets at most, since each multiplies the searches."""
 
 
-class CodeTools:
+class CodeTools(MethodToolset):
     """With several repositories, a path starts with its repository's name, as if each were a folder."""
 
     def __init__(self, sources: Mapping[str, Source], index: CodeIndex) -> None:

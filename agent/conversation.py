@@ -7,7 +7,7 @@ from pydantic import Field, TypeAdapter
 from sqlalchemy import bindparam, insert, select, update
 
 from agent.messages import Entry, Image, Part, Text, Thinking, ToolCall, ToolResult
-from agent.tools import tool
+from agent.tools import MethodToolset, tool
 from core.errors import NotFound
 from core.redaction import redact
 from core.store.database import Database, Transaction
@@ -46,7 +46,7 @@ class ConversationState(Stored):
     """How many entries there were when the model server last rejected the conversation, if it has not replied since."""
 
 
-class Conversation:
+class Conversation(MethodToolset):
     def __init__(self, id: str, system: str) -> None:
         self.id = id
         self.system = redact(system)

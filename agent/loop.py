@@ -6,18 +6,19 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import groupby
+from typing import Any, cast
 
 from pydantic import TypeAdapter
 
 from agent import compaction, recovery
 from agent.budget import Meter
 from agent.conversation import MAX_RESULT_CHARACTERS, Conversation, sharing
-from agent.messages import Entry, ToolCall, ToolResult
+from agent.messages import Entry, ToolCall
 from agent.models.model import ContextTooLong, Model, Rejected, Reply, Request, ToolSpec
 from agent.round_limits import RoundLimits
 from agent.settings import AgentSettings, RoleName
-from agent.tools import Effect, Tool, tools_of
-from core.errors import Refused
+from agent.tools import Effect, MethodToolset, Tool, ToolOutput, Toolset
+from core.errors import ConfigError, Refused
 from core.hashing import digest
 from core.retry import with_retries
 from core.templates import render
@@ -54,6 +55,8 @@ class Round:
     is_last: bool
     text: str = ""
     calls: Sequence[ToolCall] = ()
+    result: object = None
+    """The value in the `Submission` of the tool that ended the role's work, if there was one."""
 
 
 def _unwatched(_: object) -> None:
@@ -69,14 +72,14 @@ class Agent:
     """What its cost is listed under."""
 
     async def round(
-        self, conversation: Conversation, toolboxes: Sequence[object], on_text: Callable[[str], None] = _unwatched
+        self, conversation: Conversation, toolsets: Sequence[Any], on_text: Callable[[str], None] = _unwatched
     ) -> Round:
-        """One model call and the tools that it asks for. `on_text` gets the reply's whole text so far.
+        """Call the model once and run the tools that it asks for. `on_text` gets the reply's whole text so far.
 
         The reply joins the conversation only together with its results, so no failure leaves a call unanswered.
         """
         settings = self.meter.settings
-        tools = self._offered(conversation, toolboxes)
+        tools = await self._offered(conversation, toolsets)
         specs = [tool.spec for tool in tools.values()]
         model = settings.cheap_model if self.role.is_cheap else settings.model
         can_write = any(tool.effect is Effect.WRITES for tool in tools.values())
@@ -87,9 +90,9 @@ class Agent:
         calls = reply.entry.calls
         room = settings.share_of_window(0.6, MAX_ROUND_CHARACTERS)
         most = max(room // _CHARACTERS_PER_CALL, 1)
-        results = await self._run(calls[:most], tools, is_spent=allowance.left <= 0)
-        too_many = f"Not run: a reply may hold {most} calls."
-        results += [ToolResult(call.id, too_many, is_error=True) for call in calls[most:]]
+        outputs = await _run_calls(calls[:most], tools, is_spent=allowance.left <= 0)
+        outputs += [ToolOutput.error(call, f"Not run: a reply may hold {most} calls.") for call in calls[most:]]
+        results = [output.for_model for output in outputs]
         conversation.append(reply.entry)
         conversation.state.tokens = size or conversation.state.tokens
         conversation.state.since_compaction += 1
@@ -98,21 +101,39 @@ class Agent:
         effects = [tools[call.name].effect if call.name in tools else Effect.READS for call in calls]
         advice = allowance.spend(calls, results, has_written=Effect.WRITES in effects)
         conversation.add_user_message(*sharing(results, room), *advice)
-        has_ended = any(effect is Effect.ENDS and not r.is_error for effect, r in zip(effects, results, strict=True))
-        return Round(has_ended, reply.entry.text, calls)
+        for effect, output in zip(effects, outputs, strict=True):
+            if effect is Effect.ENDS and not output.for_model.is_error:
+                return Round(True, reply.entry.text, calls, output.result)
+        return Round(False, reply.entry.text, calls)
 
-    def _offered(self, conversation: Conversation, toolboxes: Sequence[object]) -> dict[str, Tool]:
+    async def _offered(self, conversation: Conversation, toolsets: Sequence[Toolset]) -> dict[str, Tool]:
+        """Return the tools that the settings allow, by name."""
         allowed = self.meter.settings.tools
-        chosen = [t for t in tools_of(*toolboxes) if allowed is None or t.spec.name in (*allowed, self.role.submits)]
-        paging = tools_of(conversation) if any(tool.effect is not Effect.ENDS for tool in chosen) else []
-        return {tool.spec.name: tool for tool in (*chosen, *paging)}
+        chosen: list[Tool] = []
+        for toolset in toolsets:
+            if hasattr(toolset, "tools"):
+                chosen += await toolset.tools()
+            else:  # a class with `@tool` methods that does not inherit from MethodToolset
+                chosen += await MethodToolset.tools(cast(MethodToolset, toolset))
+        if allowed is not None:
+            chosen = [tool for tool in chosen if tool.spec.name in (*allowed, self.role.submits)]
+        if any(tool.effect is not Effect.ENDS for tool in chosen):
+            chosen += await conversation.tools()
+        by_name: dict[str, Tool] = {}
+        for tool in chosen:
+            if tool.spec.name in by_name:
+                raise ConfigError(f"The {self.role.name} has two tools named {tool.spec.name}. Rename or remove one.")
+            by_name[tool.spec.name] = tool
+        return by_name
 
     async def _reply(
         self, model: str, conversation: Conversation, specs: Sequence[ToolSpec], on_text: Callable[[str], None]
     ) -> tuple[Reply, int]:
         """Ask the model. If it rejects the conversation, that becomes the first smaller one which it takes."""
         state = conversation.state
-        news = max(len(conversation.entries) - state.rejected, 0) if state.rejected else None
+        news = None
+        if state.rejected:
+            news = max(len(conversation.entries) - state.rejected, 0)
         state.rejected = None
         try:
             return await self._ask_compacting(model, conversation, specs, on_text)
@@ -131,13 +152,15 @@ class Agent:
         self, model: str, conversation: Conversation, specs: Sequence[ToolSpec], on_text: Callable[[str], None]
     ) -> tuple[Reply, int]:
         settings = self.meter.settings
-        if older := compaction.due(conversation, settings):
+        older = compaction.due(conversation, settings)
+        if older:
             with suppress(Refused):  # the conversation may well still fit
                 await self._compact(conversation, older)
         try:
             return await self._ask(model, conversation, specs, on_text)
         except ContextTooLong:
-            if not settings.compaction.is_enabled or not (older := compaction.older(conversation, 1)):
+            older = compaction.older(conversation, 1)
+            if not settings.compaction.is_enabled or not older:
                 raise
             await self._compact(conversation, older)
             return await self._ask(model, conversation, specs, on_text)
@@ -145,7 +168,7 @@ class Agent:
     async def _ask(
         self, model: str, conversation: Conversation, specs: Sequence[ToolSpec], on_text: Callable[[str], None]
     ) -> tuple[Reply, int]:
-        """The reply, and the tokens of the conversation with it."""
+        """Return the reply, and the size in tokens of the conversation with it."""
         settings = self.meter.settings
         wanted = settings.share_of_window(0.25, settings.max_output_tokens)
         prompt = conversation.state.tokens + _TOKENS_PER_TOOL * len(specs)
@@ -172,33 +195,6 @@ class Agent:
         if reply.entry.text.strip():
             compaction.replace_with(conversation, older, reply.entry.text)
 
-    async def _run(self, calls: Sequence[ToolCall], tools: dict[str, Tool], *, is_spent: bool) -> list[ToolResult]:
-        """Neighbouring reads run several at once; everything else runs in order."""
-        has_ended = False
-        places = asyncio.Semaphore(READS_AT_ONCE)
-
-        async def run(call: ToolCall) -> ToolResult:
-            nonlocal has_ended
-            tool = tools.get(call.name)
-            if tool is None:
-                return ToolResult(call.id, f"There is no such tool. You have: {', '.join(tools)}.", is_error=True)
-            if is_spent and tool.effect is not Effect.ENDS:
-                return ToolResult(
-                    call.id, "Not run: your rounds are used up. Finish with what you know.", is_error=True
-                )
-            if has_ended and tool.effect is not Effect.READS:
-                return ToolResult(call.id, "Not run: an earlier call of this reply ended your turn.", is_error=True)
-            async with places:
-                result = await tool.run(call)
-            has_ended |= tool.effect is Effect.ENDS and not result.is_error
-            return result
-
-        results: list[ToolResult] = []
-        for reads, group in groupby(calls, lambda call: call.name in tools and tools[call.name].effect is Effect.READS):
-            batch = list(group)
-            results += await asyncio.gather(*map(run, batch)) if reads else [await run(call) for call in batch]
-        return results
-
     def _without_calls(self, conversation: Conversation, reply: Reply) -> Round:
         if reply.is_cut_off:
             advice = "Your reply was cut off at the output limit and nothing in it was used. Send it again, smaller."
@@ -213,8 +209,40 @@ class Agent:
         return Round(False)
 
 
-def _rebind(conversation: Conversation, shape: str) -> None:
-    """After a release or a config change, the provider would refuse thinking that is bound to the earlier tools."""
-    if conversation.state.tools_digest != shape and recovery.has_thinking(conversation.entries):
+async def _run_calls(calls: Sequence[ToolCall], tools: dict[str, Tool], *, is_spent: bool) -> list[ToolOutput]:
+    """Run a reply's calls. Neighbouring reads run several at once, and everything else runs in order."""
+    has_ended = False
+    slots = asyncio.Semaphore(READS_AT_ONCE)
+
+    async def run(call: ToolCall) -> ToolOutput:
+        nonlocal has_ended
+        tool = tools.get(call.name)
+        if tool is None:
+            return ToolOutput.error(call, f"There is no such tool. You have: {', '.join(tools)}.")
+        if is_spent and tool.effect is not Effect.ENDS:
+            return ToolOutput.error(call, "Not run: your rounds are used up. Finish with what you know.")
+        if has_ended and tool.effect is not Effect.READS:
+            return ToolOutput.error(call, "Not run: an earlier call of this reply ended your turn.")
+        async with slots:
+            output = await tool.run(call)
+        if tool.effect is Effect.ENDS and not output.for_model.is_error:
+            has_ended = True
+        return output
+
+    def only_reads(call: ToolCall) -> bool:
+        return call.name in tools and tools[call.name].effect is Effect.READS
+
+    outputs: list[ToolOutput] = []
+    for are_reads, group in groupby(calls, only_reads):
+        if are_reads:
+            outputs += await asyncio.gather(*map(run, group))
+        else:
+            outputs += [await run(call) for call in group]
+    return outputs
+
+
+def _rebind(conversation: Conversation, tools_digest: str) -> None:
+    """Drop thinking that is bound to other tools, as after a release or a config change: the provider refuses it."""
+    if conversation.state.tools_digest != tools_digest and recovery.has_thinking(conversation.entries):
         conversation.start_over(conversation.entries)
-    conversation.state.tools_digest = shape
+    conversation.state.tools_digest = tools_digest

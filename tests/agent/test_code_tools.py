@@ -4,7 +4,6 @@ from agent import repo_context
 from agent.code_tools import CodeTools
 from agent.messages import ToolCall
 from agent.settings import AgentSettings
-from agent.tools import tools_of
 from sandbox.index.code_index import CodeIndex
 from sandbox.source import Source
 from tests.support import commit
@@ -25,8 +24,8 @@ def use(tmp_path):
 
     async def use(name, *repos, **arguments):
         sources = {repo: Source(tmp_path / repo) for repo in repos or ["shop"]}
-        tools = {tool.spec.name: tool for tool in tools_of(CodeTools(sources, CodeIndex(tmp_path / "index")))}
-        result = await tools[name].run(ToolCall("1", name, arguments))
+        tools = {tool.spec.name: tool for tool in await CodeTools(sources, CodeIndex(tmp_path / "index")).tools()}
+        result = (await tools[name].run(ToolCall("1", name, arguments))).for_model
         return f"error: {result.text}" if result.is_error else result.text
 
     return use

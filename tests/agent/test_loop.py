@@ -8,8 +8,8 @@ from agent.budget import LimitReached, Meter, costs, extend
 from agent.conversation import MAX_RESULT_CHARACTERS, Conversation
 from agent.loop import Agent, Role
 from agent.models.providers import model_for
-from agent.tools import Effect, tool
-from core.errors import NotFound, Refused, Unavailable
+from agent.tools import Effect, MethodToolset, Submission, tool
+from core.errors import ConfigError, NotFound, Refused, Unavailable
 from core.redaction import keep_secret
 from core.store.database import Database
 from tests.fakes.model import FakeModel, call, calls, raw_call, say
@@ -18,7 +18,7 @@ TALKER = Role("partner", "agent/prompts/summariser.md")
 SUBMITTER = Role("planner", "agent/prompts/summariser.md", submits="submit")
 
 
-class Library:
+class Library(MethodToolset):
     def __init__(self):
         self.log = []
         self.together = asyncio.Barrier(2)
@@ -38,13 +38,13 @@ class Library:
         return "met"
 
     @tool(Effect.ENDS)
-    async def submit(self, number: int) -> str:
+    async def submit(self, number: int) -> Submission:
         """Submit."""
         self.log.append(f"submit {number}")
-        return "taken"
+        return Submission(number, "taken")
 
 
-class Desk:
+class Desk(MethodToolset):
     def __init__(self, log):
         self.log = log
 
@@ -54,6 +54,19 @@ class Desk:
         await asyncio.sleep(0)
         self.log.append(f"write {name}")
         return "written"
+
+
+class Mailbox(MethodToolset):
+    def __init__(self, log):
+        self.log = log
+
+    @tool(Effect.EXTERNAL)
+    async def send(self, name: str) -> str:
+        """Send."""
+        self.log.append(f"sending {name}")
+        await asyncio.sleep(0)
+        self.log.append(f"sent {name}")
+        return "sent"
 
 
 class Bench:
@@ -102,6 +115,32 @@ async def bench():
 
 def numbered_reads(size=0):
     return lambda seen: call("read", name=os.urandom(4).hex(), size=size) if seen.tool_names else say("THE NOTES")
+
+
+async def test_the_round_returns_the_first_valid_submission(bench):
+    bench.fake.script(calls(call("submit", number="many"), call("submit", number=0), call("submit", number=2)))
+    ended = await bench.round()
+    assert (ended.is_last, ended.result) == (True, 0)
+
+
+async def test_a_refused_submission_gives_no_result(bench):
+    bench.fake.script(call("submit", number="many"))
+    refused = await bench.round()
+    assert (refused.is_last, refused.result) == (False, None)
+
+
+async def test_external_calls_run_one_at_a_time_and_not_after_the_end(bench):
+    bench.boxes.append(Mailbox(bench.library.log))
+    sends = [call("send", name=name) for name in "abc"]
+    bench.fake.script(calls(*sends[:2], call("submit", number=1), sends[2]))
+    await bench.round()
+    assert bench.library.log == ["sending a", "sent a", "sending b", "sent b", "submit 1"]
+
+
+async def test_two_tools_of_one_name_are_refused(bench):
+    bench.boxes.append(Library())
+    with pytest.raises(ConfigError, match="two tools named read"):
+        await bench.round()
 
 
 async def test_reads_run_at_once_and_writes_in_order(bench):

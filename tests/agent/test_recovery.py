@@ -9,7 +9,7 @@ from agent.loop import MAX_ROUND_CHARACTERS, READS_AT_ONCE
 from agent.messages import Thinking
 from agent.models.endpoint import Endpoint
 from agent.models.model import Declined, Rejected
-from agent.tools import tool
+from agent.tools import MethodToolset, tool
 from core.errors import Refused
 from tests.agent.test_loop import SUBMITTER, bench  # noqa: F401
 from tests.fakes.model import call, calls, raw_call, say
@@ -17,7 +17,7 @@ from tests.fakes.model import call, calls, raw_call, say
 # ruff: noqa: F811
 
 
-class Counter:
+class Counter(MethodToolset):
     running = most = ran = 0
 
     @tool()
