@@ -14,14 +14,18 @@ from sqlalchemy import delete, func, select, update
 from chatbot.config import Config
 from chatbot.dialog.proposals.model import proposal_in
 from chatbot.dialog.session import SessionState
+from core.store.counters import locked_counter
+from core.store.cursors import locked_cursor, move_cursor
 from core.store.database import Transaction, lock
-from core.store.facts import fact, first_time
+from core.store.dedupe import mark_handled
 from core.store.queue.worker import Worker
 from core.store.tables import (
     ApprovalRow,
     ConversationRow,
+    CounterRow,
+    CursorRow,
     EntryRow,
-    FactRow,
+    KnownProjectRow,
     PostRow,
     ProposalRow,
     RunRow,
@@ -82,7 +86,7 @@ async def follow_renames(worker: Worker, config: Config) -> None:
         in_lane = await _compare(tx, lane, before, now)
         for_accounts = {}
         for old, project in (in_installation | in_lane).items():
-            is_news = await first_time(tx, f"renamed:{old} {project.name} {project.tracker}")
+            is_news = await mark_handled(tx, f"renamed:{old} {project.name} {project.tracker}")
             if is_news or old not in now:  # a name that is in use again may have new spending of its own
                 for_accounts[old] = project
         for old, new, tracker in _moves(for_accounts):
@@ -96,13 +100,9 @@ async def follow_renames(worker: Worker, config: Config) -> None:
         log.info("The project %s is now called %s, and keeps its threads and spending.", old, project.name)
 
 
-def _key(scope: str, project: Identity | None = None) -> str:
-    return f"project:{scope}\n{project.model_dump_json() if project else ''}"
-
-
 async def _recorded(tx: Transaction, scope: str) -> dict[str, Identity]:
-    keys = await tx.scalars(select(FactRow.key).where(FactRow.key.startswith(_key(scope), autoescape=True)))
-    known = [Identity.model_validate_json(key.partition("\n")[2]) for key in keys]
+    bodies = await tx.scalars(select(KnownProjectRow.body).where(KnownProjectRow.scope == scope))
+    known = [Identity.model_validate_json(body) for body in bodies]
     return {each.name: each for each in known}
 
 
@@ -131,8 +131,8 @@ async def _compare(
     """Find the renames, and record the present projects for the scope. One that was removed stays in the record."""
     found = renames(before, now)
     after = {name: each for name, each in before.items() if name not in found} | dict(now)
-    await tx.execute(delete(FactRow).where(FactRow.key.startswith(_key(scope), autoescape=True)))
-    tx.add_all(FactRow(key=_key(scope, each), value=1) for each in after.values())
+    await tx.execute(delete(KnownProjectRow).where(KnownProjectRow.scope == scope))
+    tx.add_all(KnownProjectRow(scope=scope, name=name, body=each.model_dump_json()) for name, each in after.items())
     return found
 
 
@@ -192,26 +192,26 @@ async def _move_conversation(tx: Transaction, old: str, new: str) -> None:
 async def _move_polling(tx: Transaction, old: str, new: str, tracker: str) -> None:
     """Keep the place in the tracker's history, or what happened during the restart would count as backlog."""
     place = f":{old} {tracker}"
-    for row in (await tx.scalars(select(FactRow).where(FactRow.key.contains(place, autoescape=True)))).all():
-        what, found, ticket = row.key.partition(place)
+    for row in (await tx.scalars(select(CursorRow).where(CursorRow.name.contains(place, autoescape=True)))).all():
+        what, found, ticket = row.name.partition(place)
         if found and ticket[:1] in ("", " "):
-            (await fact(tx, f"{what}:{new} {tracker}{ticket}")).value = row.value
+            await move_cursor(tx, f"{what}:{new} {tracker}{ticket}", row.position)
             await tx.delete(row)
     await tx.flush()
 
 
 async def _call_off_reading(tx: Transaction, name: str, tracker: str) -> None:
     """Queued jobs name the project, so they are marked as done. The poll at the server's start finds their tickets."""
-    asked = select(FactRow).where(FactRow.key.startswith("asked:"), FactRow.key.endswith(f" {name}"))
+    asked = select(CounterRow).where(CounterRow.name.startswith("asked:"), CounterRow.name.endswith(f" {name}"))
     for row in (await tx.scalars(asked)).all():
-        job, *ticket, project = row.key.removeprefix("asked:").split(" ")
+        job, *ticket, project = row.name.removeprefix("asked:").split(" ")
         if project != name or job not in (POLL_JOB, READ_JOB):
             continue
-        done = await fact(tx, row.key.replace("asked:", "done:", 1))
+        done = await locked_counter(tx, row.name.replace("asked:", "done:", 1))
         is_unread = row.value > done.value
         done.value = row.value
         if ticket and is_unread:
-            seen = await fact(tx, f"seen:{name} {tracker} {ticket[0]}")
-            newest = await fact(tx, f"newest:{name} {tracker}")
-            newest.value = min(newest.value, seen.value or newest.value)
-            seen.value = 0
+            seen = await locked_cursor(tx, f"seen:{name} {tracker} {ticket[0]}")
+            newest = await locked_cursor(tx, f"newest:{name} {tracker}")
+            newest.position = min(newest.position, seen.position or newest.position)
+            seen.position = 0

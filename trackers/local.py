@@ -13,8 +13,8 @@ from core.errors import NotFound, Refused
 from core.files import Attachment
 from core.home import login
 from core.redaction import redact_all
+from core.store.counters import next_number
 from core.store.database import Database
-from core.store.facts import next_number
 from core.store.tables import LocalTicketRow
 from trackers.tracker import Action, Change, Comment, Delivery, NewTicket, Query, Ticket, Upload, User
 

@@ -13,9 +13,9 @@ from chatbot.dialog.session import DELETED, TURN_JOB, UNREAD, URGENT_JOB, Sessio
 from chatbot.platforms.chat import WHOLE_CHAT, Chat, Deletion, Message, Thread
 from core.markdown import clip
 from core.store.database import Transaction, lock
-from core.store.facts import fact
+from core.store.dedupe import mark_handled
 from core.store.queue.worker import Worker
-from core.store.tables import FactRow, MessageRow, PostRow, SessionRow
+from core.store.tables import HandledRow, MessageRow, PostRow, SessionRow
 
 ATTENTION_SECONDS = 600
 """How long after our last post the talk in a group chat, which has no threads, may still be meant for us."""
@@ -59,7 +59,7 @@ async def store(
         await lock(tx, " ".join(place.values()))
         found = (await tx.execute(_STANDING, place | {"key": message.id, "author": author_of(message)})).first()
         session, is_repeat, others_spoke = found or (SessionRow(**place, route=thread.route, lane=worker.lane), 0, 0)
-        deletion = await tx.get(FactRow, _deletion_key(thread, message.id))
+        deletion = await tx.get(HandledRow, _deletion_key(thread, message.id))
         if is_repeat or deletion:
             return
         if found is None:
@@ -89,7 +89,7 @@ async def receive_deletion(worker: Worker, deletion: Deletion) -> None:
     copies = select(MessageRow).where(MessageRow.session.in_(nearby), MessageRow.key == deletion.id)
     async with worker.db.transaction() as tx:
         await lock(tx, " ".join(_place(thread).values()))
-        await fact(tx, _deletion_key(thread, deletion.id))  # the message itself may be delivered later
+        await mark_handled(tx, _deletion_key(thread, deletion.id))  # the message itself may be delivered later
         for row in list(await tx.scalars(copies)):
             row.waits_for = DELETED
             await worker.enqueue(tx, TURN_JOB, row.session)

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from sqlalchemy import URL, ColumnElement, Double, Select, func, inspect, make_url, select, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.ext.asyncio import AsyncSession
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from core.errors import ConfigError
 from core.home import home
@@ -28,6 +28,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 SCHEMA_VERSION = max(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 OPEN_TRANSACTION_SECONDS = 20
 """PostgreSQL ends a transaction that is silent for this long, so that a frozen worker cannot keep its locks."""
+_KEYS_PER_QUERY = 10_000
 _URL_VARIABLE = "THREADSMITH_DATABASE_URL"
 _MAY_CREATE = text(
     "SELECT has_schema_privilege(current_schema(), 'CREATE') AND has_database_privilege(current_database(), 'CREATE')"
@@ -66,6 +67,14 @@ class Database:
     async def all(self, query: Select[T]) -> list[T]:
         async with self.reading() as reader:
             return list(await reader.scalars(query))
+
+    async def all_among(self, query: Select[T], column: InstrumentedAttribute[str], keys: Iterable[str]) -> list[T]:
+        """Return the rows whose column holds one of the keys, which may be more than one query can take."""
+        wanted = list(keys)
+        found: list[T] = []
+        for start in range(0, len(wanted), _KEYS_PER_QUERY):
+            found += await self.all(query.where(column.in_(wanted[start : start + _KEYS_PER_QUERY])))
+        return found
 
     async def first(self, query: Select[T]) -> T | None:
         async with self.reading() as reader:

@@ -67,7 +67,7 @@ class Outbox:
             if result is None:
                 in_doubt = True
                 try:
-                    result = await send(row.mark)
+                    result = await send(row.idempotency_marker)
                 except Unclear as error:
                     # A service's word that it did nothing is believed, unless a look now or before the next
                     # attempt finds the mark.
@@ -86,7 +86,10 @@ class Outbox:
     async def keys_of(self, things: Sequence[Marked]) -> dict[str, str]:
         """By id, the key of each thing that we wrote. Anyone can copy a mark, so the id must match too."""
         marks = {thing.mark for thing in things if thing.mark}
-        rows = {row.mark: row for row in await self._db.all(select(OutboxRow).where(OutboxRow.mark.in_(marks)))}
+        rows = {
+            row.idempotency_marker: row
+            for row in await self._db.all(select(OutboxRow).where(OutboxRow.idempotency_marker.in_(marks)))
+        }
         found = ((thing.id, rows.get(thing.mark or "")) for thing in things)
         return {id: row.key for id, row in found if row and row.result in (None, id)}
 
@@ -95,7 +98,7 @@ class Outbox:
         async with self._db.transaction() as tx:
             await lock(tx, key)
             earlier = await tx.get(OutboxRow, key)
-            tx.add(row := earlier or OutboxRow(key=key, mark=secrets.token_hex(10)))
+            tx.add(row := earlier or OutboxRow(key=key, idempotency_marker=secrets.token_hex(10)))
             if row.result is not None:
                 return row, False, True
             is_leased = row.owner not in (None, self._owner) and row.leased_until > time.time()
@@ -123,6 +126,6 @@ async def allow_resending(tx: Transaction, key_prefix: str) -> None:
 async def _look(row: OutboxRow, find: Find, pauses: tuple[float, ...]) -> str | None:
     for pause in pauses:
         await asyncio.sleep(pause)
-        if (found := await find(row.mark, datetime.fromtimestamp(row.created, UTC))) is not None:
+        if (found := await find(row.idempotency_marker, datetime.fromtimestamp(row.created, UTC))) is not None:
             return found
     return None

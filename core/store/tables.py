@@ -66,7 +66,7 @@ class OutboxRow(Row):
 
     __tablename__ = "outbox"
     key: Mapped[Key]
-    mark: Mapped[str] = mapped_column(unique=True)
+    idempotency_marker: Mapped[str] = mapped_column("mark", unique=True)
     is_sent: Mapped[Flag]
     result: Mapped[str | None]
     owner: Mapped[str | None]
@@ -74,12 +74,36 @@ class OutboxRow(Row):
     created: Mapped[Now]
 
 
-class FactRow(Row):
-    """A named number: a counter, a time, or just the fact that something has been handled."""
+class CounterRow(Row):
+    """A counter holds the last number that it gave, such as that of a tracker's latest phase."""
 
-    __tablename__ = "facts"
+    __tablename__ = "counters"
+    name: Mapped[Key]
+    value: Mapped[int]
+
+
+class HandledRow(Row):
+    """A key names something that has been acted on, such as a comment, and must not be acted on again."""
+
+    __tablename__ = "handled"
     key: Mapped[Key]
-    value: Mapped[float]
+
+
+class CursorRow(Row):
+    """A cursor holds how far some repeated reading has got: usually a time, and otherwise an id."""
+
+    __tablename__ = "cursors"
+    name: Mapped[Key]
+    position: Mapped[float]
+
+
+class KnownProjectRow(Row):
+    """This is what a project's name stood for when an installation or a lane last started."""
+
+    __tablename__ = "known_projects"
+    scope: Mapped[Key]
+    name: Mapped[Key]
+    body: Mapped[str]
 
 
 class ApprovalRow(Row):
@@ -182,6 +206,8 @@ class PostRow(Row):
     platform_id: Mapped[str | None]
     shown: Mapped[float | None]
     """When the platform took this revision, if it has buttons. Only a word written after that can approve it."""
+    first_refused: Mapped[float | None]
+    """When the platform first refused it because the whole thread takes nothing from us."""
     created: Mapped[Now]
 
 
@@ -213,6 +239,14 @@ class RunRow(Row):
     changes: Mapped[bytes] = mapped_column(default=b"", deferred=True)
     version: Mapped[Count]
     events: Mapped[Count]
+    comments_at_start: Mapped[int | None]
+    """How many comments the ticket had when the run first read it."""
+    is_ticket_closed: Mapped[Flag]
+    """Whether the ticket was closed when we last saw it, so that only a new closing cancels the run."""
+    is_pull_in_backlog: Mapped[Flag]
+    """Whether the pull request is older than the project's triggers, and has not been read since they began."""
+    ci_follow_ups: Mapped[Count]
+    """How often red CI has sent the run back to work."""
     stopped_by: Mapped[str | None]
     created: Mapped[Now]
     updated: Mapped[Now]

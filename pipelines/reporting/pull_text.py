@@ -5,7 +5,7 @@ from dataclasses import replace
 from core.hashing import digest
 from core.markdown import INVISIBLE, clip
 from core.redaction import redact_all
-from core.store.facts import first_time, value_of
+from core.store.dedupe import is_handled, mark_handled
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
 from pipelines.runs.state import RunState
@@ -42,11 +42,11 @@ async def _remember(run: RunContext, draft: PullDraft) -> None:
         texts.append(outgoing_title(title_for(run.state, run.state.work.delivery.delivered_as)))
     async with run.db.transaction() as tx:
         for text in texts:
-            await first_time(tx, _key(run, text))
+            await mark_handled(tx, _key(run, text))
 
 
 async def _is_ours(run: RunContext, text: str) -> bool:
-    return bool(await value_of(run.db, _key(run, text)))
+    return await is_handled(run.db, _key(run, text))
 
 
 def _key(run: RunContext, text: str) -> str:

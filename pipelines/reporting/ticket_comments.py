@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+from sqlalchemy import update
+
 from core.errors import Refused, ThreadsmithError
 from core.markdown import code, link, literal
-from core.store.facts import fact
 from core.store.queue.job import Job, Progress, Queue
 from core.store.queue.worker import Worker
 from core.store.tables import OutboxRow, RunRow
@@ -19,7 +20,6 @@ from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Outcome, Question, Wait
 from pipelines.runs.queries import project_of, state_of
 from pipelines.runs.service import TICKET_JOB
-from pipelines.specs.ticket_fields import closed_key
 from trackers.code_host import PullRequest
 from trackers.writing import comment_once
 
@@ -51,7 +51,7 @@ async def _close_ticket(worker: Worker, project: Project, row: RunRow) -> bool:
             await comment_once(worker.outbox, f"run:{row.id}:unclosed", project.tracker, row.ticket, text)
         return False
     async with worker.db.transaction() as tx:
-        (await fact(tx, closed_key(row.id))).value = 1
+        await tx.execute(update(RunRow).where(RunRow.id == row.id).values(is_ticket_closed=True))
     return True
 
 
@@ -90,7 +90,7 @@ class TicketReports:
             posted = await reader.get(OutboxRow, key)
         id = await comment_once(self._worker.outbox, key, project.tracker, row.ticket, text)
         if posted:
-            await project.tracker.edit_comment(row.ticket, id, text, posted.mark)
+            await project.tracker.edit_comment(row.ticket, id, text, posted.idempotency_marker)
 
     async def _announce(self, project: Project, row: RunRow, event: Event) -> None:
         key = f"run:{row.id}:{event.number}"

@@ -4,12 +4,11 @@ import asyncio
 
 from core.errors import NotFound, Refused
 from core.markdown import clip, code, fenced
-from core.store.facts import value_of
+from core.store.tables import RunRow
 from pipelines.pipeline import End
 from pipelines.runs import target
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
-from pipelines.specs.ticket_fields import closed_key
 from sandbox import changes
 from trackers.code_host import PullState
 
@@ -45,7 +44,8 @@ async def withdrawn(run: RunContext) -> End | None:
 
 async def _closed_its_ticket(run: RunContext) -> bool:
     is_ours_to_close = run.settings.close_ticket == "on_open" and run.state.work.delivery.pull is not None
-    return is_ours_to_close and bool(await value_of(run.db, closed_key(run.id)))
+    row = await run.db.get(RunRow, run.id)
+    return is_ours_to_close and row.is_ticket_closed
 
 
 async def refuse_purged(run: RunContext, tip: str, old_base: str) -> None:

@@ -78,8 +78,3 @@ async def work_in(tracker: Tracker, ticket: Ticket) -> list[Ticket]:
 def slug(title: str) -> str:
     words = re.findall(r"[a-z0-9]{1,30}", re.sub(r"^p\d+\S*:", "", redact_all(title)).lower())
     return _LOOSE_END.sub("", textwrap.shorten(" ".join(words), 40, placeholder="")).replace(" ", "-") or "change"
-
-
-def closed_key(run: int) -> str:
-    """The fact that we know of its ticket being closed."""
-    return f"closed:{run}"

@@ -11,7 +11,8 @@ from agent.budget import costs
 from core.errors import ThreadsmithError, Unavailable
 from core.markdown import split
 from core.redaction import redact_all
-from core.store.facts import first_time, next_number, value_of
+from core.store.counters import next_number
+from core.store.dedupe import is_handled, mark_handled
 from core.templates import render
 from pipelines.pipeline import EXECUTE, PUSH, RECORD, TEST, Back, Continue, End, StepResult, step
 from pipelines.reporting import pull_text
@@ -167,7 +168,7 @@ async def _open_or_update(run: RunContext, commit: Source, outcome: Outcome) -> 
 async def _ask_reviewers(run: RunContext, pull: str) -> None:
     """When the pull request is first ready, and never again: asking anew would call back those who have reviewed."""
     asked = f"reviewers:{run.repo.url} {pull}"
-    if not run.settings.reviewers or await value_of(run.db, asked):
+    if not run.settings.reviewers or await is_handled(run.db, asked):
         return
     for reviewer in run.settings.reviewers:  # one at a time, since an objection to one would cost them all
         try:
@@ -177,7 +178,7 @@ async def _ask_reviewers(run: RunContext, pull: str) -> None:
             if isinstance(error, Unavailable):  # the next push asks again
                 return
     async with run.db.transaction() as tx:
-        await first_time(tx, asked)
+        await mark_handled(tx, asked)
 
 
 def _pieces(description: str, limit: int) -> list[str]:

@@ -7,12 +7,14 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate
 
+from sqlalchemy import update
+
 from agent.attachments import MAX_FILES, omissions, read_attachments
 from agent.conversation import Conversation
 from agent.messages import Image, Text
 from core.errors import Refused
 from core.markdown import clip, clip_middle, code
-from core.store.facts import fact
+from core.store.tables import RunRow
 from core.templates import wrap_untrusted
 from pipelines.pipeline import Continue, End, Park, StepResult, step
 from pipelines.runs.commands import parse_run_command
@@ -32,11 +34,6 @@ _CONFIDENTIAL = (
 )
 
 
-def fetched_key(run: int) -> str:
-    """The fact of how many comments the ticket had when the run first read it."""
-    return f"fetched:{run}"
-
-
 @step("FetchTicket", "reading the ticket")
 async def fetch_ticket(run: RunContext) -> StepResult:
     """Read the ticket once. Later edits do not change what is approved."""
@@ -45,7 +42,8 @@ async def fetch_ticket(run: RunContext) -> StepResult:
         tracker.read(run.ticket), tracker.comments(run.ticket), tracker.attachments(run.ticket)
     )
     async with run.db.transaction() as tx:
-        await fact(tx, fetched_key(run.id), len(comments))
+        unread = update(RunRow).where(RunRow.id == run.id, RunRow.comments_at_start.is_(None))
+        await tx.execute(unread.values(comments_at_start=len(comments)))
     state.ticket.title, state.ticket.url = ticket.title, ticket.url
     run.take_messages()
     ours = await run.outbox.keys_of(comments)

@@ -2,8 +2,8 @@
 
 from collections.abc import Awaitable, Callable
 
+from core.store.counters import count_of, locked_counter, next_number
 from core.store.database import Database, Transaction
-from core.store.facts import fact, next_number, value_of
 from core.store.queue.job import Job, Progress, Queue
 from core.store.queue.worker import Worker
 
@@ -15,11 +15,11 @@ async def request_refresh(worker: Worker, tx: Transaction, coalesced_job: str, k
 
 def coalesced_job(db: Database, name: str, read: Callable[[str], Awaitable[None]]) -> Job:
     async def work(key: str) -> Progress:
-        asked = await value_of(db, f"asked:{name} {key}")
-        if asked > await value_of(db, f"done:{name} {key}"):
+        asked = await count_of(db, f"asked:{name} {key}")
+        if asked > await count_of(db, f"done:{name} {key}"):
             await read(key)
             async with db.transaction() as tx:
-                (await fact(tx, f"done:{name} {key}")).value = asked
+                (await locked_counter(tx, f"done:{name} {key}")).value = asked
             yield
 
     return Job(name, Queue.BACKGROUND, work)

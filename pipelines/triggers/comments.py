@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 
+from sqlalchemy import select
+
 from core.errors import Refused
 from core.store.database import Transaction
-from core.store.facts import first_time, values_of
+from core.store.dedupe import mark_handled, only_unhandled
 from core.store.queue.worker import Worker
 from core.store.tables import RunRow
 from pipelines.project import Person, Project, Repo
@@ -16,7 +18,6 @@ from pipelines.runs.commands import RunCommand, is_pleasantry, parse_run_command
 from pipelines.runs.outcomes import Wait
 from pipelines.runs.queries import state_of
 from pipelines.runs.service import tell
-from pipelines.steps.ticket import fetched_key
 from trackers.code_host import CodeHost, PullState
 from trackers.tracker import Comment, Tracker
 from trackers.writing import comment_once
@@ -51,7 +52,7 @@ async def process_ticket_comments(
             word, by = parse_run_command(comment.body)[0], speakers.get(comment.id)
             if by and not (word or takes_words or (await tx.get_one(RunRow, row.id)).live):
                 continue
-            if await first_time(tx, key) and by:
+            if await mark_handled(tx, key) and by:
                 about = questions_above[comment] if word in _ABOUT_A_QUESTION else None
                 refusals[key] = await _tell(worker, tx, project, row.id, comment.body, by, about)
     await _reply(worker, project.tracker, row.ticket, refusals)
@@ -69,7 +70,7 @@ async def process_review_comments(
     speakers, refusals = await _speakers(project, repo.host, asking) if is_heeded else {}, {}
     async with worker.db.transaction() as tx:
         for key, comment in unheard.items():
-            if await first_time(tx, key) and comment.id in speakers and not is_pleasantry(comment.body):
+            if await mark_handled(tx, key) and comment.id in speakers and not is_pleasantry(comment.body):
                 text = comment.body
                 if comment.place or parse_run_command(text)[0] in _ABOUT_A_QUESTION:
                     text = f"On {comment.place or 'the pull request'}:\n{text}"
@@ -81,7 +82,9 @@ async def _since_the_start(worker: Worker, project: Project, row: RunRow) -> dic
     """The comments since the run began, each with the last question above it. Order decides, since clocks differ."""
     comments = await project.tracker.comments(row.ticket)
     notices = await worker.outbox.keys_of(comments)
-    fetched = (await values_of(worker.db, [fetched_key(row.id)])).get(fetched_key(row.id), len(comments))
+    fetched = await worker.db.first(select(RunRow.comments_at_start).where(RunRow.id == row.id))
+    if fetched is None:
+        fetched = len(comments)
     has_begun, asked, found = False, 0, {}
     for place, comment in enumerate(comments):
         if notices.get(comment.id, "").startswith(f"run:{row.id}:"):
@@ -94,8 +97,7 @@ async def _since_the_start(worker: Worker, project: Project, row: RunRow) -> dic
 async def _unheard(worker: Worker, place: str, comments: Sequence[Comment]) -> dict[str, Comment]:
     """By key. A marked comment is a notice, if not ours then another installation's, and never steers."""
     keyed = {f"{place} {each.id}": each for each in comments if each.body.strip() and not each.mark}
-    heard = await values_of(worker.db, keyed)
-    return {key: each for key, each in keyed.items() if key not in heard}
+    return await only_unhandled(worker.db, keyed)
 
 
 async def _speakers(project: Project, service: Tracker | CodeHost, comments: Sequence[Comment]) -> dict[str, Person]:

@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from core.errors import ThreadsmithError
+from core.store.cursors import locked_cursor, move_cursor, position_of, positions_of
 from core.store.database import Database, Transaction
-from core.store.facts import fact, value_of, values_of
 from core.store.queue.worker import Worker
 from core.store.tables import RunRow
 from pipelines.project import Project
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 async def backlog_end(db: Database, project: Project) -> float:
     """The tracker's time up to which nothing is acted on, as triggers were not on yet. 0 while they are off."""
-    return await value_of(db, _key("backlog", project))
+    return await position_of(db, _key("backlog", project))
 
 
 class Polling:
@@ -59,8 +59,8 @@ class Polling:
         if is_new := project.settings.has_triggers and not end:
             end = await _latest_change(project)
         async with self._db.transaction() as tx:
-            (await fact(tx, _key("backlog", project))).value = end
-            (await fact(tx, _key("poll", project))).value = 0  # webhooks were missed while we were down
+            await move_cursor(tx, _key("backlog", project), end)
+            await move_cursor(tx, _key("poll", project), 0)  # webhooks were missed while we were down
             if is_new:
                 await pull_requests.leave_backlog(tx, project)
 
@@ -83,11 +83,11 @@ class Polling:
 
     async def _is_due(self, key: str, seconds: float) -> bool:
         """True for only one of the workers that ask."""
-        if time.time() - (last := await value_of(self._db, key)) < seconds:
+        if time.time() - (last := await position_of(self._db, key)) < seconds:
             return False
         async with self._db.transaction() as tx:
-            if is_ours := (row := await fact(tx, key)).value == last:
-                row.value = time.time()
+            if is_ours := (row := await locked_cursor(tx, key)).position == last:
+                row.position = time.time()
         return is_ours
 
     async def _poll(self, name: str) -> None:
@@ -105,18 +105,18 @@ class Polling:
                 for ticket in changed:
                     await _note_reading(tx, project, ticket)
                     await request_refresh(self._worker, tx, READ_JOB, f"{ticket.id} {name}")
-                newest = await fact(tx, _key("newest", project))
-                newest.value = min(max(newest.value, changed[0].updated.timestamp()), time.time())
+                newest = await locked_cursor(tx, _key("newest", project))
+                newest.position = min(max(newest.position, changed[0].updated.timestamp()), time.time())
 
     async def _changed(self, project: Project) -> list[Ticket]:
         end, seen_key = await backlog_end(self._db, project), _key("seen", project)
         if not end:
             return []
         end -= project.tracker.quiet_seconds  # the backlog's last tickets may have got a quiet comment since
-        since = max(end, await value_of(self._db, _key("newest", project)) - _INDEX_LAG_SECONDS)
+        since = max(end, await position_of(self._db, _key("newest", project)) - _INDEX_LAG_SECONDS)
         recent = await project.tracker.search(Query(updated_since=datetime.fromtimestamp(since, UTC), only_open=False))
-        seen = await values_of(self._db, (f"{seen_key} {ticket.id}" for ticket in recent))
-        quiet = await values_of(self._db, (_quiet_key(project, ticket) for ticket in recent))
+        seen = await positions_of(self._db, (f"{seen_key} {ticket.id}" for ticket in recent))
+        quiet = await positions_of(self._db, (_quiet_key(project, ticket) for ticket in recent))
         return [
             each
             for each in recent
@@ -127,14 +127,14 @@ class Polling:
 
 async def _note_reading(tx: Transaction, project: Project, ticket: Ticket) -> None:
     """While a comment may not count as an update, each poll reads the ticket, and so does the first one after that."""
-    seen = await fact(tx, f"{_key('seen', project)} {ticket.id}")
+    seen = await locked_cursor(tx, f"{_key('seen', project)} {ticket.id}")
     if project.tracker.quiet_seconds:
-        quiet_since = await fact(tx, _quiet_key(project, ticket))
-        if ticket.updated.timestamp() > seen.value:
-            quiet_since.value = time.time()
-        elif time.time() - quiet_since.value > project.tracker.quiet_seconds:
-            quiet_since.value = 0
-    seen.value = ticket.updated.timestamp()
+        quiet_since = await locked_cursor(tx, _quiet_key(project, ticket))
+        if ticket.updated.timestamp() > seen.position:
+            quiet_since.position = time.time()
+        elif time.time() - quiet_since.position > project.tracker.quiet_seconds:
+            quiet_since.position = 0
+    seen.position = ticket.updated.timestamp()
 
 
 def _quiet_key(project: Project, ticket: Ticket) -> str:

@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from core.errors import Refused
 from core.markdown import clip
+from core.store.cursors import locked_cursor
 from core.store.database import Transaction
-from core.store.facts import fact, first_time, value_of
+from core.store.dedupe import is_handled, mark_handled
 from core.store.queue.worker import Worker
-from core.store.tables import FactRow, RunRow
+from core.store.tables import RunRow
 from core.templates import wrap_untrusted
 from pipelines.project import Project, Repo
 from pipelines.reporting.ticket_comments import report_merge
@@ -36,18 +37,20 @@ async def refresh_pull(worker: Worker, tx: Transaction, project: Project, repo: 
 
 async def refresh_pulls_in_turn(worker: Worker, tx: Transaction, project: Project, count: int) -> None:
     """A few at each poll, so that many open pull requests do not use up a rate limit."""
-    runs, last = await _in_review(tx, project), await fact(tx, f"poked:{project.name}")
-    flags = await tx.scalars(select(FactRow.key).where(FactRow.key.startswith("old-pull:"), FactRow.value > 0))
-    old = {int(key.partition(":")[2]) for key in flags}  # all at once, before anything new is written on them
-    for run in sorted(runs, key=lambda run: (run not in old, run <= last.value, run))[: count + len(old & set(runs))]:
+    runs, last = await _in_review(tx, project), await locked_cursor(tx, f"poked:{project.name}")
+    # These are read all at once, before anything new is written on them.
+    old = set(await tx.scalars(select(RunRow.id).where(RunRow.is_pull_in_backlog)))
+    for run in sorted(runs, key=lambda run: (run not in old, run <= last.position, run))[
+        : count + len(old & set(runs))
+    ]:
         await request_refresh(worker, tx, PULL_JOB, run)
-        last.value = run
+        last.position = run
 
 
 async def leave_backlog(tx: Transaction, project: Project) -> None:
     """Triggers are new here: what the first reading finds on these pull requests is old, and starts nothing."""
     for run in await _in_review(tx, project):
-        (await fact(tx, f"old-pull:{run}")).value = 1
+        await tx.execute(update(RunRow).where(RunRow.id == run).values(is_pull_in_backlog=True))
 
 
 async def _in_review(tx: Transaction, project: Project) -> Sequence[int]:
@@ -68,12 +71,12 @@ class FollowUps:
         if repo is None or pull is None or pull.state is not PullState.OPEN:
             await self._settle(project, row, pull.state if pull else PullState.CLOSED)
             return
-        is_old = bool(await value_of(self._db, f"old-pull:{row.id}"))
+        is_old = row.is_pull_in_backlog
         await process_review_comments(self._worker, project, row, repo, pull.id, is_heeded=not is_old)
         if is_old:
             async with self._db.transaction() as tx:
-                await first_time(tx, f"ci:{row.id} {pull.head}")
-                (await fact(tx, f"old-pull:{row.id}")).value = 0
+                await mark_handled(tx, f"ci:{row.id} {pull.head}")
+                await tx.execute(update(RunRow).where(RunRow.id == row.id).values(is_pull_in_backlog=False))
         elif (
             state.work.delivery.delivered_as is Outcome.SUCCESS
             and state.work.delivery.pull
@@ -98,19 +101,22 @@ class FollowUps:
     async def _hear_ci(self, project: Project, repo: Repo, row: RunRow, pull: PullRequest) -> None:
         """One follow-up for each red commit of ours, up to the limit."""
         limit, handled = project.settings.ci_follow_ups, f"ci:{row.id} {pull.head}"
-        if not limit or await value_of(self._db, handled):
+        if not limit or await is_handled(self._db, handled):
             return
         if not (failed := await repo.host.failed_checks(pull)):
             return
         report = clip("\n".join(f"- {check.name}: {clip(check.summary, 3000) or 'failed'}" for check in failed), 10_000)
         text = f"The pull request's CI is red. Fix it if your change is the cause.\n\n{wrap_untrusted(report, 'ci')}"
-        if is_spent := await value_of(self._db, f"ci:{row.id}") >= limit:
+        is_spent = row.ci_follow_ups >= limit
+        if is_spent:
             notice = f"CI is red, and run {row.id} has reached `ci_follow_ups` ({limit}). Say what to change."
             await comment_once(self._worker.outbox, f"ci:{row.id} limit", repo.host, pull.id, notice)
         async with self._db.transaction() as tx:
             if (await tx.get_one(RunRow, row.id, with_for_update=True)).waits_for in (Wait.ANSWER, Wait.APPROVAL):
                 return  # that question is for a person
-            if await first_time(tx, handled) and not is_spent:
-                (await fact(tx, f"ci:{row.id}")).value += 1
+            if await mark_handled(tx, handled) and not is_spent:
+                await tx.execute(
+                    update(RunRow).where(RunRow.id == row.id).values(ci_follow_ups=RunRow.ci_follow_ups + 1)
+                )
                 with suppress(Refused):  # a later run has the ticket
                     await service.send_message(self._worker, tx, row.id, text, None)

@@ -8,14 +8,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from core.errors import NotFound, Refused
-from core.store.facts import fact, first_time, values_of
+from core.store.dedupe import mark_handled, only_unhandled
 from core.store.queue.worker import Worker
 from core.store.tables import RunRow
 from pipelines.presets import pipeline_for, pipeline_for_label
 from pipelines.project import Person, Project
 from pipelines.runs import service
 from pipelines.runs.queries import project_of, runs_of, state_of
-from pipelines.specs.ticket_fields import closed_key
 from pipelines.triggers import comments, pull_requests
 from pipelines.triggers.coalescing import coalesced_job, request_refresh
 from pipelines.triggers.polling import READ_JOB, backlog_end
@@ -63,12 +62,11 @@ class Triggers:
     async def _follow(self, project: Project, row: RunRow, ticket: Ticket, backlog: float) -> None:
         """Cancel the run when its ticket is closed, and pass on what people wrote there."""
         async with self._db.transaction() as tx:
-            was_closed = await fact(tx, closed_key(row.id))
-            if not (ticket.is_open or was_closed.value):
+            live = await tx.get_one(RunRow, row.id, with_for_update=True)
+            if not (ticket.is_open or live.is_ticket_closed):
                 with suppress(Refused):  # it has ended
-                    live = await tx.get_one(RunRow, row.id, with_for_update=True)
                     await service.stop(self._worker, tx, project, live, "Its ticket was closed.")
-            was_closed.value = float(not ticket.is_open)
+            live.is_ticket_closed = not ticket.is_open
         is_in_review = project.settings.close_ticket == "on_open" and state_of(row).work.delivery.pull is not None
         await comments.process_ticket_comments(
             self._worker, project, row, backlog, is_heeded=ticket.is_open or is_in_review
@@ -85,8 +83,8 @@ class Triggers:
             for what, change in latest.items()
             if what in wanted and change.at.timestamp() > backlog
         }
-        handled = await values_of(self._db, keyed)
-        if not (unhandled := {key: change for key, change in keyed.items() if key not in handled}):
+        unhandled = await only_unhandled(self._db, keyed)
+        if not unhandled:
             return
         starts: list[tuple[Ticket, str, Person]] = []
         for key, change in unhandled.items():
@@ -97,7 +95,7 @@ class Triggers:
                     await comment_once(self._worker.outbox, key, project.tracker, ticket.id, str(refusal))
                 break
         async with self._db.transaction() as tx:
-            if all([await first_time(tx, key) for key in unhandled]):
+            if all([await mark_handled(tx, key) for key in unhandled]):
                 for each, pipeline, person in starts:
                     await service.start(self._worker, tx, project, each, pipeline, person)
 

@@ -10,10 +10,11 @@ from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from core.errors import ConfigError
 from core.store import database
+from core.store.counters import locked_counter, next_number
 from core.store.database import Database, after_commit, lock
-from core.store.facts import fact, first_time, next_number
+from core.store.dedupe import mark_handled
 from core.store.queue.job import is_outage
-from core.store.tables import ConversationRow, EntryRow, FactRow, Row
+from core.store.tables import ConversationRow, CounterRow, EntryRow, Row
 from core.store.write_priority import WritePriority, current_work
 
 
@@ -67,13 +68,13 @@ async def test_a_failed_transaction_leaves_nothing_and_calls_nobody(db):
         assert not called
 
     assert called == ["committed"]
-    assert await db.all(select(FactRow.key)) == ["kept"]
+    assert await db.all(select(CounterRow.name)) == ["kept"]
 
 
 async def test_counters_never_repeat_across_processes(db):
     async def count(through):
         async with through.transaction() as tx:
-            return await next_number(tx, "phase", past=40), await first_time(tx, "once")
+            return await next_number(tx, "phase", past=40), await mark_handled(tx, "once")
 
     async with Database() as other:
         numbers, firsts = zip(*await asyncio.gather(*map(count, [db, other] * 10)), strict=True)
@@ -92,10 +93,10 @@ async def test_a_lock_keeps_others_waiting_but_not_readers(db):
 
     async with Database() as other:
         async with db.transaction() as tx:
-            await fact(tx, "name")
+            await locked_counter(tx, "name")
             await tx.flush()
             waiting = asyncio.create_task(second(other))
-            assert not await other.has(FactRow, "name")
+            assert not await other.has(CounterRow, "name")
             await asyncio.sleep(0.1)
             order.append("first")
         await waiting
@@ -130,7 +131,7 @@ async def test_any_text_and_large_numbers_can_be_stored_and_found(db):
 
 
 @pytest.mark.parametrize(
-    "wrong", [text("SELECT * FROM no_such_table"), text("SELECT * FROM facts WHERE value = :v").params(v=object())]
+    "wrong", [text("SELECT * FROM no_such_table"), text("SELECT * FROM counters WHERE value = :v").params(v=object())]
 )
 async def test_a_wrong_statement_is_no_outage(db, wrong):
     with pytest.raises(DBAPIError) as raised:
@@ -182,7 +183,7 @@ async def test_a_sqlite_file_restored_from_a_dump_takes_writes_beside_a_reader(t
     with closing(sqlite3.connect(tmp_path / "restored.db")) as other:
         other.executescript(dump)
         async with Database(f"sqlite:///{tmp_path}/restored.db") as db:
-            other.executescript("BEGIN; SELECT * FROM facts")
+            other.executescript("BEGIN; SELECT * FROM counters")
             async with db.transaction() as tx:
                 assert await next_number(tx, "counter") == 1
 
@@ -233,7 +234,7 @@ async def test_every_failure_during_a_restart_is_an_outage(postgres, on_postgres
     finally:
         postgres.start()
 
-    assert await on_postgresql.first(select(func.count(FactRow.key))) == 0
+    assert await on_postgresql.first(select(func.count(CounterRow.name))) == 0
 
 
 @pytest.mark.parametrize("url", ["mysql://host/name", "postgresql://host", "sqlite://", "nonsense"])

@@ -6,8 +6,8 @@ from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
 from core.errors import ConfigError
+from core.store.counters import next_number
 from core.store.database import Database
-from core.store.facts import next_number
 from core.store.queue.job import is_outage
 from tests.postgres import end_connections, refuse_writes
 

@@ -219,7 +219,7 @@ KILLER = """
 import asyncio, os
 import alembic.command, asyncpg
 from core.store.database import Database
-from core.store.facts import fact, next_number
+from core.store.counters import locked_counter, next_number
 from core.store.queue.job import Job, Queue
 from core.store.queue.worker import Worker
 
@@ -227,7 +227,7 @@ async def live(is_first):
     async def work(key):
         while True:
             async with db.transaction() as tx:
-                tries, progress = await next_number(tx, "tries"), await fact(tx, "progress")
+                tries, progress = await next_number(tx, "tries"), await locked_counter(tx, "progress")
                 progress.value += tries == 3
             if tries != 3:
                 os._exit(9)

@@ -1,6 +1,7 @@
 """Triggers across a renaming of their project."""
 
-from core.store.facts import fact, next_number
+from core.store.counters import next_number
+from core.store.cursors import locked_cursor
 from pipelines.triggers.polling import READ_JOB
 
 
@@ -27,8 +28,8 @@ async def test_a_ticket_that_was_polled_but_not_yet_read_starts(desk):
         await desk.poll()
         ticket = await app.project.tracker.read(await desk.file(labels=["bug"]))
         async with app.db.transaction() as tx:
-            seen = await fact(tx, f"seen:shop {app.project.tracker.address} {ticket.id}")
-            seen.value = ticket.updated.timestamp()
+            seen = await locked_cursor(tx, f"seen:shop {app.project.tracker.address} {ticket.id}")
+            seen.position = ticket.updated.timestamp()
             await next_number(tx, f"asked:{READ_JOB} {ticket.id} shop")
 
     assert await restart_renamed(desk) == [(ticket.id, "store")]

@@ -10,7 +10,7 @@ from agent.code_tools import CodeTools
 from chatbot.dialog.session import Session
 from core.errors import Refused
 from core.redaction import redact_all
-from core.store.facts import next_number
+from core.store.counters import next_number
 from pipelines.specs import ticket_fields
 from pipelines.specs.phase_spec import PhaseSpec, SpecError, read_spec, spec_from
 from trackers.tracker import Tracker

@@ -11,7 +11,6 @@ from chatbot.dialog.posts import cards
 from chatbot.dialog.session import POST, POST_JOB, Session
 from chatbot.platforms.chat import Post
 from core.errors import ConfigError, Refused
-from core.store.facts import fact
 from core.store.queue.job import Progress, Queue, explain, is_outage
 from core.store.tables import OutboxRow, PostRow
 
@@ -66,7 +65,9 @@ async def _try_again_later(session: Session, row: PostRow) -> None:
     is_queued = await session.worker.backlog.will_look_at(Queue.BACKGROUND, f"{POST_JOB}:{session.id}")
     now = time.time()
     async with session.db.transaction() as tx:
-        waited = now - (await fact(tx, f"post-refused:{row.id}", now)).value
+        post = await tx.get_one(PostRow, row.id, with_for_update=True)
+        post.first_refused = post.first_refused or now
+        waited = now - post.first_refused
         if waited > KEEP_REFUSED_SECONDS:
             log.error("Thread %s has refused our posts for too long, so they are dropped.", session.id)
             await tx.execute(update(PostRow).filter_by(session=session.id).values(delivered=PostRow.revision))

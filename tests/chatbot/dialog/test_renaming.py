@@ -6,7 +6,7 @@ from sqlalchemy import delete, select
 from chatbot.app import wired
 from chatbot.config import load_config
 from chatbot.renaming import Identity, renames
-from core.store.tables import ApprovalRow, FactRow, RunRow, SpendRow
+from core.store.tables import ApprovalRow, KnownProjectRow, RunRow, SpendRow
 from tests.support import commit
 from tests.world import SHOP
 
@@ -44,7 +44,7 @@ async def test_an_open_card_can_still_be_approved(team):
 async def test_a_rename_is_recognised_in_a_database_with_no_record_of_its_projects(team):
     card = await team.draft()
     async with team.world.app.db.transaction() as tx:
-        await tx.execute(delete(FactRow).where(FactRow.key.startswith("project:")))
+        await tx.execute(delete(KnownProjectRow))
     rename(team)
     await team.restart()
 

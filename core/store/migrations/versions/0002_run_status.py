@@ -1,6 +1,7 @@
-"""A run's state is kept in groups."""
+"""Brings the tables and stored JSON of version 0.1.0 up to date. `upgrade` lists the changes, one function each."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -40,6 +41,13 @@ runs = sa.table("runs", sa.column("id"), sa.column("state"))
 
 
 def upgrade() -> None:
+    _group_run_states()
+    _split_facts()
+    _add_first_refusal_of_posts()
+    _add_known_projects()
+
+
+def _group_run_states() -> None:
     for row in _stored_runs():
         state = json.dumps(_grouped(json.loads(row.state)), separators=(",", ":"))
         op.execute(runs.update().where(runs.c.id == row.id).values(state=state))
@@ -76,3 +84,53 @@ def _next_role(flat: dict[str, Any]) -> str:
     if step in ("GeneratePlan", "Approval") or not flat.get("plan"):
         return "planner"
     return "coder"
+
+
+def _split_facts() -> None:
+    """Move each row of `facts` to a typed table or a column of its run, by the word that its key starts with."""
+    whole = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+    counters = op.create_table(
+        "counters", sa.Column("name", sa.Text(), primary_key=True), sa.Column("value", whole, nullable=False)
+    )
+    cursors = op.create_table(
+        "cursors", sa.Column("name", sa.Text(), primary_key=True), sa.Column("position", sa.Double(), nullable=False)
+    )
+    handled = op.create_table("handled", sa.Column("key", sa.Text(), primary_key=True))
+    run_columns: dict[str, sa.Column[Any]] = {
+        "fetched": sa.Column("comments_at_start", whole),
+        "closed": sa.Column("is_ticket_closed", sa.Boolean(), nullable=False, server_default=sa.false()),
+        "old-pull": sa.Column("is_pull_in_backlog", sa.Boolean(), nullable=False, server_default=sa.false()),
+        "ci": sa.Column("ci_follow_ups", whole, nullable=False, server_default="0"),
+    }
+    for column in run_columns.values():
+        op.add_column("runs", column)
+
+    new_rows: dict[sa.Table, list[dict[str, Any]]] = {counters: [], cursors: [], handled: []}
+    for key, value in op.get_bind().execute(sa.text("SELECT key, value FROM facts")).all():
+        kind, subject = re.split("[: ]", key, maxsplit=1)
+        if kind in run_columns and subject.isdigit():  # `ci:RUN COMMIT` is no count, but a commit that was handled
+            column = run_columns[kind]
+            table = sa.table("runs", sa.column("id"), sa.column(column.name, column.type))
+            op.execute(table.update().where(table.c.id == int(subject)).values({column.name: int(value)}))
+        elif kind in ("phases", "runs", "tickets", "asked", "done"):
+            new_rows[counters].append({"name": key, "value": int(value)})
+        elif kind in ("backlog", "poll", "prerequisites", "newest", "seen", "poked"):
+            new_rows[cursors].append({"name": key, "position": value})
+        else:
+            new_rows[handled].append({"key": key})
+    for new_table, rows in new_rows.items():
+        op.bulk_insert(new_table, rows)
+    op.drop_table("facts")
+
+
+def _add_first_refusal_of_posts() -> None:
+    op.add_column("posts", sa.Column("first_refused", sa.Double()))
+
+
+def _add_known_projects() -> None:
+    op.create_table(
+        "known_projects",
+        sa.Column("scope", sa.Text(), primary_key=True),
+        sa.Column("name", sa.Text(), primary_key=True),
+        sa.Column("body", sa.Text(), nullable=False),
+    )
