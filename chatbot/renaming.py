@@ -161,8 +161,8 @@ async def _move_threads(tx: Transaction, lane: str, old: str, new: str) -> None:
         state = SessionState.model_validate_json(row.state)
         if state.project == old:
             state.project = new
-            if state.unfinished and state.unfinished.limit:
-                state.unfinished.limit = state.unfinished.limit.replace(f"day:{old}:", f"day:{new}:")
+            if state.interrupted_turn and state.interrupted_turn.limit:
+                state.interrupted_turn.limit = state.interrupted_turn.limit.replace(f"day:{old}:", f"day:{new}:")
             row.state = state.model_dump_json()
             row.version += 1
     sessions = set(await tx.scalars(select(SessionRow.id).where(SessionRow.lane == lane)))

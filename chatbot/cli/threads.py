@@ -74,7 +74,7 @@ async def forget(thread: int) -> None:
         async with db.transaction() as tx:
             if (row := await tx.get(SessionRow, thread, with_for_update=True)) is None:
                 raise ConfigError(f"There is no thread {thread}. `threadsmith threads list` gives the numbers.")
-            if SessionState.model_validate_json(row.state).filer:
+            if SessionState.model_validate_json(row.state).filing:
                 raise Refused(f"Thread {thread} is filing an approved draft. Delete it once that has ended.")
             await tx.execute(delete(EntryRow).where(EntryRow.conversation.in_(conversations)))
             await tx.execute(delete(ConversationRow).where(ConversationRow.id.in_(conversations)))

@@ -1,17 +1,18 @@
 """A thread's one line of work: its messages in order, and the turns and filings that they start."""
 
 from collections.abc import Mapping
+from functools import partial
 from itertools import takewhile
 
-from chatbot.dialog import deletions
-from chatbot.dialog.commands import open_cards, parser, project_choice, runs, thread_routing
+from chatbot.dialog import inbox
+from chatbot.dialog.commands import deletions, open_cards, parser, project_choice, runs, thread_routing
 from chatbot.dialog.commands.handlers import CommandHandler
 from chatbot.dialog.commands.parser import Command
-from chatbot.dialog.limits import Limits
-from chatbot.dialog.outages import ThreadOutage
 from chatbot.dialog.partner import turn
 from chatbot.dialog.partner.turn import Partner
+from chatbot.dialog.partner.turn_slots import TurnSlots
 from chatbot.dialog.permissions import IncomingMessage
+from chatbot.dialog.posts.outages import ThreadOutage
 from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import lifecycle
 from chatbot.dialog.proposals.filing import Filer
@@ -25,8 +26,10 @@ from pipelines.project import Project
 
 
 class Dispatcher:
-    def __init__(self, session: Session, projects: Mapping[str, Project], limits: Limits) -> None:
-        self._session, self._projects, self._limits = session, projects, limits
+    def __init__(self, session: Session, projects: Mapping[str, Project], slots: TurnSlots) -> None:
+        self._session = session
+        self._projects = projects
+        self._slots = slots
         self._outage = ThreadOutage(session)
 
     async def advance(self) -> Progress:
@@ -46,11 +49,14 @@ class Dispatcher:
             state = session.state
             if deleted := await session.waiting_for(DELETED):
                 await deletions.erase(session, deleted)
-            elif state.filer:
+            elif state.filing:
                 row = await session.db.get(ProposalRow, state.proposal)
-                await Filer(session, self._project(), row, state.filer).carry_out(self._outage)
+                project = self._project()
+                approver = state.filing.approver
+                start_runs = partial(runs.start_filed, session, project, approver)
+                await Filer(session, project, row, approver, start_runs).carry_out(self._outage)
             elif state.turn:
-                async for _ in Partner(session, self._project(), state.turn, self._limits).take_turn(self._outage):
+                async for _ in Partner(session, self._project(), state.turn, self._slots).take_turn(self._outage):
                     yield
             elif waiting := await session.waiting_for(TURN_JOB):
                 await self._take(waiting)
@@ -63,11 +69,10 @@ class Dispatcher:
     async def give_up(self, why: str) -> None:
         """Drop the one thing that cannot go on, so that the rest of the thread can."""
         session, state = self._session, self._session.state
-        stuck = [] if state.turn or state.filer else (await session.waiting_for(TURN_JOB))[:1]
+        stuck = [] if state.turn or state.filing else (await session.waiting_for(TURN_JOB))[:1]
         async with session.transaction(*stuck, leave_for=UNREAD) as tx:
-            if state.filer and (row := await lifecycle.latest(session, tx, Status.FILING)):
+            if state.filing and (row := await lifecycle.latest(session, tx, Status.FILING)):
                 await lifecycle.settle(session, tx, row, Status.FAILED, "Approved. Filing stopped.")
-            state.filer = None
             what_now = "Say it again" if stuck else "Say `retry`"
             await turn.cut_short(session, tx, f"I could not finish that. {why} {what_now} once that is mended.")
             if len(await session.waiting_for(TURN_JOB)) > len(stuck):
@@ -142,7 +147,8 @@ class Dispatcher:
                 )
         elif parser.is_for_another_thread(said.message, command):
             said.choices(self._projects)
-            await thread_routing.forward(session, said, command, self._projects)
+            deliver = partial(inbox.store, session.worker, session.chat, self._projects, received=row.received)
+            await thread_routing.forward(session, said, command, deliver)
         elif command.verb == "project":
             await project_choice.choose(session, self._projects, said, command.rest)
         elif project := await project_choice.project_for(session, self._projects, said, [row]):

@@ -1,13 +1,13 @@
 """Takes a message in: one transaction drops a repeat, stores the rest and queues the work."""
 
 import time
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from sqlalchemy import bindparam, exists, func, select
 
 from chatbot.dialog.commands import parser
-from chatbot.dialog.limits import MAX_CHARACTERS, TOO_LONG, Limits
 from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.session import DELETED, TURN_JOB, UNREAD, URGENT_JOB, Session, author_of, stored
 from chatbot.platforms.chat import WHOLE_CHAT, Chat, Deletion, Message, Thread
@@ -16,7 +16,17 @@ from core.store.database import Transaction, lock
 from core.store.dedupe import mark_handled
 from core.store.queue.worker import Worker
 from core.store.tables import HandledRow, MessageRow, PostRow, SessionRow
+from pipelines.project import TERMINAL
 
+MAX_CHARACTERS = 50_000
+
+PER_PERSON_MINUTE = 30
+
+PER_THREAD_MINUTE = 120
+
+TOO_LONG = (
+    f"That is longer than {MAX_CHARACTERS:,} characters, so I did not read it. Shorten it, or attach it as a file."
+)
 ATTENTION_SECONDS = 600
 """How long after our last post the talk in a group chat, which has no threads, may still be meant for us."""
 
@@ -35,7 +45,38 @@ _STANDING = (
 )
 
 
-async def receive(worker: Worker, chat: Chat, projects: Collection[str], limits: Limits, message: Message) -> None:
+class RateLimits:
+    """Counted in memory: an acknowledgement waits for this, and what is shared out is one process's capacity."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock, self._minute_ends = clock, 0.0
+        self._heard: defaultdict[object, set[object]] = defaultdict(set)
+        self._warned: set[object] = set()
+
+    def refusal(self, message: Message, *, is_stop: bool) -> str | None:
+        """None if the message is within the rates. Empty if its author has been told already that it is not."""
+        thread = message.thread
+        if thread.platform == TERMINAL:
+            return None
+        if (now := self._clock()) >= self._minute_ends:
+            self._minute_ends = now + 60
+            self._heard.clear()
+            self._warned.clear()
+        person, place = (thread.platform, message.author), (thread.platform, thread.channel, thread.id)
+        # Stops are counted apart, so that a flood can still be called off.
+        theirs, here, this = self._heard[person, is_stop], self._heard[place, is_stop], (place, message.id)
+        if this in here or (len(theirs) < PER_PERSON_MINUTE and len(here) < PER_THREAD_MINUTE):
+            theirs.add(this)
+            here.add(this)
+            return None
+        if person in self._warned:
+            return ""
+        self._warned.add(person)
+        rate = f"{PER_PERSON_MINUTE} messages a minute from one person, and {PER_THREAD_MINUTE} in one thread"
+        return f"I take {rate}. I did not read that one, and may skip more. Say it again in a minute."
+
+
+async def receive(worker: Worker, chat: Chat, projects: Collection[str], limits: RateLimits, message: Message) -> None:
     if not message.addressed:
         async with worker.db.reading() as reader:
             if await reader.scalar(_IS_KNOWN, _place(message.thread)) is None:

@@ -9,7 +9,8 @@ from sqlalchemy.exc import IntegrityError, NoResultFound
 from chatbot.dialog import inbox
 from chatbot.dialog.commands import immediate
 from chatbot.dialog.dispatcher import Dispatcher
-from chatbot.dialog.limits import Limits
+from chatbot.dialog.inbox import RateLimits
+from chatbot.dialog.partner.turn_slots import TurnSlots
 from chatbot.dialog.posts import delivery, run_reports
 from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.session import POST_JOB, RUN_REPORT_JOB, TURN_JOB, URGENT_JOB, Session, set_waiting_for
@@ -23,7 +24,10 @@ from pipelines.project import Project
 
 class Dialog:
     def __init__(self, worker: Worker, projects: Mapping[str, Project], chats: Sequence[Chat]) -> None:
-        self._worker, self._projects, self._limits = worker, projects, Limits()
+        self._worker = worker
+        self._projects = projects
+        self._limits = RateLimits()
+        self._slots = TurnSlots()
         self._chats = {chat.platform: chat for chat in chats}
         take_turns = self._in_session(lambda session: self._turns(session).advance())
         handle_immediate = self._in_session(lambda session: immediate.handle_immediate(session, projects))
@@ -70,7 +74,7 @@ class Dialog:
         return job
 
     def _turns(self, session: Session) -> Dispatcher:
-        return Dispatcher(session, self._projects, self._limits)
+        return Dispatcher(session, self._projects, self._slots)
 
     async def _give_up_turn(self, key: str, why: str) -> None:
         with suppress(Superseded):

@@ -4,9 +4,9 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import aliased
 
@@ -45,16 +45,50 @@ class Turn(Stored):
     """For each attachment that was not read, why."""
 
 
+class Idle(Stored):
+    """Nothing is under way, and no turn waits for `retry`."""
+
+    kind: Literal["idle"] = "idle"
+
+
+class Answering(Stored):
+    """The design partner is taking a turn."""
+
+    kind: Literal["answering"] = "answering"
+    turn: Turn
+
+
+class Interrupted(Stored):
+    """The last turn failed or was stopped, and `retry` takes it up again."""
+
+    kind: Literal["interrupted"] = "interrupted"
+    turn: Turn
+
+
+class Filing(Stored):
+    """The latest proposal was approved and is being filed."""
+
+    kind: Literal["filing"] = "filing"
+    approver: Person
+    is_delayed: bool = False
+    """Whether the filing has had to wait for the tracker."""
+    interrupted: Turn | None = None
+    """The turn that `retry` can take up again once the filing has ended."""
+
+
+Activity = Annotated[Idle | Answering | Interrupted | Filing, Field(discriminator="kind")]
+
+
 class SessionState(Stored):
+    """What a thread is about, and what the bot is doing in it."""
+
+    activity: Activity = Idle()
     project: str | None = None
     topic: int = 0
     """How often people have started afresh. Each topic is a conversation of its own for the model."""
     has_history: bool = False
     commits: dict[str, str] = {}
     """By repository, what the partner is reading."""
-    turn: Turn | None = None
-    unfinished: Turn | None = None
-    """The last turn, if it failed or was stopped."""
     news: list[str] = []
     """What has been decided since the partner's last turn. It outlasts every compaction."""
     questions: dict[int, str] = {}
@@ -63,12 +97,39 @@ class SessionState(Stored):
     """The latest."""
     phase_ids: list[str] = []
     """Allocated for drafts and not yet filed, so that a corrected draft keeps its id."""
-    filer: Person | None = None
-    """Who approved the proposal that is being filed."""
-    delayed_filing: int | None = None
-    """The last proposal whose filing has had to wait for the tracker."""
     filed: str | None = None
     """The ticket, or the epic's parent, that was filed last."""
+
+    @property
+    def turn(self) -> Turn | None:
+        """Return the turn that is under way."""
+        if isinstance(self.activity, Answering):
+            return self.activity.turn
+        return None
+
+    @property
+    def filing(self) -> Filing | None:
+        """Return the filing that is under way."""
+        if isinstance(self.activity, Filing):
+            return self.activity
+        return None
+
+    @property
+    def interrupted_turn(self) -> Turn | None:
+        """Return the last turn, if it failed or was stopped."""
+        if isinstance(self.activity, Interrupted):
+            return self.activity.turn
+        if isinstance(self.activity, Filing):
+            return self.activity.interrupted
+        return None
+
+    def begin_filing(self, proposal: int, approver: Person) -> None:
+        self.proposal = proposal
+        self.activity = Filing(approver=approver, interrupted=self.interrupted_turn)
+
+    def end_filing(self) -> None:
+        turn = self.interrupted_turn
+        self.activity = Interrupted(turn=turn) if turn else Idle()
 
 
 class Session:

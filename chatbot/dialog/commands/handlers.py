@@ -138,7 +138,7 @@ class CommandHandler:
 
     async def _retry(self, tx: Transaction) -> None:
         """Take up what the button names, or else whatever stopped: a turn, a filing or a run."""
-        session, command, turn = self.session, self.command, self.session.state.unfinished
+        session, command, turn = self.session, self.command, self.session.state.interrupted_turn
         is_typed = not (command.turn or command.proposal or command.run)
         filing = await lifecycle.unfinished(session, tx) if command.verb == "retry" else None
         if turn and (is_typed or command.turn == turn.upto):

@@ -53,10 +53,10 @@ async def _stop(
     """A reply on its way is stopped before any run is. A turn or a run that is stopped says so itself."""
     state, live = session.state, [row for row in await session.runs(tx) if row.live and run in (None, row.id)]
     queued = select(MessageRow.id).filter_by(session=session.id, waits_for=TURN_JOB, is_for_bot=True).limit(1)
-    if state.filer and state.delayed_filing == state.proposal and run is None:
+    if state.filing and state.filing.is_delayed and run is None:
         session.row.stopped_at = said.row.id
         return "I will try the tracker once more, and wait no longer."
-    if state.filer and not live:
+    if state.filing and not live:
         raise Refused("I am filing an approved draft, and will see that through. Close its tickets if you regret it.")
     if run is None and (state.turn or await tx.scalar(queued)):
         session.row.stopped_at = said.row.id
@@ -80,9 +80,9 @@ async def _status(session: Session, tx: Transaction) -> str:
     lines = {
         f"Project: {code(state.project or '')}.": state.project,
         "I am working on a reply.": state.turn,
-        "My last reply was cut short. Say `retry` to have it.": state.unfinished,
+        "My last reply was cut short. Say `retry` to have it.": state.interrupted_turn,
         "A draft is waiting for approval.": await lifecycle.latest(session, tx, Status.PENDING),
-        "I am filing an approved draft.": state.filer,
+        "I am filing an approved draft.": state.filing,
         "A filing has stopped. Say `retry` to go on with it.": await lifecycle.unfinished(session, tx),
         "I am muted, and answer only when mentioned.": session.row.is_muted,
     }

@@ -52,6 +52,13 @@ async def start(
         session.row.focus = row.id if len(work) == 1 else None
 
 
+async def start_filed(
+    session: Session, project: Project, by: Person, tx: Transaction, work: Sequence[Ticket], thread_link: str | None
+) -> None:
+    """Start the runs of tickets that were just filed, unless their label has started them already."""
+    await start(session, tx, project, work, by, thread_link, only_if_first=True)
+
+
 def has_failed(row: RunRow) -> bool:
     state = state_of(row)
     return state.position.ending is not None and not state.is_done

@@ -1,12 +1,11 @@
 """A command given outside any thread belongs in one: a new one, or one that the caller has open in that channel."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from sqlalchemy import select
 
-from chatbot.dialog import inbox
 from chatbot.dialog.commands import open_cards, runs
 from chatbot.dialog.commands.parser import Command
 from chatbot.dialog.permissions import IncomingMessage
@@ -14,7 +13,7 @@ from chatbot.dialog.posts.delivery import post_once
 from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import lifecycle
 from chatbot.dialog.session import Session, said_in
-from chatbot.platforms.chat import Button, Post, Thread
+from chatbot.platforms.chat import Button, Message, Post, Thread
 from core.errors import Refused
 from core.markdown import clip, code, link, literal
 from core.store.database import Transaction
@@ -30,11 +29,15 @@ _NONE = {
 }
 
 
-async def forward(session: Session, said: IncomingMessage, command: Command, projects: Collection[str]) -> None:
+async def forward(
+    session: Session, said: IncomingMessage, command: Command, deliver: Callable[[Message], Awaitable[None]]
+) -> None:
+    """Hand the command to its thread through `deliver`, or ask which thread is meant."""
+
     async def send_to(thread: Thread) -> None:
         text = f"/{command.verb} {command.rest}".strip()
         message = replace(said.message, thread=thread, text=text, pressed_on=None)
-        await inbox.store(session.worker, session.chat, projects, message, received=said.row.received)
+        await deliver(message)
 
     reply: Post | None = None
     if command.rest:
@@ -79,13 +82,13 @@ async def _threads_for(session: Session, said: IncomingMessage, command: Command
 async def _applies(verb: str, thread: Session, reader: Transaction) -> bool:
     state = thread.state
     if verb in ("create-phase", "execute-phase"):
-        return bool(state.filed if verb == "execute-phase" else state.commits or state.turn or state.unfinished)
+        return bool(state.filed if verb == "execute-phase" else state.commits or state.turn or state.interrupted_turn)
     if verb in ("approve", "reject"):
         return bool(await open_cards.open_to(thread, reader, verb))
     rows = await thread.runs(reader)
-    is_busy = bool(state.turn or state.filer or any(row.live for row in rows))
+    is_busy = bool(state.turn or state.filing or any(row.live for row in rows))
     has_stopped = bool(
-        state.unfinished or await lifecycle.unfinished(thread, reader) or any(map(runs.has_failed, rows))
+        state.interrupted_turn or await lifecycle.unfinished(thread, reader) or any(map(runs.has_failed, rows))
     )
     if verb == "status":
         return is_busy or has_stopped or bool(await open_cards.open_to(thread, reader, "approve"))

@@ -11,18 +11,18 @@ from agent.budget import LimitReached, Meter
 from agent.code_tools import CodeTools
 from agent.conversation import Conversation
 from agent.loop import Agent, Role
-from chatbot.dialog.limits import Limits
 from chatbot.dialog.partner import context
 from chatbot.dialog.partner.citations import Citations
 from chatbot.dialog.partner.proposal_tools import ProposalTools
 from chatbot.dialog.partner.streaming import Preview
 from chatbot.dialog.partner.ticket_tools import TicketTools
+from chatbot.dialog.partner.turn_slots import TurnSlots
 from chatbot.dialog.permissions import IncomingMessage
 from chatbot.dialog.posts import cards, run_reports
 from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import lifecycle, rendering
 from chatbot.dialog.proposals.model import Proposal
-from chatbot.dialog.session import DELETED, Session, Turn
+from chatbot.dialog.session import DELETED, Answering, Idle, Interrupted, Session, Turn
 from chatbot.platforms.chat import Button, Post, Tone
 from core.errors import ThreadsmithError
 from core.markdown import clip
@@ -44,40 +44,40 @@ _PROPOSE = (
 )
 
 
-def placeholder(turn: Turn) -> str:
-    return f"turn:{turn.upto}"
-
-
 async def begin(
     session: Session, tx: Transaction, said: IncomingMessage, *, must_propose: bool = False, again: Turn | None = None
 ) -> None:
     """A turn that is taken up `again` stays its asker's, under the same money cap."""
     account, person = (again.account, again.person) if again else (f"turn:{said.row.id}", said.person)
     turn = Turn(upto=said.row.id, account=account, person=person, must_propose=must_propose)
-    if earlier := session.state.unfinished:
-        await PostWriter(session, tx).disable_buttons(placeholder(earlier))
-    session.state.turn, session.state.unfinished, session.row.focus = turn, None, None
+    if earlier := session.state.interrupted_turn:
+        await PostWriter(session, tx).disable_buttons(cards.turn_name(earlier.upto))
+    session.state.activity = Answering(turn=turn)
+    session.row.focus = None
     await lifecycle.withdraw(session, tx, "Set aside after a reply.")
     doing = "Drafting the ticket…" if must_propose else "Looking into it…"
-    await PostWriter(session, tx).say(Post(doing, is_transient=True), name=placeholder(turn))
+    await PostWriter(session, tx).say(Post(doing, is_transient=True), name=cards.turn_name(turn.upto))
 
 
 async def cut_short(session: Session, tx: Transaction, text: str, *buttons: Button) -> None:
     """End the turn with no answer. What people said is kept, for `retry` or for the next turn."""
-    turn, session.state.turn = session.state.turn, None
-    session.state.unfinished = turn
-    await PostWriter(session, tx).say(text, *buttons, name=placeholder(turn) if turn else None)
+    turn = session.state.turn
+    session.state.activity = Interrupted(turn=turn) if turn else Idle()
+    await PostWriter(session, tx).say(text, *buttons, name=cards.turn_name(turn.upto) if turn else None)
 
 
 class Partner:
-    def __init__(self, session: Session, project: Project, turn: Turn, limits: Limits) -> None:
-        self._session, self._project, self._turn, self._limits = session, project, turn, limits
+    def __init__(self, session: Session, project: Project, turn: Turn, slots: TurnSlots) -> None:
+        self._session = session
+        self._project = project
+        self._turn = turn
+        self._slots = slots
         self._settings = project.settings.agent
         self._read: list[MessageRow] = []
 
     async def take_turn(self, outage: Outage) -> Progress:
         try:
-            with self._limits.turn_of(self._turn.person.id):
+            with self._slots.held_by(self._turn.person.id):
                 async for _ in self._converse():
                     yield
         except (Stopped, ThreadsmithError) as error:
@@ -95,7 +95,7 @@ class Partner:
         tools = [reading, TicketTools(project.tracker), drafting]
         meter = Meter(session.db, self._settings, project.name, turn.account, "usd_per_turn", turn.person.id)
         agent = Agent(PARTNER, project.model, meter, "DesignPartner")
-        async with Preview(session, placeholder(turn), citations.checked) as preview:
+        async with Preview(session, cards.turn_name(turn.upto), citations.checked) as preview:
             next_round = partial(agent.round, conversation, tools, preview.write)
             while True:
                 if await session.waiting_for(DELETED):  # the turn goes on from what is stored, once that is erased
@@ -160,7 +160,7 @@ class Partner:
             text, buttons = text.strip() or ("I could not read all that was attached." if unreadable else _DRAFTED), []
         elif drafting.asked:
             question, options = drafting.asked
-            text, buttons = f"{text}\n\n{question}".strip(), cards.options(placeholder(self._turn), options)
+            text, buttons = f"{text}\n\n{question}".strip(), cards.options(cards.turn_name(self._turn.upto), options)
             buttons[0] = replace(buttons[0], tone=Tone.PRIMARY)
             self._session.state.questions[self._turn.upto] = question
         read = ", ".join(rendering.at_commit(*each) for each in self._session.state.commits.items())
@@ -168,19 +168,19 @@ class Partner:
 
     async def _finish(self, conversation: Conversation, answer: Post, proposal: Proposal | None) -> None:
         """The answer takes the placeholder's place. A card follows it."""
-        session, this = self._session, placeholder(self._turn)
+        session, this = self._session, cards.turn_name(self._turn.upto)
         if proposal:
             drafts = "\n\n".join(f"{each.title}\n\n{each.body}" for each in proposal.tickets)
             conversation.state.pinned["draft"] = wrap_untrusted(clip(drafts, 20_000), "latest_draft")
         async with session.transaction(*self._read) as tx:
             await conversation.save(tx)
-            session.state.turn = None
+            session.state.activity = Idle()
             await PostWriter(session, tx).say(answer, name=this)
             if proposal:
                 await lifecycle.offer(session, tx, self._project, proposal)
 
     async def _fail(self, error: Exception) -> None:
-        session, this = self._session, placeholder(self._turn)
+        session, this = self._session, cards.turn_name(self._turn.upto)
         async with session.transaction() as tx:
             if isinstance(error, Stopped):
                 await cut_short(session, tx, "Stopped before I had an answer. Say `retry` if you want it after all.")

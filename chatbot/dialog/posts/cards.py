@@ -30,6 +30,11 @@ def proposal_name(id: int) -> str:
     return f"draft:{id}"
 
 
+def turn_name(upto: int) -> str:
+    """Return the name of a turn's placeholder, which its answer replaces."""
+    return f"turn:{upto}"
+
+
 def question_name(run: int, number: int) -> str:
     return f"run:{run}:{number}"
 

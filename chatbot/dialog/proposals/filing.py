@@ -1,6 +1,7 @@
 """Files an approved proposal. After any failure it starts again from the top, and what exists is not made twice."""
 
-from chatbot.dialog.commands import runs
+from collections.abc import Awaitable, Callable, Sequence
+
 from chatbot.dialog.posts import cards
 from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import lifecycle
@@ -10,6 +11,7 @@ from chatbot.platforms.chat import Button, Tone
 from core.errors import Refused, ThreadsmithError
 from core.markdown import link, literal
 from core.retry import Outage
+from core.store.database import Transaction
 from core.store.outbox import InDoubt
 from core.store.tables import ProposalRow
 from core.templates import render
@@ -19,9 +21,13 @@ from pipelines.specs.phase_spec import spec_in
 from trackers.tracker import Kind, Ticket
 from trackers.writing import comment_once, file_once
 
+StartRuns = Callable[[Transaction, Sequence[Ticket], str | None], Awaitable[None]]
+"""Starts a run for each ticket, given the link to the thread."""
+
 
 class Filer:
-    def __init__(self, session: Session, project: Project, row: ProposalRow, by: Person) -> None:
+    def __init__(self, session: Session, project: Project, row: ProposalRow, by: Person, start_runs: StartRuns) -> None:
+        self._start_runs = start_runs
         self._session, self._project, self._id, self._by = session, project, row.id, by
         self._tracker, self._outbox = project.tracker, session.worker.outbox
         self._proposal: Proposal = proposal_in(row)
@@ -84,13 +90,13 @@ class Filer:
             row = await tx.get_one(ProposalRow, self._id)
             outcome = f"{did}, with the slices {', '.join(map(_link, slices))}." if slices else f"{did}."
             await lifecycle.settle(session, tx, row, Status.FILED, f"Approved by {literal(self._by.name)}.", outcome)
-            session.state.filer, session.state.filed, session.state.phase_ids = None, first.id, []
+            session.state.end_filing()
+            session.state.filed = first.id
+            session.state.phase_ids = []
             session.state.news.append(f"{self._by.name} approved the draft. {text}")
             if self._proposal.starts_run:
                 await PostWriter(session, tx).say(text)
-                await runs.start(
-                    session, tx, self._project, slices or [first], self._by, thread_link, only_if_first=True
-                )
+                await self._start_runs(tx, slices or [first], thread_link)
             else:
                 run = Button("Run it", f"execute-phase {cards.proposal_name(self._id)} {first.id}", Tone.PRIMARY)
                 # A revision is announced anew, while the first announcement stays where it is.
@@ -111,7 +117,7 @@ class Filer:
         async with session.transaction() as tx:
             await lifecycle.settle(session, tx, await tx.get_one(ProposalRow, self._id), Status.FAILED, note)
             session.state.news.append(f"{note} People can say `retry` to go on with it.")
-            session.state.filer = None
+            session.state.end_filing()
             if self._filed or is_in_doubt:
                 session.state.phase_ids = []
             await PostWriter(session, tx).say(text, Button("Retry", f"retry draft:{self._id}", Tone.PRIMARY))

@@ -84,7 +84,7 @@ async def filed(session: Session, reader: Transaction) -> list[str]:
 async def resume(session: Session, tx: Transaction, row: ProposalRow, by: Person) -> None:
     await withdraw(session, tx, "The earlier draft is being filed instead.")
     await allow_resending(tx, keys_of(row.id))
-    session.state.proposal, session.state.filer = row.id, by
+    session.state.begin_filing(row.id, by)
     await settle(session, tx, row, Status.FILING, f"{literal(by.name)} retried. Filing…")
 
 
@@ -117,7 +117,7 @@ async def decide(session: Session, tx: Transaction, project: Project, id: int, v
         if stopped := await unfinished(session, tx):
             await settle(session, tx, stopped, Status.REPLACED, f"{stopped.note} A later draft took its place.")
         tx.add(ApprovalRow(project=project.name, subject=cards.proposal_name(id), what="filing", person=by.id))
-        session.state.filer = by
+        session.state.begin_filing(row.id, by)
         await settle(session, tx, row, Status.FILING, f"Approved by {name}. Filing…")
     elif verb == "reject":
         session.state.news.append(f"{by.name} rejected the draft.")

@@ -6,7 +6,7 @@ import re
 import pytest
 from sqlalchemy import delete
 
-from chatbot.dialog import limits
+from chatbot.dialog import inbox, limits
 from chatbot.platforms.chat import Message, Thread
 from core.store.tables import MessageRow, PostRow, SessionRow
 from tests.fakes.chat import OTHER_MEMBER
@@ -17,7 +17,7 @@ from tests.world import SHOP
 
 def test_rates_count_each_message_once_warn_once_and_begin_again_each_minute():
     now = 0
-    counted = limits.Limits(lambda: now)
+    counted = inbox.RateLimits(lambda: now)
 
     def refusal(author, id, thread="1", is_stop=False):
         return counted.refusal(Message(Thread("slack", "T", "C", thread), str(id), author, "hi"), is_stop=is_stop)

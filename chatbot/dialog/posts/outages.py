@@ -2,7 +2,7 @@
 
 import asyncio
 
-from chatbot.dialog.partner import turn
+from chatbot.dialog.posts import cards
 from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.session import TURN_JOB, Session
 from core.errors import Unavailable
@@ -50,10 +50,10 @@ class ThreadOutage(Outage):
         state = session.state
         invited = [row for row in await session.waiting_for(TURN_JOB) if row.is_for_bot]
         async with session.transaction() as tx:
-            if state.filer:
-                state.delayed_filing = state.proposal
+            if state.filing:
+                state.filing.is_delayed = True
                 await PostWriter(session, tx).say(notice, name=f"delayed:draft:{state.proposal}")
             elif state.turn:
-                await PostWriter(session, tx).say(notice, name=turn.placeholder(state.turn))
+                await PostWriter(session, tx).say(notice, name=cards.turn_name(state.turn.upto))
             elif invited:
                 await PostWriter(session, tx).say(notice, name=f"delayed:{invited[0].id}")
