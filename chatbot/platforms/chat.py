@@ -5,19 +5,22 @@ rate limits within a bound, and raises only the errors of `core.errors`.
 """
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Protocol
 
 from pydantic import AliasChoices, Field
 
 from core.files import Attachment
+from core.markdown import literal
 
 if TYPE_CHECKING:
     from aiohttp import web
 
 WHOLE_CHAT = "chat"
 """The thread id of a conversation that has no threads, and so never ends."""
+DETAILS_LIMIT = 2500
+"""How many characters of facts and note always fit in one message beside the longest text."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,14 @@ class Post:
     is_transient: Annotated[bool, Field(validation_alias=AliasChoices("is_transient", "is_passing"))] = False
     """It only says that work is going on, and will be replaced."""
 
+    def with_details_fitted(self) -> "Post":
+        """Move facts and a note that exceed `DETAILS_LIMIT` into the text, which can be split over several posts."""
+        if len(self.note) + sum(len(value) for _, value in self.facts) <= DETAILS_LIMIT:
+            return self
+        facts = [f"**{literal(label)}:** {value}" for label, value in self.facts]
+        text = "\n\n".join(filter(None, [*facts, self.text, self.note]))
+        return replace(self, text=text, facts=(), note="")
+
 
 Receive = Callable[[Message | Deletion], Awaitable[None]]
 """Stores an event. An adapter acknowledges it only once this has returned, and not if it raises."""
@@ -110,7 +121,7 @@ Receive = Callable[[Message | Deletion], Awaitable[None]]
 class Chat(Protocol):
     platform: str
     text_limit: int
-    """The longest preview or `Post.text` that always fits one message, whatever it holds and whatever the card adds."""
+    """The longest preview or `Post.text` that always fits one message, with details within `DETAILS_LIMIT`."""
 
     async def probe(self) -> None:
         """Refuse, naming the fix, if the credentials or their permissions fall short. Receives and changes nothing."""

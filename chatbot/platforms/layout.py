@@ -76,18 +76,14 @@ def formatted(post: Post) -> Layout:
 
 
 def as_written(post: Post) -> Layout:
-    """For a post that formatting would make too big: its text is one block of code, and the rest is cut short."""
-
-    def short(line: Line) -> Line:
-        return (Span(clip(plain(line), 300)),) if line else ()
-
-    whole = formatted(post)
-    return replace(
-        whole,
-        facts=[(label, short(value)) for label, value in whole.facts],
-        blocks=[CodeBlock("", redact_all(post.text))] if post.text else [],
-        note=short(whole.note),
-    )
+    """Lay out a post that formatting would make too big. All of its Markdown is shown as it was written."""
+    blocks: list[Block] = []
+    if post.text:
+        blocks.append(CodeBlock("", redact_all(post.text)))
+    if post.note:  # Slack's small print holds less than its body does
+        blocks.append(Paragraph((Span(redact_all(post.note)),)))
+    facts: list[tuple[str, Line]] = [(_label(label), (Span(redact_all(value)),)) for label, value in post.facts]
+    return replace(formatted(post), facts=facts, blocks=blocks, note=())
 
 
 def summary(post: Post) -> str:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chatbot.platforms.chat import Button, Post
+from chatbot.platforms.chat import DETAILS_LIMIT, Button, Post
 from chatbot.platforms.slack import block_kit
 from chatbot.platforms.teams import adaptive_card
 from tests.fakes import slack, teams
@@ -53,7 +53,23 @@ def test_the_longest_text_fits_whole_in_the_fullest_card(show, unit):
     opening = f"[r]: https://a.example/{'x' * 500}\n\n"
     text = (opening + unit * limit)[: limit - 9] + "\n\nthe end"
     buttons = tuple(Button("b" * 99, "c" * 500) for _ in range(25))
-    assert "the end" in show(Post(text, "t" * 999, (("l" * 99, "v" * 999),) * 10, "n<" * 2000, buttons))
+    facts = (("l" * 99, "v" * (DETAILS_LIMIT // 20)),) * 10
+    assert "the end" in show(Post(text, "t" * 999, facts, "<" * (DETAILS_LIMIT // 2), buttons))
+
+
+@both
+def test_a_card_too_big_to_format_keeps_its_facts_and_note_whole(show):
+    fact = "word " * 200 + "[#7](https://a.example/7)"
+    note = "a<b " * 300 + "the last word"
+    shown = show(Post("- a\n" * 2000, "Title", (("Warning", fact),), note))
+    assert fact in shown
+    assert note in shown
+
+
+def test_details_too_long_for_one_message_move_into_the_text():
+    long = "v" * DETAILS_LIMIT
+    post = Post("Text", "Title", (("Warning", long),), "Note")
+    assert post.with_details_fitted() == Post(f"**Warning:** {long}\n\nText\n\nNote", "Title")
 
 
 @both
