@@ -6,7 +6,6 @@ are totals, and name no project, person or ticket.
 
 import asyncio
 import hmac
-import ipaddress
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -30,7 +29,6 @@ TOKEN_VARIABLE = "THREADSMITH_METRICS_TOKEN"
 READY_SECONDS = 3
 DELAY_WINDOW_SECONDS = 300
 _TOKEN_KINDS = ("input", "cache_read", "cache_write", "output")
-_PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Real-IP", "Via")
 
 
 def add_routes(routes: web.Application, app: App, chats: Sequence[Chat]) -> None:
@@ -48,10 +46,10 @@ def add_routes(routes: web.Application, app: App, chats: Sequence[Chat]) -> None
         return web.Response(text=f"not ready: {', '.join(away)}", status=503) if away else web.Response(text="ok")
 
     async def metrics(request: web.Request) -> web.Response:
-        if token is None and not _is_from_this_machine(request):
-            raise web.HTTPNotFound(text=f"Metrics are served to other machines only with {TOKEN_VARIABLE} set.")
+        if not token:  # even on loopback, since a request through a local proxy looks like any other
+            raise web.HTTPNotFound(text=f"Metrics are served only with {TOKEN_VARIABLE} set.")
         given = request.headers.get("Authorization", "").encode(errors="replace")
-        if token and not hmac.compare_digest(given, f"Bearer {token}".encode()):
+        if not hmac.compare_digest(given, f"Bearer {token}".encode()):
             raise web.HTTPUnauthorized(headers={"WWW-Authenticate": "Bearer"})
         async with app.db.reading(is_slow=True) as reader:
             found = [*await _work(app, reader), *await _spending(reader), *await _runs(reader)]
@@ -65,12 +63,6 @@ async def _write_something(app: App) -> None:
     ours = update(WorkerRow).where(WorkerRow.id == app.worker.heartbeat.id)
     async with app.db.transaction(skips_the_line=True) as tx:
         await tx.execute(ours.values(lane=WorkerRow.lane))
-
-
-def _is_from_this_machine(request: web.Request) -> bool:
-    is_proxied = any(header in request.headers for header in _PROXY_HEADERS)
-    is_named_as_local = request.url.host in ("localhost", "127.0.0.1", "::1")
-    return is_named_as_local and not is_proxied and ipaddress.ip_address(request.remote or "0.0.0.0").is_loopback
 
 
 @dataclass(frozen=True)

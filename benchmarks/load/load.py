@@ -202,7 +202,9 @@ async def parked(bench, _options):
             await tx.execute(insert(RunRow), [same | {"ticket": f"c{n}", "live": f"c{n}"} for n in range(9999)])
     report("Idle CPU of a server", f"{before} of a core with 1 parked run, {await bench.idle_percent()} with 10,000")
     began = time.monotonic()
-    async with bench.client.get(f"{world.chat.bot_url}/metrics") as response:
+    async with bench.client.get(
+        f"{world.chat.bot_url}/metrics", headers={"Authorization": "Bearer token-of-the-scraper"}
+    ) as response:
         assert 'threadsmith_runs{waits_for="approval"} 10000.0' in await response.text()
     report("  /metrics", f"{1000 * (time.monotonic() - began):.0f} ms")
     await slack.press(card, "Approve", user="other-member")
@@ -225,6 +227,7 @@ async def main(options):
         patch.setattr("tests.world.FakeModel", SlowModel)
         world = await stack.enter_async_context(World(folder, patch))
         world.set_env({"THREADSMITH_HOME": str(folder / "home"), "THREADSMITH_DATABASE_URL": ""})
+        world.set_env({"THREADSMITH_METRICS_TOKEN": "token-of-the-scraper"})
         if is_postgresql := options.database == "postgresql":
             postgres = stack.enter_context(postgres_server())
             world.set_env({"THREADSMITH_DATABASE_URL": postgres.new_database()})

@@ -22,7 +22,7 @@ async def get(world, path, **headers):
 
 
 async def metrics(world):
-    _, page = await get(world, "/metrics")
+    _, page = await get(world, "/metrics", Authorization="Bearer token-of-the-scraper")
     assert "shop" not in page
     samples = [sample for family in text_string_to_metric_families(page) for sample in family.samples]
     return {" ".join([each.name.removeprefix("threadsmith_"), *each.labels.values()]): each.value for each in samples}
@@ -41,6 +41,7 @@ async def test_a_server_is_not_ready_while_the_database_refuses_writes(world, po
 
 @pytest.mark.usefixtures("each_database")
 async def test_metrics_count_what_happened(world):
+    world.set_env({"THREADSMITH_METRICS_TOKEN": "token-of-the-scraper"})
     slack = await world.add_chat(FakeSlack())
     await world.serve()
     world.cast.partner += [answer := say("Yes.").using(input=1000, output=10, cache_read=500).stalled()]
@@ -71,13 +72,11 @@ async def test_metrics_count_what_happened(world):
     )
 
 
-async def test_without_a_token_metrics_are_not_served_through_a_proxy(world):
+async def test_without_a_token_metrics_are_not_served_even_on_loopback(world):
     await world.add_chat(FakeSlack())
     await world.serve()
 
-    assert (await get(world, "/metrics"))[0] == 200
-    assert (await get(world, "/metrics", **{"X-Forwarded-For": "192.0.2.7"}))[0] == 404
-    assert (await get(world, "/metrics", Host="bot.example.com"))[0] == 404
+    assert await get(world, "/metrics") == (404, "Metrics are served only with THREADSMITH_METRICS_TOKEN set.")
 
 
 async def test_with_a_token_metrics_need_it(world):
