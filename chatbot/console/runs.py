@@ -109,7 +109,7 @@ async def _timeline(context: RequestContext, run: RunRow) -> Values:
 async def _tool_calls(context: RequestContext, run: RunRow) -> Values:
     prefix = f"run:{run.id}:"
     ids = await context.reader.scalars(select(ConversationRow.id).where(ConversationRow.id.startswith(prefix)))
-    names = {id.removeprefix(prefix) for id in ids} - {"ticket"}
+    names = {id.removeprefix(prefix) for id in ids}
     roles = [*(role for role in _ROLES if role in names), *sorted(names.difference(_ROLES))]
     role = context.choice("role", ["coder", *roles] if "coder" in roles else roles[::-1] or [""])
     theirs = select(EntryRow.body).where(EntryRow.conversation == prefix + role).order_by(EntryRow.number)

@@ -252,6 +252,14 @@ class RunRow(Row):
     updated: Mapped[Now]
 
 
+class TicketContextRow(Row):
+    """A run's ticket as its models see it. It may hold images, so it is kept apart from the run's state."""
+
+    __tablename__ = "ticket_contexts"
+    run: Mapped[OfRun]
+    parts: Mapped[str]
+
+
 class EventRow(Row):
     __tablename__ = "events"
     run: Mapped[OfRun]

@@ -8,6 +8,7 @@ from agent.loop import Agent, Role, Round
 from agent.messages import Image
 from agent.tools import Effect, tool
 from core.markdown import clip
+from pipelines.agents import ticket_context
 from pipelines.pipeline import Park
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Question, Wait
@@ -54,7 +55,9 @@ async def take_round(
     if (conversation := await run.conversations.get(name)) is None:
         known = [await load(run, what) for what in _BACKGROUND.get(role, ())]
         conversation = role.begin(f"{run.budget_key}:{name}", run.settings.agent, "\n\n".join(filter(None, known)))
-        ticket = [part for part in await run.ticket_parts() if role in (PLANNER, CODER) or not isinstance(part, Image)]
+        ticket = [
+            part for part in await ticket_context.load(run) if role in (PLANNER, CODER) or not isinstance(part, Image)
+        ]
         conversation.add_user_message(*ticket, *run.state.inbox.said, await task())
     run.conversations.use(name, conversation)
     messages = run.take_messages() if role in (PLANNER, CODER) else []

@@ -1,13 +1,10 @@
 """What a step works with: one run's state, its code and its conversations."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Protocol
 
 from agent.code_tools import CodeTools
-from agent.messages import Part
 from core.errors import Refused
 from core.store.database import Database, Transaction
 from core.store.outbox import Outbox
@@ -44,7 +41,7 @@ class StepEffects:
 
     events: list[Event] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
-    """New rows, such as the record of an approval."""
+    """Rows to add or replace, such as the record of an approval."""
 
 
 class RunContext:
@@ -75,7 +72,8 @@ class RunContext:
         effects = self.effects
         self.effects = StepEffects()
         await self.conversations.save(tx)
-        tx.add_all(effects.rows)
+        for row in effects.rows:
+            await tx.merge(row)
         return effects.events
 
     @property
@@ -105,26 +103,16 @@ class RunContext:
         return tools
 
     def take_messages(self) -> list[str]:
-        """People's unread messages, which from now on count as read."""
+        """Return people's unread messages, which from now on count as read."""
+        inbox = self.state.inbox
         texts = [message.text for message in self.messages]
-        self.state.inbox.heard = self.messages[-1].number if self.messages else self.state.inbox.heard
-        self.state.inbox.said += texts
-        self.state.inbox.remarks += [
-            message.remark for message in self.messages if self.state.work.delivery.pull and message.remark
-        ]
+        inbox.said += texts
+        for message in self.messages:
+            inbox.heard = message.number
+            if self.state.work.delivery.pull and message.remark:
+                inbox.remarks.append(message.remark)
         self.messages = []
         return texts
-
-    async def ticket_parts(self) -> Sequence[Part]:
-        """The ticket as it was fetched: its text first, then its attachments."""
-        stored = await self.conversations.get("ticket")
-        return stored.entries[0].parts if stored else ()
-
-    async def ticket_text(self) -> str:
-        """The ticket's title and words without their framing, to search the code with."""
-        stored = await self.conversations.get("ticket")
-        words = re.sub(r"(?m)^</?[a-z_]+( .*)?>$", "", stored.entries[0].text if stored else "")
-        return f"{self.state.ticket.title}\n{words}"[:20_000]
 
 
 def approve(state: RunState, run: int, project: str, by: Person) -> ApprovalRow:

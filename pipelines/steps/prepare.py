@@ -4,7 +4,7 @@ import asyncio
 
 from core.errors import Refused, Unavailable
 from core.store.tables import RunRow
-from pipelines.agents import roles
+from pipelines.agents import roles, ticket_context
 from pipelines.pipeline import CHECKOUT, TEST, Continue, End, Park, StepResult, step
 from pipelines.runs import branch_sync, target
 from pipelines.runs.context import RunContext
@@ -51,7 +51,7 @@ async def bootstrap_project(run: RunContext) -> StepResult:
     except Refused as error:
         return End(Outcome.NO_ISOLATION, str(error))
     likely = await run.project.index.find(
-        await run.worktree.at(run.state.work.branch.origin), await run.ticket_text(), 3
+        await run.worktree.at(run.state.work.branch.origin), await ticket_context.search_text(run), 3
     )
     try:
         await environment.prepare_environment(run, [hit.path for hit in likely])

@@ -12,7 +12,7 @@ from agent.loop import Round
 from agent.tools import Effect, tool
 from core.errors import Refused
 from core.templates import render, wrap_untrusted
-from pipelines.agents import roles
+from pipelines.agents import roles, ticket_context
 from pipelines.pipeline import Again, Continue, StepResult, step
 from pipelines.runs.context import RunContext
 from pipelines.runs.plan import Lead
@@ -56,7 +56,7 @@ async def analyze_code(run: RunContext) -> StepResult:
     reading = await run.code_tools()
 
     async def ranked() -> str:
-        return wrap_untrusted(await reading.ranked(await run.ticket_text(), 10), "ranked_files")
+        return wrap_untrusted(await reading.ranked(await ticket_context.search_text(run), 10), "ranked_files")
 
     result = await _advice(roles.take_round(run, roles.SCOUT, ranked, [reading, _Scouting(run)]))
     if result == Continue() and not run.state.planning.focus:

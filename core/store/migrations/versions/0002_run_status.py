@@ -41,6 +41,7 @@ runs = sa.table("runs", sa.column("id"), sa.column("state"))
 
 
 def upgrade() -> None:
+    _move_ticket_contexts()
     _group_run_states()
     _split_facts()
     _add_first_refusal_of_posts()
@@ -134,3 +135,25 @@ def _add_known_projects() -> None:
         sa.Column("name", sa.Text(), primary_key=True),
         sa.Column("body", sa.Text(), nullable=False),
     )
+
+
+def _move_ticket_contexts() -> None:
+    """Give each run's ticket a row of its own. It was the last entry of a conversation named `run:N:ticket`."""
+    contexts = op.create_table(
+        "ticket_contexts",
+        sa.Column("run", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("parts", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["run"], ["runs.id"]),
+        sa.PrimaryKeyConstraint("run"),
+    )
+    conversations = sa.table("conversations", sa.column("id"))
+    entries = sa.table("entries", sa.column("conversation"), sa.column("number"), sa.column("body"))
+    connection = op.get_bind()
+    for run in connection.scalars(sa.select(runs.c.id)).all():
+        name = f"run:{run}:ticket"
+        latest = sa.select(entries.c.body).where(entries.c.conversation == name).order_by(entries.c.number.desc())
+        body = connection.scalar(latest.limit(1))
+        if body is not None:
+            connection.execute(contexts.insert().values(run=run, parts=json.dumps(json.loads(body)["parts"])))
+            connection.execute(entries.delete().where(entries.c.conversation == name))
+            connection.execute(conversations.delete().where(conversations.c.id == name))
