@@ -6,7 +6,8 @@ import re
 import pytest
 from sqlalchemy import delete
 
-from chatbot.dialog import inbox, limits
+from chatbot.dialog import inbox
+from chatbot.dialog.partner import turn_slots
 from chatbot.platforms.chat import Message, Thread
 from core.store.tables import MessageRow, PostRow, SessionRow
 from tests.fakes.chat import OTHER_MEMBER
@@ -34,8 +35,8 @@ def test_rates_count_each_message_once_warn_once_and_begin_again_each_minute():
 
 
 async def test_a_flood_and_an_overlong_message_are_refused_at_once_while_others_are_served(team, monkeypatch):
-    monkeypatch.setattr(limits, "PER_PERSON_MINUTE", 3)
-    monkeypatch.setattr(limits, "TURNS_PER_PERSON", 1)
+    monkeypatch.setattr(inbox, "PER_PERSON_MINUTE", 3)
+    monkeypatch.setattr(turn_slots, "TURNS_PER_PERSON", 1)
     team.script.append(slow := say("At last.").stalled())
     await team.send("first")
     await slow.reached.wait()

@@ -43,6 +43,7 @@ runs = sa.table("runs", sa.column("id"), sa.column("state"))
 def upgrade() -> None:
     _move_ticket_contexts()
     _group_run_states()
+    _name_session_activities()
     _split_facts()
     _add_first_refusal_of_posts()
     _add_known_projects()
@@ -60,6 +61,32 @@ def _stored_runs() -> Iterator[Any]:
     while rows := op.get_bind().execute(sa.select(runs).where(runs.c.id > last).order_by(runs.c.id).limit(500)).all():
         yield from rows
         last = rows[-1].id
+
+
+def _name_session_activities() -> None:
+    sessions = sa.table("sessions", sa.column("id"), sa.column("state"))
+    for row in op.get_bind().execute(sa.select(sessions)).all():
+        state = json.dumps(with_activity(json.loads(row.state)), separators=(",", ":"))
+        op.execute(sessions.update().where(sessions.c.id == row.id).values(state=state))
+
+
+def with_activity(state: dict[str, Any]) -> dict[str, Any]:
+    """Return a session's state with one `activity` in place of the four fields that implied it."""
+    rest = dict(state)
+    turn = rest.pop("turn", None)
+    interrupted = rest.pop("unfinished", None)
+    approver = rest.pop("filer", None)
+    delayed = rest.pop("delayed_filing", None)
+    if approver:
+        is_delayed = delayed == rest["proposal"]
+        activity = {"kind": "filing", "approver": approver, "is_delayed": is_delayed, "interrupted": interrupted}
+    elif turn:
+        activity = {"kind": "answering", "turn": turn}
+    elif interrupted:
+        activity = {"kind": "interrupted", "turn": interrupted}
+    else:
+        activity = {"kind": "idle"}
+    return rest | {"activity": activity}
 
 
 def _grouped(flat: dict[str, Any]) -> dict[str, Any]:
