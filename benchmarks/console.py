@@ -44,7 +44,7 @@ async def multiply(db: Database) -> None:
         body = TypeAdapter(Entry).dump_json(Entry("user", (result,)) if n % 2 else Entry("assistant", (call,)))
         return {"conversation": "run:1:coder", "number": 100 + n, "body": body.decode()}
 
-    await copy(tables.RunRow, ({"ticket": str(100 + n), "waits_for": None} for n in range(RUNS)))
+    await copy(tables.RunRow, ({"ticket": str(100 + n), "status": "closed"} for n in range(RUNS)))
     await copy(tables.SpendRow, map(spent, range(RUNS * CALLS_A_RUN)))
     await copy(tables.ApprovalRow, ({"subject": f"run:{n}"} for n in range(RUNS)))
     await copy(tables.ConversationRow, ({"id": f"run:{2 + n // 5}:{n}", "system": ""} for n in range(RUNS * 5)))

@@ -15,6 +15,7 @@ from core.home import home
 from core.store.queue.worker import Worker
 from core.store.tables import RunRow
 from pipelines.project import Project
+from pipelines.runs.status import ACTIVE
 from sandbox.folders import remove
 
 TOUCH_SECONDS = 60
@@ -71,7 +72,7 @@ class Disk:
 
     async def _in_use_since(self) -> float:
         """A run that is at work has made or touched its workspace and dependencies since it was created."""
-        working = select(RunRow.created, RunRow.lane).where(RunRow.live.is_not(None), RunRow.waits_for.is_(None))
+        working = select(RunRow.created, RunRow.lane).where(RunRow.status.in_(ACTIVE))
         async with self._worker.db.reading() as reader:
             runs = (await reader.execute(working)).all()
             began = [created for created, lane in runs if await self._worker.is_served(reader, lane)]

@@ -22,12 +22,19 @@ from core.settings import secret_from_env
 from core.store.database import Transaction
 from core.store.queue.job import Queue
 from core.store.tables import EventRow, MessageRow, OutboxRow, PostRow, RunRow, SpendRow, WorkerRow
-from pipelines.runs.events import EventKind
-from pipelines.runs.outcomes import Outcome, Wait
+from pipelines.runs.outcomes import Outcome
+from pipelines.runs.status import AWAITING_PREREQUISITES, LIVE, RunStatus
 
 TOKEN_VARIABLE = "THREADSMITH_METRICS_TOKEN"
 READY_SECONDS = 3
 DELAY_WINDOW_SECONDS = 300
+_WAITS_FOR: dict[str, str] = {
+    RunStatus.WORKING: "nothing",
+    RunStatus.STOPPING: "nothing",
+    RunStatus.AWAITING_APPROVAL: "approval",
+    RunStatus.AWAITING_ANSWER: "answer",
+    **dict.fromkeys(AWAITING_PREREQUISITES, "prerequisites"),
+}
 _TOKEN_KINDS = ("input", "cache_read", "cache_write", "output")
 
 
@@ -121,14 +128,13 @@ async def _spending(reader: Transaction) -> list[Metric]:
 
 
 async def _runs(reader: Transaction) -> list[Metric]:
-    live = select(RunRow.waits_for, func.count()).where(RunRow.live.is_not(None)).group_by(RunRow.waits_for)
-    found = dict((await reader.execute(live)).all())
-    waits = [None, *(wait for wait in Wait if wait is not Wait.REVIEW)]
-    standing = {(wait or "nothing",): found.get(wait, 0) for wait in waits}
-    # Matched as text, since PostgreSQL cannot read JSON that holds \u0000. People's own quotes are escaped there.
-    counts = (func.count().filter(EventRow.body.contains(f'"outcome":"{outcome}"')) for outcome in Outcome)
-    ended = (await reader.execute(select(*counts).where(EventRow.kind == EventKind.ENDED))).one()
-    endings = {(outcome,): n for outcome, n in zip(Outcome, ended, strict=True)}
+    live = select(RunRow.status, func.count()).where(RunRow.status.in_(LIVE)).group_by(RunRow.status)
+    standing = {(wait,): 0 for wait in _WAITS_FOR.values()}
+    for status, count in await reader.execute(live):
+        standing[(_WAITS_FOR[status],)] += count
+    by_outcome = select(EventRow.outcome, func.count()).where(EventRow.outcome.is_not(None)).group_by(EventRow.outcome)
+    ended = dict((await reader.execute(by_outcome)).all())
+    endings = {(outcome,): ended.get(outcome, 0) for outcome in Outcome}
     return [
         _metric("runs", "Live runs, by what they wait for.", standing, "waits_for"),
         _metric("run_endings_total", "Endings of runs. A run that is taken up again ends again.", endings, "outcome"),

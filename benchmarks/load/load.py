@@ -197,7 +197,7 @@ async def parked(bench, _options):
     before = await bench.idle_percent()
     async with Database() as db:
         run = await db.first(select(RunRow))
-        same = {name: getattr(run, name) for name in ("project", "tracker", "waits_for", "lane", "state")}
+        same = {name: getattr(run, name) for name in ("project", "tracker", "status", "lane", "state")}
         async with db.transaction() as tx:
             await tx.execute(insert(RunRow), [same | {"ticket": f"c{n}", "live": f"c{n}"} for n in range(9999)])
     report("Idle CPU of a server", f"{before} of a core with 1 parked run, {await bench.idle_percent()} with 10,000")

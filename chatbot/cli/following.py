@@ -21,6 +21,7 @@ from pipelines.runs import events, service
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Question, Wait
 from pipelines.runs.queries import state_of
+from pipelines.runs.status import ENDED, PARKED
 
 NOT_SUCCESSFUL, WAITING = 1, 3
 
@@ -48,9 +49,9 @@ async def _follow(app: App, console: Console, run: int, seen: int) -> int:
         for event in news:
             _show(console, row, event, cost)
         seen, state = row.events, state_of(row)
-        if not row.live:
+        if row.status in ENDED:
             return 0 if state.position.ending and state.position.ending.outcome.is_successful else NOT_SUCCESSFUL
-        if not (row.waits_for and (question := state.position.question)):
+        if not (row.status in PARKED and (question := state.position.question)):
             await _keep_going(app, row)
             continue
         if shown != question.number:

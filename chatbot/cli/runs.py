@@ -18,6 +18,7 @@ from core.store.tables import RunRow
 from pipelines.reporting import status_text
 from pipelines.runs.commands import RunCommand, parse_run_command
 from pipelines.runs.queries import state_of
+from pipelines.runs.status import LIVE
 from trackers.providers import address_of
 
 runs = typer.Typer()
@@ -88,13 +89,13 @@ async def _rows(db: Database, config: Config, run: int | None, top: int = 1) -> 
 async def _described(config: Config, run: int | None, top: int = 1) -> list[dict[str, object]]:
     async with Database() as db, db.reading() as reader:
         rows = await _rows(db, config, run, top)
-        spent = await costs_of(reader, {f"run:{row.id}": bool(row.live) for row in rows})
+        spent = await costs_of(reader, {f"run:{row.id}": row.status in LIVE for row in rows})
         return [_describe(row, spent[f"run:{row.id}"]) for row in rows]
 
 
 def _describe(row: RunRow, spent: list[Cost]) -> dict[str, object]:
     state, (*steps, total) = state_of(row), spent
-    ending = None if row.live else state.position.ending
+    ending = None if row.status in LIVE else state.position.ending
     return {
         "id": row.id,
         "project": row.project,

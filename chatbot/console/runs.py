@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, and_, func, select, true
+from sqlalchemy import ColumnElement, func, select, true
 from sqlalchemy.orm import undefer
 
 from agent.budget import Cost, costs, costs_of
@@ -17,16 +17,24 @@ from chatbot.dialog.session import RUN_REPORT_JOB
 from core.store.tables import ConversationRow, EntryRow, EventRow, RunRow, SessionRow, WatcherRow
 from pipelines.presets import PIPELINES
 from pipelines.runs.events import Event, EventKind
-from pipelines.runs.outcomes import Outcome, Wait
+from pipelines.runs.outcomes import Outcome
 from pipelines.runs.queries import project_of, state_of
 from pipelines.runs.state import RunState
+from pipelines.runs.status import AWAITING_PERSON, AWAITING_PREREQUISITES, LIVE, RunStatus
 from trackers.code_host import PullState
 
 FILTERS: dict[str, ColumnElement[bool]] = {
     "all": true(),
-    "working": and_(RunRow.live.is_not(None), RunRow.waits_for.is_(None)),
-    "waiting": RunRow.waits_for.in_((Wait.APPROVAL, Wait.ANSWER, Wait.PREREQUISITES)),
-    "in review": RunRow.waits_for == Wait.REVIEW,
+    "working": RunRow.status.in_((RunStatus.WORKING, RunStatus.STOPPING)),
+    "waiting": RunRow.status.in_((*AWAITING_PERSON, *AWAITING_PREREQUISITES)),
+    "in review": RunRow.status == RunStatus.IN_REVIEW,
+}
+_LIVE_BADGES: dict[str, tuple[str, str]] = {
+    RunStatus.WORKING: ("working", "working"),
+    RunStatus.STOPPING: ("stopping", "working"),
+    RunStatus.AWAITING_APPROVAL: ("needs approval", "waiting"),
+    RunStatus.AWAITING_ANSWER: ("needs answer", "waiting"),
+    **dict.fromkeys(AWAITING_PREREQUISITES, ("blocked", "quiet")),
 }
 _ROLES = ("scout", "triage", "planner", "coder")
 _ENTRY = TypeAdapter(Entry)
@@ -42,13 +50,17 @@ class ShownRun:
         return state_of(self.row)
 
     @property
+    def is_live(self) -> bool:
+        return self.row.status in LIVE
+
+    @property
     def standing(self) -> tuple[str, str]:
         """A word or two, and their tone in the stylesheet."""
-        row, pull, ending = self.row, self.state.work.delivery.pull, self.state.position.ending
-        if row.waits_for == Wait.PREREQUISITES:
-            return "blocked", "quiet"
-        if row.live or ending is None:
-            return (f"needs {row.waits_for}", "waiting") if row.waits_for else ("working", "working")
+        if self.is_live:
+            return _LIVE_BADGES[self.row.status]
+        pull = self.state.work.delivery.pull
+        ending = self.state.position.ending
+        assert ending
         if pull and pull.state is not PullState.OPEN:
             return pull.state, "merged" if pull.state is PullState.MERGED else "quiet"
         if ending.outcome in (Outcome.CANCELLED, Outcome.REJECTED, Outcome.NOT_VERIFIED):
@@ -59,7 +71,7 @@ class ShownRun:
 
 
 async def shown(context: RequestContext, rows: list[RunRow]) -> list[ShownRun]:
-    spent = await costs_of(context.reader, {f"run:{row.id}": bool(row.live) for row in rows})
+    spent = await costs_of(context.reader, {f"run:{row.id}": row.status in LIVE for row in rows})
     return [ShownRun(row, spent[f"run:{row.id}"][-1]) for row in rows]
 
 
@@ -75,7 +87,7 @@ async def listing(context: RequestContext) -> Values:
 
 async def detail(context: RequestContext) -> Values:
     row = await context.named(context.runs.options(undefer(RunRow.changes)))
-    spent = await costs(context.reader, f"run:{row.id}", is_working=bool(row.live))
+    spent = await costs(context.reader, f"run:{row.id}", is_working=row.status in LIVE)
     run = ShownRun(row, spent[-1])
     steps, repo = (
         PIPELINES[run.state.request.pipeline].names,
@@ -87,7 +99,7 @@ async def detail(context: RequestContext) -> Values:
         "run": run,
         "spent": spent,
         "threads": list(await context.reader.scalars(threads)),
-        "steps_to_come": steps[steps.index(run.state.position.step) + 1 :] if row.live else [],
+        "steps_to_come": steps[steps.index(run.state.position.step) + 1 :] if row.status in LIVE else [],
         "unpushed": await asyncio.to_thread(diffs.files_in, row.changes.decode(errors="replace")),
         "pushed": await asyncio.to_thread(diffs.pushed, repo, run.state),
         **await _timeline(context, row),

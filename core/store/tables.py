@@ -226,14 +226,15 @@ class ProposalRow(Row):
 
 class RunRow(Row):
     __tablename__ = "runs"
-    __table_args__ = (Index(None, "tracker", "ticket"), Index(None, "waits_for"), {"sqlite_autoincrement": True})
+    __table_args__ = (Index(None, "tracker", "ticket"), Index(None, "status"), {"sqlite_autoincrement": True})
     id: Mapped[Serial]
     project: Mapped[str]
     tracker: Mapped[str]
     ticket: Mapped[str]
     live: Mapped[str | None] = mapped_column(unique=True)
     """The tracker and ticket until the run ends, so that a ticket has one live run."""
-    waits_for: Mapped[str | None]
+    status: Mapped[str]
+    """A `RunStatus`. Only `pipelines.runs.transitions` writes it."""
     lane: Mapped[str]
     state: Mapped[str]
     changes: Mapped[bytes] = mapped_column(default=b"", deferred=True)
@@ -265,6 +266,8 @@ class EventRow(Row):
     run: Mapped[OfRun]
     number: Mapped[Serial]
     kind: Mapped[str]
+    outcome: Mapped[str | None]
+    """How the run ended, if this event is an ending."""
     body: Mapped[str]
     at: Mapped[Now]
 

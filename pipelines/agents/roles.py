@@ -11,7 +11,7 @@ from core.markdown import clip
 from pipelines.agents import ticket_context
 from pipelines.pipeline import Park
 from pipelines.runs.context import RunContext
-from pipelines.runs.outcomes import Question, Wait
+from pipelines.runs.outcomes import Asker, Question, Wait
 
 SCOUT = Role("scout", "pipelines/agents/prompts/scout.md", is_cheap=True, submits="submit_files")
 TRIAGE = Role("triage", "pipelines/agents/prompts/triage.md", is_cheap=True, submits="submit_roles")
@@ -82,7 +82,11 @@ class HumanTools:
     async def ask_human(self, question: str, options: tuple[str, ...] = ()) -> str:
         """Ask the team what neither the ticket nor the code can tell you. The answer may take days, so put all your
         questions in one, each with the answer that you recommend."""
-        self.park = Park(Question(kind=Wait.ANSWER, text=question, options=[clip(each, 300) for each in options[:5]]))
+        self.park = Park(
+            Question(
+                kind=Wait.ANSWER, asked_by=Asker.MODEL, text=question, options=[clip(each, 300) for each in options[:5]]
+            )
+        )
         return "Asked. The answer comes as the next message."
 
     @tool()

@@ -9,11 +9,18 @@ from pipelines.presets import PIPELINES
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Question, Wait
 from pipelines.runs.state import RunState
+from pipelines.runs.status import AWAITING_PREREQUISITES, ENDED, LIVE, RunStatus
 from pipelines.settings import ProjectSettings
 from pipelines.specs.ticket_fields import reference
 from trackers.code_host import PullState
 
 _HEADINGS = {Wait.APPROVAL: "Plan for {}", Wait.ANSWER: "A question about {}", Wait.PREREQUISITES: "{} has to wait"}
+_STANDINGS: dict[str, str] = {
+    RunStatus.STOPPING: "stopping",
+    RunStatus.AWAITING_APPROVAL: "waiting for approval",
+    RunStatus.AWAITING_ANSWER: "waiting for an answer",
+    **dict.fromkeys(AWAITING_PREREQUISITES, "waiting for prerequisites"),
+}
 HOW_TO_ANSWER = {
     Wait.APPROVAL: "Say `approve` or `reject`, or say what to change.",
     Wait.ANSWER: "Reply to answer.",
@@ -29,17 +36,13 @@ _LABELS = {step.name: step.label for pipeline in PIPELINES.values() for step in 
 
 
 def standing(row: RunRow, state: RunState) -> str:
-    if not row.live:
+    if row.status in ENDED:
         how = (
             "merged" if state.work.delivery.pull and state.work.delivery.pull.state is PullState.MERGED else "finished"
         )
         return f"{how} ({state.position.ending.outcome})" if state.position.ending else how
-    if state.position.question:
-        return (
-            "waiting for an answer"
-            if state.position.question.kind is Wait.ANSWER
-            else f"waiting for {state.position.question.kind}"
-        )
+    if row.status in _STANDINGS:
+        return _STANDINGS[row.status]
     return doing(state.position.step)
 
 
@@ -64,7 +67,7 @@ def by_command(run: int, wait: Wait) -> str:
 
 
 async def cost(reader: Transaction, row: RunRow) -> str:
-    return str((await costs(reader, f"run:{row.id}", is_working=bool(row.live)))[-1])
+    return str((await costs(reader, f"run:{row.id}", is_working=row.status in LIVE))[-1])
 
 
 async def progress(
@@ -74,7 +77,7 @@ async def progress(
     heading = f"**Run {row.id}** ({state.request.pipeline}) for {ticket}"
     if not is_public:
         heading += f", started by {literal(state.request.requester)}"
-    if not row.live:  # its ending has a message of its own, with the cost
+    if row.status in ENDED:  # its ending has a message of its own, with the cost
         return f"{heading}: {standing(row, state)}."
     text = f"{heading}\n\nStep {number} of {len(steps)}: {standing(row, state)}."
     return text if is_public else f"{text} Cost: {await cost(reader, row)}"

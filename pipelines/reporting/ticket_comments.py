@@ -16,10 +16,10 @@ from pipelines.presets import PIPELINES
 from pipelines.project import Project
 from pipelines.reporting import status_text
 from pipelines.runs import events
-from pipelines.runs.events import Event, EventKind
-from pipelines.runs.outcomes import Outcome, Question, Wait
+from pipelines.runs.events import TICKET_JOB, Event, EventKind
+from pipelines.runs.outcomes import Outcome, Question
 from pipelines.runs.queries import project_of, state_of
-from pipelines.runs.service import TICKET_JOB
+from pipelines.runs.status import ENDED, LIVE, RunStatus
 from trackers.code_host import PullRequest
 from trackers.writing import comment_once
 
@@ -74,7 +74,7 @@ class TicketReports:
                 if event.kind is EventKind.ENDED:
                     with _tolerated(row, ThreadsmithError):
                         await self._answer_review(project, row, event)
-            if (wanted := _status_for(project, row)) != status or not row.live:
+            if (wanted := _status_for(project, row)) != status or row.status in ENDED:
                 with _tolerated(row, ThreadsmithError):  # even an outage here must not hold up the next report
                     await self._follow_with(project, row, status := wanted)
             async with self._db.transaction() as tx:
@@ -126,7 +126,7 @@ class TicketReports:
             )
 
     async def _follow_with(self, project: Project, row: RunRow, status: str | None) -> None:
-        ending = None if row.live else state_of(row).position.ending
+        ending = None if row.status in LIVE else state_of(row).position.ending
         is_to_close = ending and ending.outcome is Outcome.SUCCESS and project.settings.close_ticket == "on_open"
         if not (is_to_close and await _close_ticket(self._worker, project, row)) and status:
             ticket = await project.tracker.read(row.ticket)
@@ -149,13 +149,11 @@ def _asking(project: Project, row: RunRow, question: Question) -> tuple[str, str
 
 def _status_for(project: Project, row: RunRow) -> str | None:
     settings, state = project.settings, state_of(row)
-    if not row.live and state.work_outcome:
+    if row.status in ENDED and state.work_outcome:
         return settings.in_review_status if state.work_outcome.has_finished_change else settings.stopped_status
-    if row.waits_for == Wait.ANSWER:
+    if row.status == RunStatus.AWAITING_ANSWER:
         return settings.needs_clarification_status
-    is_held_up = (
-        state.request.pipeline == "phase-execution" and not state.work.branch.name
-    )  # a slice, perhaps behind others
+    is_held_up = state.request.pipeline == "phase-execution" and not state.position.has_started
     return None if is_held_up else settings.in_progress_status
 
 

@@ -14,9 +14,13 @@ from core.store.database import Database, Transaction, after_commit
 from core.store.tables import EventRow, RunRow, WatcherRow
 from core.stored import Stored
 from pipelines.runs.outcomes import Ending, Question
+from pipelines.runs.status import ACTIVE
 
 if TYPE_CHECKING:
     from core.store.queue.worker import Worker
+
+TICKET_JOB = "report-to-ticket"
+"""The job that watches every run on behalf of its ticket."""
 
 
 class EventKind(StrEnum):
@@ -50,7 +54,9 @@ async def record(worker: "Worker", tx: Transaction, run: RunRow, events: Sequenc
         run.events = event.number = run.events + 1
         if event.question:
             event.question.number = event.number
-        tx.add(EventRow(run=run.id, number=event.number, kind=event.kind, body=redact(event.model_dump_json())))
+        outcome = event.ending.outcome if event.ending else None
+        body = redact(event.model_dump_json())
+        tx.add(EventRow(run=run.id, number=event.number, kind=event.kind, outcome=outcome, body=body))
     if not events:
         return
     run.updated = time.time()
@@ -86,6 +92,6 @@ async def until_news(worker: "Worker", run: int, cursor: int, seconds: float) ->
     while (left := deadline - time.monotonic()) > 0:
         async with worker.db.reading() as reader:
             row, news = await reader.get_one(RunRow, run), await after(reader, run, cursor)
-        if not row.live or row.waits_for or any(event.kind is not EventKind.STEP for event in news):
+        if row.status not in ACTIVE or any(event.kind is not EventKind.STEP for event in news):
             return
         await worker.pause(f"news:{run}", min(left, 0.5))

@@ -56,14 +56,18 @@ class Wait(StrEnum):
     APPROVAL = "approval"
     ANSWER = "answer"
     PREREQUISITES = "prerequisites"
-    REVIEW = "review"
-    """It has ended, and its pull request is open."""
+
+
+class Asker(StrEnum):
+    STEP = "step"
+    MODEL = "model"
 
 
 class Question(Stored):
     kind: Wait
     text: str
     options: list[str] = []
+    asked_by: Asker = Asker.STEP
     number: int = 0
     """That of the event which asked it. An approval names this, and so one exact plan."""
     changes_ci: bool = False

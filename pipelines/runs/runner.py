@@ -15,14 +15,15 @@ from core.retry import Outage, waiting_notice
 from core.store.queue.job import Job, Progress, Queue, Stopped, Superseded, explain, is_outage, unless_stopped
 from core.store.queue.worker import Worker
 from core.store.tables import RunRow
-from pipelines.pipeline import RECORD, Again, Back, Continue, End, Park, StepResult
+from pipelines.pipeline import CHECKOUT, RECORD, Again, Back, Continue, End, Park, StepResult
 from pipelines.presets import PIPELINES
 from pipelines.project import Project
-from pipelines.runs import events
+from pipelines.runs import events, transitions
 from pipelines.runs.context import RunContext
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Ending, Outcome, Wait
 from pipelines.runs.queries import project_of, state_of
+from pipelines.runs.status import ACTIVE, LIVE, RunStatus
 from pipelines.runs.transitions import RUN_JOB, answered, close, resume_point
 
 STEP_DEADLINE_SECONDS = 6 * 3600
@@ -63,19 +64,19 @@ class Runner:
     async def _advance(self, id: int, outage: Outage) -> Progress:
         async with self._db.reading() as reader:
             row = await reader.get_one(RunRow, id, options=[undefer(RunRow.changes)])
-            if not row.live or row.waits_for or row.lane != self._worker.lane:
+            if row.status not in ACTIVE or row.lane != self._worker.lane:
                 return
             pipeline = PIPELINES[state_of(row).request.pipeline]
             run = RunContext(row, pipeline, project_of(row, self._projects), self._db, self._worker.outbox)
             run.messages = await events.after(reader, run.id, run.state.inbox.heard, EventKind.MESSAGE)
         counted = time.monotonic()
-        while row.live and not row.waits_for:
+        while row.status in ACTIVE:
             patch, step = run.worktree.patch, run.state.position.step
             result = await self._step(run, row.stopped_by, outage)
             since, counted = counted, time.monotonic()
             run.state.position.seconds[step] = run.state.position.seconds.get(step, 0) + counted - since
             row = await self._store(run, result, row, patch_changed=run.worktree.patch is not patch)
-            if row.live and not row.waits_for:
+            if row.status in ACTIVE:
                 yield
         if run.state.work.repo in run.project.repos:
             await run.repo.workspace_factory.discard(run.worktree.workspace)
@@ -112,7 +113,7 @@ class Runner:
             await events.record(self._worker, tx, row, await run.save_effects(tx))
             if patch_changed:
                 row.changes = run.worktree.patch
-            row.state, row.version = run.state.model_dump_json(), row.version + 1
+            transitions.save(row, run.state)
             if has_ended:
                 await close(self._worker, tx, row, run.state, run.project.settings, has_messages=bool(run.messages))
         return row
@@ -120,7 +121,7 @@ class Runner:
     async def _give_up(self, key: str, why: str) -> None:
         async with self._db.transaction() as tx:
             row = await tx.get_one(RunRow, int(key), with_for_update=True)
-            if row.live:
+            if row.status in LIVE:
                 state = state_of(row)
                 state.position.ending = Ending(outcome=Outcome.ERROR, why=why, resume_at=resume_point(state))
                 await close(self._worker, tx, row, state, None)
@@ -134,9 +135,9 @@ def _move(run: RunContext, result: StepResult, row: RunRow) -> bool:
         case Again():
             return False
         case Park(question):
-            if row.stopped_by or (run.messages and question.kind is not Wait.PREREQUISITES):
+            if row.status == RunStatus.STOPPING or (run.messages and question.kind is not Wait.PREREQUISITES):
                 return False  # the answer came first
-            row.waits_for = question.kind
+            transitions.park(row, question.kind)
             if not (
                 state.position.question
                 and (state.position.question.kind, state.position.question.text) == (question.kind, question.text)
@@ -148,6 +149,7 @@ def _move(run: RunContext, result: StepResult, row: RunRow) -> bool:
         case Continue() if at == len(names) - 1:
             return True
         case Continue():
+            state.position.has_started |= state.position.step == CHECKOUT
             state.position.step = names[at + 1]
         case Back(to):
             state.position.step = to
@@ -158,9 +160,8 @@ def _move(run: RunContext, result: StepResult, row: RunRow) -> bool:
             if is_delivering or not (run.worktree.patch and state.is_approved) or outcome in _NEVER_DELIVERED:
                 return True
             state.position.step = RECORD
-    is_unblocked = (
-        isinstance(result, Continue) and state.position.question and state.position.question.kind is Wait.PREREQUISITES
-    )
+    is_unblocked = isinstance(result, Continue) and row.status == RunStatus.RECHECKING
+    transitions.advance(row)
     _settle(run, "What it requires is done, so it starts." if is_unblocked else "The run no longer waits for this.")
     run.effects.events.append(Event(kind=EventKind.STEP, text=state.position.step))
     return False

@@ -16,25 +16,24 @@ from pipelines.pipeline import EXECUTE, PLAN, role_at
 from pipelines.presets import PIPELINES
 from pipelines.project import Person, Project
 from pipelines.reporting import status_text
-from pipelines.runs import events
+from pipelines.runs import events, transitions
 from pipelines.runs.commands import RunCommand, parse_run_command
 from pipelines.runs.context import approve
 from pipelines.runs.events import Event, EventKind
-from pipelines.runs.outcomes import Answer, Ending, Outcome, Wait
+from pipelines.runs.outcomes import Answer, Asker, Ending, Outcome, Wait
 from pipelines.runs.queries import runs_of, state_of
 from pipelines.runs.state import Position, RunRequest, RunState, TicketSnapshot
-from pipelines.runs.transitions import answered, close, reopen, resume, resume_point
+from pipelines.runs.status import ACTIVE, AWAITING_PERSON, AWAITING_PREREQUISITES, ENDED, LIVE, PARKED, Input, RunStatus
+from pipelines.runs.transitions import answered, close, enqueue, reopen, resume_point
 from pipelines.specs import ticket_fields
 from pipelines.verification import protected_files
 from trackers.tracker import Ticket
-
-TICKET_JOB = "report-to-ticket"
 
 
 async def done_run(db: Database, project: Project, ticket: str) -> RunRow | None:
     """The ticket's latest run, if that did all that was asked."""
     row = await db.first(runs_of(project, ticket).limit(1))
-    return row if row and not row.live and state_of(row).is_done else None
+    return row if row and row.status in ENDED and state_of(row).is_done else None
 
 
 async def work_left(db: Database, project: Project, ticket: Ticket) -> list[Ticket]:
@@ -69,26 +68,21 @@ async def start(
         ticket=TicketSnapshot(title=ticket.title, url=ticket.url),
         position=Position(step=PIPELINES[pipeline].names[0]),
     )
-    row = RunRow(
-        project=project.name, tracker=project.tracker.address, ticket=ticket.id, live=live, lane=worker.lane, state=""
-    )
-    tx.add(row)
-    await tx.flush()
-    tx.add(WatcherRow(run=row.id, job=TICKET_JOB, address=ticket.id))
-    await resume(worker, tx, row, state, Event(kind=EventKind.STEP, text=state.position.step))
+    row = RunRow(project=project.name, tracker=project.tracker.address, ticket=ticket.id, lane=worker.lane)
+    await transitions.begin(worker, tx, row, state)
     return row, True
 
 
 async def adopt(worker: Worker, tx: Transaction, row: RunRow) -> None:
     """Take over a run that was left in the middle by a command or a server that is gone."""
-    if row.live and not row.waits_for and not await worker.is_served(tx, row.lane):
-        await resume(worker, tx, row, state_of(row))
+    if row.status in ACTIVE and not await worker.is_served(tx, row.lane):
+        await enqueue(worker, tx, row, state_of(row), Input.ADOPT)
 
 
 async def go_headless(worker: Worker, tx: Transaction, project: Project, run: int, by: Person) -> None:
     """The operator approves the plan of a run that was started without `--headless`, if it is waiting for that."""
     row = await tx.get_one(RunRow, run, with_for_update=True)
-    if row.waits_for == Wait.APPROVAL and not state_of(row).planning.approved_digest:
+    if row.status == RunStatus.AWAITING_APPROVAL and not state_of(row).planning.approved_digest:
         await tell(worker, tx, project, run, RunCommand.APPROVE, by)
 
 
@@ -130,7 +124,7 @@ async def tell(
         _require_right_to_ci(project, row, state, by)
         tx.add(approve(state, row.id, project.name, by))
     state.ticket.waived |= word is RunCommand.WAIVE
-    return await resume(worker, tx, row, state, answered(state, f"{word.title()}d by {name}."))
+    return await enqueue(worker, tx, row, state, Input.RESUME, answered(state, f"{word.title()}d by {name}."))
 
 
 async def send_message(
@@ -145,21 +139,23 @@ async def send_message(
     message = _message(text, author)
     if about is not None and not (state.position.question and state.position.question.number == about):
         raise Refused("That question has been answered already.")
-    if not row.live:
+    if row.status in ENDED:
         if not state.is_approved:
             raise Refused(f"Run {row.id} has ended. Say `retry` to take it up again.")
         if state.work.delivery.pull:
             state.inbox.note("coder", "Your work was pushed for review. Act on what follows, and end by answering it.")
         await reopen(worker, tx, row, state, EXECUTE, message)
-    elif author and row.waits_for == Wait.APPROVAL:
-        await resume(worker, tx, row, state, message, answered(state, f"{literal(author)} asked for changes."))
-    elif author and state.position.question and row.waits_for == Wait.ANSWER:
-        if state.work.branch.name:  # a model asked, and the roles that come later would not know what "yes" means
+    elif author and row.status == RunStatus.AWAITING_APPROVAL:
+        await enqueue(
+            worker, tx, row, state, Input.RESUME, message, answered(state, f"{literal(author)} asked for changes.")
+        )
+    elif author and state.position.question and row.status == RunStatus.AWAITING_ANSWER:
+        if state.position.question.asked_by is Asker.MODEL:  # the roles that come later would not know what "yes" means
             state.inbox.answers.append(
                 Answer(question=state.position.question.in_full, text=redact_all(text), author=author)
             )
             message.text = f"{wrap_untrusted(state.position.question.in_full, 'question_to_the_team')}\n{message.text}"
-        await resume(worker, tx, row, state, message, answered(state, f"Answered by {literal(author)}."))
+        await enqueue(worker, tx, row, state, Input.RESUME, message, answered(state, f"Answered by {literal(author)}."))
     else:
         await events.record(worker, tx, row, [message])
 
@@ -173,31 +169,31 @@ def _message(text: str, author: str | None) -> Event:
 
 
 async def stop(worker: Worker, tx: Transaction, project: Project, row: RunRow, why: str) -> None:
-    if not row.live:
+    if row.status in ENDED:
         raise Refused(f"Run {row.id} has already ended.")
-    if row.waits_for or not await worker.is_served(tx, row.lane):
+    if row.status in PARKED or not await worker.is_served(tx, row.lane):
         state = state_of(row)
         state.position.ending = Ending(outcome=Outcome.CANCELLED, why=why, resume_at=resume_point(state))
         await close(worker, tx, row, state, project.settings)
     else:
-        row.stopped_by = why
+        transitions.request_stop(row, why)
         after_commit(tx, partial(worker.nudge, f"run:{row.id}"))
 
 
 async def recheck_prerequisites(worker: Worker, tx: Transaction, project: Project, *only: ColumnElement[bool]) -> None:
     """Have waiting slices look again. One that still waits for the same things says nothing."""
     for row in (await tx.scalars(waiting_slices(project).where(*only).with_for_update())).all():
-        if row.waits_for or not await worker.is_served(tx, row.lane):
-            await resume(worker, tx, row, state_of(row))
+        if row.status in PARKED or not await worker.is_served(tx, row.lane):
+            await enqueue(worker, tx, row, state_of(row), Input.RECHECK)
 
 
 def waiting_slices(project: Project) -> Select[RunRow]:
     """Also those that are looking again just now, since the process that was to look may have gone."""
-    return runs_of(project).where(RunRow.live.is_not(None), RunRow.state.contains(f'"kind":"{Wait.PREREQUISITES}"'))
+    return runs_of(project).where(RunRow.status.in_(AWAITING_PREREQUISITES))
 
 
 def _require(row: RunRow, state: RunState, kind: Wait, about: int | None) -> None:
-    if not (state.position.question and state.position.question.kind is kind):
+    if row.status == RunStatus.STOPPING or not (state.position.question and state.position.question.kind is kind):
         raise Refused(f"Run {row.id} is not waiting for {kind}: it is {status_text.standing(row, state)}.")
     if about is not None and about != state.position.question.number:
         raise Refused(f"That was for an earlier version. Run {row.id} has asked again since; answer that.")
@@ -221,7 +217,7 @@ def _require_right_to_ci(project: Project, row: RunRow, state: RunState, by: Per
 async def _retry(
     worker: Worker, tx: Transaction, project: Project, row: RunRow, state: RunState, by: Person, *, is_extending: bool
 ) -> None:
-    ending = None if row.live else state.position.ending
+    ending = None if row.status in LIVE else state.position.ending
     if is_extending:
         if not (ending and ending.account):
             raise Refused(f"Run {row.id} has not reached a money limit.")
@@ -235,13 +231,16 @@ async def _retry(
                 f"This run ended ({ending.outcome}). {ending.why}\n\nYou are asked to try again.",
             )
         await reopen(worker, tx, row, state, ending.resume_at)
-    elif row.waits_for == Wait.APPROVAL:
+    elif row.status == RunStatus.AWAITING_APPROVAL:
         raise Refused(
             f"Run {row.id} is waiting for its plan to be approved. Approve it, reject it or say what to change."
         )
-    elif row.waits_for or not await worker.is_served(tx, row.lane):
-        if row.waits_for == Wait.ANSWER and state.work.branch.name:  # earlier questions are not a model's
+    elif row.status in PARKED or not await worker.is_served(tx, row.lane):
+        if state.position.question and state.position.question.asked_by is Asker.MODEL:
             state.inbox.note(role_at(state.position.step), "Nobody has an answer. Go on with your best judgement.")
-        await resume(worker, tx, row, state, answered(state, f"{literal(by.name)} asked to try again."))
+        input = Input.RESUME if row.status in AWAITING_PERSON else Input.ADOPT
+        if row.status in AWAITING_PREREQUISITES:
+            input = Input.RECHECK
+        await enqueue(worker, tx, row, state, input, answered(state, f"{literal(by.name)} asked to try again."))
     else:
         raise Refused(f"Run {row.id} is {status_text.standing(row, state)}.")

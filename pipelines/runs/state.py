@@ -39,6 +39,8 @@ class Position(Stored):
     """Where the run is in its pipeline."""
 
     step: str
+    has_started: bool = False
+    """Whether the run has got past its prerequisites and has its code."""
     question: Question | None = None
     ending: Ending | None = None
     """Set once it is known how the run ends, which may be before its work is delivered."""

@@ -8,6 +8,7 @@ from pipelines.project import Repo
 from pipelines.runs import target
 from pipelines.runs.context import RunContext
 from pipelines.runs.queries import runs_of, state_of
+from pipelines.runs.status import LIVE
 from pipelines.specs import ticket_fields
 from sandbox.source import Source
 from trackers.code_host import PullState
@@ -66,7 +67,7 @@ async def _standing(run: RunContext, id: str | None) -> str | None:
             return None
         if pull is None or pull.state is PullState.CLOSED:
             return f"the work on {link(ticket_fields.reference(id), state.ticket.url)} was closed without being merged"
-    if state and row and (row.live or state.work.delivery.pull):
+    if state and row and (row.status in LIVE or state.work.delivery.pull):
         return f"{link(ticket_fields.reference(id), state.ticket.url)} is not merged yet"
     ticket = await run.project.tracker.read(id)
     if ticket.is_open:

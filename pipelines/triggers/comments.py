@@ -18,6 +18,7 @@ from pipelines.runs.commands import RunCommand, is_pleasantry, parse_run_command
 from pipelines.runs.outcomes import Wait
 from pipelines.runs.queries import state_of
 from pipelines.runs.service import tell
+from pipelines.runs.status import LIVE, RunStatus
 from trackers.code_host import CodeHost, PullState
 from trackers.tracker import Comment, Tracker
 from trackers.writing import comment_once
@@ -28,8 +29,8 @@ _BOT_LOGIN = re.compile(r"\[bot\]$|[-_.]bot(?![a-z])|^service_account_", re.IGNO
 
 async def is_listening(project: Project, row: RunRow) -> bool:
     """Whether plain words are meant for this run: it is live, or its pull request is open."""
-    if row.live or row.waits_for != Wait.REVIEW:
-        return bool(row.live)
+    if row.status != RunStatus.IN_REVIEW:
+        return row.status in LIVE
     state = state_of(row)
     pull = await target.pull_of(project.repos[state.work.repo], state) if state.work.repo in project.repos else None
     return pull is not None and pull.state is PullState.OPEN
@@ -50,7 +51,7 @@ async def process_ticket_comments(
     async with worker.db.transaction() as tx:
         for key, comment in unheard.items():
             word, by = parse_run_command(comment.body)[0], speakers.get(comment.id)
-            if by and not (word or takes_words or (await tx.get_one(RunRow, row.id)).live):
+            if by and not (word or takes_words or (await tx.get_one(RunRow, row.id)).status in LIVE):
                 continue
             if await mark_handled(tx, key) and by:
                 about = questions_above[comment] if word in _ABOUT_A_QUESTION else None
@@ -117,8 +118,9 @@ async def _tell(
     worker: Worker, tx: Transaction, project: Project, run: int, text: str, by: Person, about: int | None
 ) -> str | None:
     """Why the words did nothing, if their writer should know."""
-    if is_pleasantry(text) and (waits_for := (await tx.get_one(RunRow, run)).waits_for) != Wait.ANSWER:
-        return status_text.HOW_TO_ANSWER[Wait.APPROVAL] if waits_for == Wait.APPROVAL else None
+    status = (await tx.get_one(RunRow, run)).status
+    if is_pleasantry(text) and status != RunStatus.AWAITING_ANSWER:
+        return status_text.HOW_TO_ANSWER[Wait.APPROVAL] if status == RunStatus.AWAITING_APPROVAL else None
     try:
         await tell(worker, tx, project, run, text, by, about=about)
     except Refused as refusal:

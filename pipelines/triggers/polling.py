@@ -16,7 +16,6 @@ from core.store.queue.worker import Worker
 from core.store.tables import RunRow
 from pipelines.project import Project
 from pipelines.runs import service
-from pipelines.runs.outcomes import Wait
 from pipelines.triggers import pull_requests
 from pipelines.triggers.coalescing import coalesced_job, request_refresh
 from trackers.tracker import Query, Ticket
@@ -41,7 +40,6 @@ class Polling:
         self._worker, self._db, self._projects = worker, worker.db, projects
         self.job = coalesced_job(self._db, POLL_JOB, self._poll)
         self._is_on = False
-        self._scanned: dict[str, float] = {}
 
     async def switch_on(self) -> None:
         """At a server's start. What happened before a project had triggers stays where it is."""
@@ -73,10 +71,6 @@ class Polling:
         only = [] if self._is_on else [RunRow.lane == self._worker.lane]
         waiting = service.waiting_slices(project).where(*only)
         key, pause = _key(f"prerequisites {self._worker.lane}", project), min(interval, RECHECK_SECONDS)
-        if time.time() - self._scanned.get(project.name, 0) < pause:  # or each tick would read every run's state
-            waiting = waiting.where(RunRow.waits_for == Wait.PREREQUISITES)
-        else:
-            self._scanned[project.name] = time.time()
         if await self._db.first(waiting.limit(1)) and await self._is_due(key, pause):
             async with self._db.transaction() as tx:
                 await service.recheck_prerequisites(self._worker, tx, project, *only)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from sqlalchemy import select, update
 
@@ -16,9 +15,10 @@ from core.store.tables import RunRow
 from core.templates import wrap_untrusted
 from pipelines.project import Project, Repo
 from pipelines.reporting.ticket_comments import report_merge
-from pipelines.runs import service, target
-from pipelines.runs.outcomes import Outcome, Wait
+from pipelines.runs import service, target, transitions
+from pipelines.runs.outcomes import Outcome
 from pipelines.runs.queries import project_of, runs_of, state_of
+from pipelines.runs.status import AWAITING_PERSON, LIVE, RunStatus
 from pipelines.triggers.coalescing import coalesced_job, request_refresh
 from pipelines.triggers.comments import process_review_comments
 from trackers.code_host import PullRequest, PullState
@@ -28,7 +28,7 @@ PULL_JOB = "read-pull-request"
 
 
 async def refresh_pull(worker: Worker, tx: Transaction, project: Project, repo: str, pulls: Sequence[str]) -> None:
-    unsettled = runs_of(project).where(RunRow.live.is_not(None) | (RunRow.waits_for == Wait.REVIEW))
+    unsettled = runs_of(project).where(RunRow.status != RunStatus.CLOSED)
     for row in (await tx.scalars(unsettled)).all() if pulls else ():
         state = state_of(row)
         if state.work.repo == repo and state.work.delivery.pull and state.work.delivery.pull.id in pulls:
@@ -54,7 +54,7 @@ async def leave_backlog(tx: Transaction, project: Project) -> None:
 
 
 async def _in_review(tx: Transaction, project: Project) -> Sequence[int]:
-    waiting = runs_of(project).where(RunRow.waits_for == Wait.REVIEW)
+    waiting = runs_of(project).where(RunRow.status == RunStatus.IN_REVIEW)
     return (await tx.scalars(waiting.with_only_columns(RunRow.id))).all()
 
 
@@ -90,11 +90,9 @@ class FollowUps:
             await report_merge(self._worker, project, row, pull)
         async with self._db.transaction() as tx:
             row = await tx.get_one(RunRow, row.id, with_for_update=True)
-            if row.waits_for == Wait.REVIEW:
-                state = state_of(row)
-                state.work.delivery.pull = state.work.delivery.pull and replace(state.work.delivery.pull, state=fate)
-                row.waits_for, row.state, row.version = None, state.model_dump_json(), row.version + 1
-            elif row.live:
+            if row.status == RunStatus.IN_REVIEW:
+                transitions.settle(row, fate)
+            elif row.status in LIVE:
                 await service.stop(self._worker, tx, project, row, f"Its pull request was {fate}.")
             await service.recheck_prerequisites(self._worker, tx, project)
 
@@ -112,7 +110,7 @@ class FollowUps:
             notice = f"CI is red, and run {row.id} has reached `ci_follow_ups` ({limit}). Say what to change."
             await comment_once(self._worker.outbox, f"ci:{row.id} limit", repo.host, pull.id, notice)
         async with self._db.transaction() as tx:
-            if (await tx.get_one(RunRow, row.id, with_for_update=True)).waits_for in (Wait.ANSWER, Wait.APPROVAL):
+            if (await tx.get_one(RunRow, row.id, with_for_update=True)).status in AWAITING_PERSON:
                 return  # that question is for a person
             if await mark_handled(tx, handled) and not is_spent:
                 await tx.execute(

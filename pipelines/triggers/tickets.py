@@ -15,6 +15,7 @@ from pipelines.presets import pipeline_for, pipeline_for_label
 from pipelines.project import Person, Project
 from pipelines.runs import service
 from pipelines.runs.queries import project_of, runs_of, state_of
+from pipelines.runs.status import ENDED
 from pipelines.triggers import comments, pull_requests
 from pipelines.triggers.coalescing import coalesced_job, request_refresh
 from pipelines.triggers.polling import READ_JOB, backlog_end
@@ -107,7 +108,7 @@ class Triggers:
         first = next(each for each in changes if (each.action, each.value) == (change.action, change.value))
         if change == first and change.actor.id == ticket.author.id and await self._worker.outbox.keys_of([ticket]):
             return None if run else Person(f"{project.tracker.type}:{change.actor.id}", "its filing")
-        if run and not run.live:
+        if run and run.status in ENDED:
             later = [each for each in await project.tracker.comments(ticket.id) if each.created > change.at]
             if any(key.startswith("run:") for key in (await self._worker.outbox.keys_of(later)).values()):
                 return None

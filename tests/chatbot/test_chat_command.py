@@ -27,6 +27,6 @@ async def test_a_terminal_rechecks_its_own_waiting_slices_and_leaves_the_servers
         await app.worker.until_idle()
         after = await app.db.all(select(RunRow).order_by(RunRow.id))
 
-    assert [row.waits_for for row in (*before, *after)] == ["prerequisites"] * 4
+    assert [row.status for row in (*before, *after)] == ["blocked"] * 4
     assert [new.version > old.version for old, new in zip(before, after, strict=True)] == [False, True]
     assert [row.lane for row in after] == [server.worker.lane, app.worker.lane]

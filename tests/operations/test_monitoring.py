@@ -9,7 +9,7 @@ from chatbot import logs
 from chatbot.dialog.session import POST_JOB, RUN_REPORT_JOB, TURN_JOB, URGENT_JOB
 from core.redaction import keep_secret
 from core.store.write_priority import current_work
-from pipelines.runs.service import TICKET_JOB
+from pipelines.runs.events import TICKET_JOB
 from pipelines.runs.transitions import RUN_JOB
 from tests.fakes.model import say
 from tests.fakes.slack import FakeSlack

@@ -50,7 +50,7 @@ async def test_the_least_recently_used_go_until_the_rest_fits_and_what_is_in_use
     async with app.db.transaction() as tx:
         for lane, hours_ago in {app.worker.lane: 3, "of a command that was killed": 50}.items():
             began = time.time() - hours_ago * 3600
-            tx.add(RunRow(project="", tracker="", ticket="", live=lane, lane=lane, state="", created=began))
+            tx.add(RunRow(project="", tracker="", ticket="", status="working", lane=lane, state="", created=began))
     assert await left_within(0.001) == [False, False, False, False, True]
     assert all(path.exists() for path in (mirror.path, not_ours, just_used))
     assert not list(home().rglob("threadsmith-deleted-*"))

@@ -6,6 +6,7 @@ from core.store.tables import RunRow
 from pipelines.project import Person
 from pipelines.runs import events, service
 from pipelines.runs.queries import state_of
+from pipelines.runs.status import ACTIVE
 from tests.support import commit, git
 
 DANA = Person("terminal:dana", "Dana")
@@ -62,7 +63,7 @@ class Runs:
         return await self.at_rest()
 
     async def at_rest(self):
-        while (row := await self.app.db.get(RunRow, self.id)).live and not row.waits_for:
+        while (row := await self.app.db.get(RunRow, self.id)).status in ACTIVE:
             await self.app.worker.pause(f"news:{self.id}", 0.3)
         return state_of(row)
 

@@ -26,6 +26,13 @@ _CODE_RIGS = {
     "azure_devops": azure_devops.ReposRig,
 }
 
+WAITS = {
+    "awaiting_approval": "approval",
+    "awaiting_answer": "answer",
+    "blocked": "prerequisites",
+    "in_review": "review",
+}
+
 
 class Desk:
     """`rig` is what people do to tickets and `code` to pull requests. The verbs here send the webhook and wait."""
@@ -102,7 +109,9 @@ class Desk:
 
     async def waits(self):
         """Each run's ticket and what it waits for, or how it ended."""
-        return [(row.ticket, row.waits_for or state_of(row).position.ending.outcome) for row in await self.runs()]
+        return [
+            (row.ticket, WAITS.get(row.status) or state_of(row).position.ending.outcome) for row in await self.runs()
+        ]
 
     async def state(self):
         return state_of((await self.runs())[-1])

@@ -48,9 +48,9 @@ async def test_a_label_and_an_approval_lead_to_a_verified_pull_request(desk, wor
     assert len(world.model.seen) == asked and await desk.waits() == [(id, "review")]
 
 
-async def test_an_idle_server_does_not_read_every_runs_state_at_each_tick(desk, world):
+async def test_an_idle_server_finds_blocked_slices_by_their_status(desk, world):
     await desk.serve()
     with statements() as seen:
         await world.app.polling.tick()
-    searches = [text for _, text in seen if "runs.state LIKE" in text]
-    assert searches and all("runs.waits_for = " in text for text in searches)
+    searches = [text for _, text in seen if "FROM runs" in text]
+    assert searches and all("runs.status IN" in text and "LIKE" not in text for text in searches)

@@ -20,6 +20,7 @@ from core.store.tables import MessageRow, SessionRow
 from pipelines.project import Project
 from pipelines.runs import service
 from pipelines.runs.queries import project_of
+from pipelines.runs.status import LIVE
 
 
 async def handle_immediate(session: Session, projects: Mapping[str, Project]) -> Progress:
@@ -51,7 +52,7 @@ async def _stop(
     session: Session, tx: Transaction, projects: Mapping[str, Project], said: IncomingMessage, run: int | None
 ) -> str:
     """A reply on its way is stopped before any run is. A turn or a run that is stopped says so itself."""
-    state, live = session.state, [row for row in await session.runs(tx) if row.live and run in (None, row.id)]
+    state, live = session.state, [row for row in await session.runs(tx) if row.status in LIVE and run in (None, row.id)]
     queued = select(MessageRow.id).filter_by(session=session.id, waits_for=TURN_JOB, is_for_bot=True).limit(1)
     if state.filing and state.filing.is_delayed and run is None:
         session.row.stopped_at = said.row.id

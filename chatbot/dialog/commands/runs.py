@@ -17,8 +17,8 @@ from pipelines.presets import pipeline_for
 from pipelines.project import Person, Project
 from pipelines.runs import service
 from pipelines.runs.commands import is_pleasantry, parse_run_command
-from pipelines.runs.outcomes import Wait
 from pipelines.runs.queries import runs_of, state_of
+from pipelines.runs.status import AWAITING_PREREQUISITES, LIVE, RunStatus
 from pipelines.specs.ticket_fields import reference
 from pipelines.triggers import comments
 from trackers.tracker import Ticket
@@ -71,7 +71,7 @@ async def in_focus(session: Session, project: Project) -> RunRow | None:
     async with session.db.reading() as reader:
         row = await reader.get_one(RunRow, session.row.focus)
         is_drafting = await lifecycle.latest(session, reader, *lifecycle.OPEN)
-    return row if (row.live or not is_drafting) and await _listens(project, row) else None
+    return row if (row.status in LIVE or not is_drafting) and await _listens(project, row) else None
 
 
 async def listening(session: Session, project: Project) -> RunRow | None:
@@ -85,15 +85,17 @@ async def listening(session: Session, project: Project) -> RunRow | None:
 
 
 async def _listens(project: Project, row: RunRow) -> bool:
-    is_under_way = row.tracker == project.tracker.address and row.waits_for != Wait.PREREQUISITES
+    is_under_way = row.tracker == project.tracker.address and row.status not in AWAITING_PREREQUISITES
     return is_under_way and await comments.is_listening(project, row)
 
 
 async def pass_on(
     session: Session, tx: Transaction, project: Project, run: RunRow, messages: Sequence[IncomingMessage]
 ) -> None:
-    if run.waits_for != Wait.ANSWER and all(is_pleasantry(s.message.text) and not s.message.files for s in messages):
-        how = " To approve the plan, say `approve`." if run.waits_for == Wait.APPROVAL else ""
+    if run.status != RunStatus.AWAITING_ANSWER and all(
+        is_pleasantry(s.message.text) and not s.message.files for s in messages
+    ):
+        how = " To approve the plan, say `approve`." if run.status == RunStatus.AWAITING_APPROVAL else ""
         await PostWriter(session, tx).say(f"Noted. Nothing changes.{how}")
         return
     for said in messages:

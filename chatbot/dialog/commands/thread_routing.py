@@ -18,6 +18,7 @@ from core.errors import Refused
 from core.markdown import clip, code, link, literal
 from core.store.database import Transaction
 from core.store.tables import MessageRow, SessionRow
+from pipelines.runs.status import LIVE
 
 OPEN_DAYS = 14
 MAX_THREADS = 100
@@ -86,7 +87,7 @@ async def _applies(verb: str, thread: Session, reader: Transaction) -> bool:
     if verb in ("approve", "reject"):
         return bool(await open_cards.open_to(thread, reader, verb))
     rows = await thread.runs(reader)
-    is_busy = bool(state.turn or state.filing or any(row.live for row in rows))
+    is_busy = bool(state.turn or state.filing or any(row.status in LIVE for row in rows))
     has_stopped = bool(
         state.interrupted_turn or await lifecycle.unfinished(thread, reader) or any(map(runs.has_failed, rows))
     )

@@ -17,6 +17,7 @@ from pipelines.runs import events
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Question, Wait
 from pipelines.runs.queries import project_of, state_of
+from pipelines.runs.status import ACTIVE, LIVE
 from pipelines.specs.ticket_fields import reference
 
 EDIT_SECONDS = 3
@@ -43,11 +44,11 @@ async def report(session: Session, projects: Mapping[str, Project], run: int) ->
             row = await tx.get_one(RunRow, run, with_for_update=True)
             state, name = state_of(row), f"run:{run}"
             progress = await status_text.progress(tx, row, state, PIPELINES[state.request.pipeline].names)
-            stop = (Button("Stop", f"stop {name}"),) if row.live else ()
+            stop = (Button("Stop", f"stop {name}"),) if row.status in LIVE else ()
             # A slice of an epic gets its report when its turn has come, at the end of the thread.
-            is_in_line = row.live and not state.work.branch.origin and thread.focus != run
+            is_in_line = row.status in LIVE and not state.position.has_started and thread.focus != run
             if not is_in_line or await post_named(session, tx, name):
-                is_transient = bool(row.live and not row.waits_for)
+                is_transient = row.status in ACTIVE
                 await PostWriter(session, tx).put(name, Post(progress, buttons=stop, is_transient=is_transient))
             for event in news:
                 await _announce(session, tx, project_of(row, projects), row, event)

@@ -153,11 +153,11 @@ async def test_a_pull_request_stays_with_its_run_until_a_later_one_delivers(runs
     await runs.start()
     await runs.start(ticket="1", headless=False)
     await runs.say("reject")
-    assert (await runs.app.db.get(RunRow, 1)).waits_for == "review"
+    assert (await runs.app.db.get(RunRow, 1)).status == "in_review"
 
     runs.cast.coder += [write({"README.md": "# Discounts\n"})]
     await runs.start(ticket="1")
-    assert [(await runs.app.db.get(RunRow, id)).waits_for for id in (1, 3)] == [None, "review"]
+    assert [(await runs.app.db.get(RunRow, id)).status for id in (1, 3)] == ["closed", "in_review"]
 
 
 async def test_a_red_follow_up_does_not_show_the_earlier_verdicts(runs):
@@ -205,7 +205,7 @@ async def test_a_slice_starts_on_top_of_its_prerequisite_once_that_is_squash_mer
 
     async with runs.app.db.transaction() as tx:  # as a process leaves it that is stopped while it looks again
         row = await tx.get_one(RunRow, runs.id)
-        row.waits_for, row.lane = None, "chat:gone"
+        row.status, row.lane = "rechecking", "chat:gone"
     runs.github.merge(runs.pull["number"])
     runs.cast.coder += [write({"README.md": "# Discounts\n"})]
     assert outcome(await recheck(runs)) == "success"

@@ -36,12 +36,22 @@ RENAMED = {
     "locked": "locked_digest",
     "errands": "extra_passes",
 }
+STATUS_BY_WAIT = {
+    "approval": "awaiting_approval",
+    "answer": "awaiting_answer",
+    "prerequisites": "blocked",
+    "review": "in_review",
+}
 
-runs = sa.table("runs", sa.column("id"), sa.column("state"))
+runs = sa.table("runs", sa.column("id"), sa.column("state"), *map(sa.column, ("live", "waits_for", "stopped_by")))
+statuses = sa.table("runs", sa.column("id"), sa.column("status"))
+events = sa.table("events", *map(sa.column, ("run", "number", "kind", "body", "outcome")))
 
 
 def upgrade() -> None:
     _move_ticket_contexts()
+    _add_run_statuses()
+    _add_event_outcomes()
     _group_run_states()
     _name_session_activities()
     _split_facts()
@@ -53,6 +63,38 @@ def _group_run_states() -> None:
     for row in _stored_runs():
         state = json.dumps(_grouped(json.loads(row.state)), separators=(",", ":"))
         op.execute(runs.update().where(runs.c.id == row.id).values(state=state))
+    op.drop_index(op.f("ix_runs_waits_for"), "runs")
+    op.drop_column("runs", "waits_for")
+
+
+def _add_run_statuses() -> None:
+    """Give each run the status that its columns and its state imply. The states are not grouped yet."""
+    op.add_column("runs", sa.Column("status", sa.Text(), nullable=False, server_default="closed"))
+    for row in _stored_runs():
+        op.execute(statuses.update().where(statuses.c.id == row.id).values(status=_status(row)))
+    op.create_index(op.f("ix_runs_status"), "runs", ["status"])
+
+
+def _status(row: Any) -> str:
+    if row.waits_for:
+        return STATUS_BY_WAIT[row.waits_for]
+    if not row.live:
+        return "closed"
+    if row.stopped_by:
+        return "stopping"
+    question = json.loads(row.state).get("question")
+    if question and question["kind"] == "prerequisites":
+        return "rechecking"
+    return "working"
+
+
+def _add_event_outcomes() -> None:
+    op.add_column("events", sa.Column("outcome", sa.Text(), nullable=True))
+    endings = sa.select(events).where(events.c.kind == "ended", events.c.outcome.is_(None)).limit(500)
+    while rows := op.get_bind().execute(endings).all():
+        for row in rows:
+            this = events.update().where(events.c.run == row.run, events.c.number == row.number)
+            op.execute(this.values(outcome=json.loads(row.body)["ending"]["outcome"]))
 
 
 def _stored_runs() -> Iterator[Any]:
@@ -101,6 +143,10 @@ def _grouped(flat: dict[str, Any]) -> dict[str, Any]:
     grouped["inbox"]["remarks_settled"] = flat.get("remarks_delivered", 0)
     if flat.get("pending"):
         grouped["inbox"]["notes"] = {_next_role(flat): flat["pending"]}
+    grouped["position"]["has_started"] = bool(flat.get("origin"))
+    question = flat.get("question")
+    if question and question["kind"] == "answer" and flat.get("branch"):
+        question["asked_by"] = "model"
     return grouped
 
 

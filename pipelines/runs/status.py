@@ -1,0 +1,84 @@
+"""A run's status, and the one function that says how it may change."""
+
+from enum import StrEnum
+
+
+class RunStatus(StrEnum):
+    WORKING = "working"
+    STOPPING = "stopping"
+    """It was told to stop, and its worker has yet to end it."""
+    AWAITING_APPROVAL = "awaiting_approval"
+    AWAITING_ANSWER = "awaiting_answer"
+    BLOCKED = "blocked"
+    """It is a slice that requires work which is not merged."""
+    RECHECKING = "rechecking"
+    """It is blocked, and a worker is looking whether it still has to be."""
+    IN_REVIEW = "in_review"
+    """It has ended, and its pull request is open."""
+    CLOSED = "closed"
+
+
+ACTIVE = (RunStatus.WORKING, RunStatus.STOPPING, RunStatus.RECHECKING)
+"""A worker has the run, or a job is queued for it."""
+PARKED = (RunStatus.AWAITING_APPROVAL, RunStatus.AWAITING_ANSWER, RunStatus.BLOCKED)
+"""The run rests on a question, and holds nothing."""
+LIVE = (*ACTIVE, *PARKED)
+ENDED = (RunStatus.IN_REVIEW, RunStatus.CLOSED)
+AWAITING_PERSON = (RunStatus.AWAITING_APPROVAL, RunStatus.AWAITING_ANSWER)
+AWAITING_PREREQUISITES = (RunStatus.BLOCKED, RunStatus.RECHECKING)
+
+
+class Input(StrEnum):
+    """Something that happens to a run."""
+
+    ADVANCE = "advance"
+    """It goes to another step."""
+    ASK_APPROVAL = "ask_approval"
+    ASK_ANSWER = "ask_answer"
+    BLOCK = "block"
+    RESUME = "resume"
+    """A person settles its question."""
+    RECHECK = "recheck"
+    ADOPT = "adopt"
+    """A worker takes it on where it stands."""
+    REQUEST_STOP = "request_stop"
+    END = "end"
+    END_WITH_PULL = "end_with_pull"
+    REOPEN = "reopen"
+    SETTLE = "settle"
+    """Its pull request is merged, is closed, or passes to a later run."""
+
+
+class IllegalTransition(RuntimeError):
+    """The engine gave a run an input that its status does not allow. That is a bug, and never a person's mistake."""
+
+
+def transition(status: RunStatus, input: Input) -> RunStatus:
+    """Return the status that a run has after this input."""
+    can_go_on = status in (RunStatus.WORKING, RunStatus.RECHECKING)
+    match input:
+        case Input.ADVANCE if can_go_on:
+            return RunStatus.WORKING
+        case Input.ADVANCE | Input.ADOPT if status in ACTIVE:
+            return status
+        case Input.ASK_APPROVAL if can_go_on:
+            return RunStatus.AWAITING_APPROVAL
+        case Input.ASK_ANSWER if can_go_on:
+            return RunStatus.AWAITING_ANSWER
+        case Input.BLOCK if can_go_on:
+            return RunStatus.BLOCKED
+        case Input.RESUME if status in (*AWAITING_PERSON, *AWAITING_PREREQUISITES):
+            return RunStatus.WORKING
+        case Input.RECHECK if status in AWAITING_PREREQUISITES:
+            return RunStatus.RECHECKING
+        case Input.REQUEST_STOP if status in ACTIVE:
+            return RunStatus.STOPPING
+        case Input.END if status in LIVE:
+            return RunStatus.CLOSED
+        case Input.END_WITH_PULL if status in LIVE:
+            return RunStatus.IN_REVIEW
+        case Input.REOPEN if status in ENDED:
+            return RunStatus.WORKING
+        case Input.SETTLE if status is RunStatus.IN_REVIEW:
+            return RunStatus.CLOSED
+    raise IllegalTransition(f"A run that is {status} cannot take the input {input}.")
