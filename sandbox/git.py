@@ -24,6 +24,10 @@ class GitError(ThreadsmithError):
     """Git failed; the message holds what it said."""
 
 
+class GitTimeout(GitError):
+    """Git was stopped at its time limit."""
+
+
 @dataclass(frozen=True)
 class Login:
     """Credentials for the host of `url`, and no other."""
@@ -62,7 +66,7 @@ async def git(
             complaint = await complaining
             await process.wait()
     except TimeoutError:
-        raise GitError(f"git {args[0]} did not finish within {timeout:g} s") from None
+        raise GitTimeout(f"git {args[0]} did not finish within {timeout:g} s") from None
     finally:
         if process.returncode is None:
             with suppress(ProcessLookupError):
@@ -91,7 +95,7 @@ def plumbing(cwd: Path, *args: str, env: Mapping[str, str] | None = None, stdin:
             ["git", *args], cwd=cwd, env=bare | dict(env or {}), input=stdin, capture_output=True, timeout=_SECONDS
         )
     except subprocess.TimeoutExpired:
-        raise GitError(f"git {args[0]} did not finish within {_SECONDS} s") from None
+        raise GitTimeout(f"git {args[0]} did not finish within {_SECONDS} s") from None
     if done.returncode and (done.returncode != 1 or done.stderr):  # a silent 1 is git's "nothing matched"
         raise _failure(args[0], done.stderr)
     return done.stdout

@@ -20,12 +20,12 @@ from core.errors import ConfigError, NotFound, Refused, ThreadsmithError, Unavai
 from core.hashing import digest
 from core.redaction import holds_secret, keep_secret
 from core.retry import with_retries
-from sandbox.git import GitError, Login, git
+from sandbox.git import GitError, GitTimeout, Login, git
 from sandbox.mirror_integrity import file_sizes, find_damage
 from sandbox.source import Source
 
 FRESH_SECONDS = 60
-_OUTAGE = re.compile(r"(error:|HTTP) (429|5\d\d)\b|did not finish within|Connection reset|Empty reply|early EOF")
+_OUTAGE = re.compile(r"(error:|HTTP) (429|5\d\d)\b|Connection reset|Empty reply|early EOF")
 _NO_CONNECTION = re.compile(r"Failed to connect|Could not resolve host|Connection (refused|timed out|closed)")
 log = logging.getLogger(__name__)
 
@@ -61,16 +61,18 @@ def _without_token(url: str, login: Credentials) -> tuple[str, Credentials]:
 
 
 async def _through_outages(transfer: Callable[[], Awaitable[object]], mirror: "Mirror", verb: str) -> None:
-    """Fetching is safe to repeat, and so is pushing the same commit.
+    """Retry a transfer during an outage. Fetching is safe to repeat, and so is pushing the same commit.
 
-    No connection is an outage if the address has worked before. Otherwise it is more likely to be a wrong one.
+    No connection, or no answer in time, is an outage if the address has worked before. Otherwise it is more likely
+    that the address is wrong, or that the repository is too large for the time limit.
     """
 
     async def attempt() -> None:
         try:
             await transfer()
         except GitError as error:
-            if _OUTAGE.search(str(error)) or (mirror.path.exists() and _NO_CONNECTION.search(str(error))):
+            is_silent = isinstance(error, GitTimeout) or _NO_CONNECTION.search(str(error))
+            if _OUTAGE.search(str(error)) or (is_silent and mirror.path.exists()):
                 raise RemoteAway(f"Cannot {verb} {mirror.url}: {str(error).rstrip('.')}.") from None
             raise
 
@@ -181,6 +183,10 @@ class Mirror:
                 await _through_outages(self._fetch if self.path.exists() else self._clone, self, "read")
             except RemoteAway:
                 raise
+            except GitTimeout as error:
+                raise Unreadable(
+                    f"Cannot read {self.url}: {error}. Raise that limit, or check the address under `repos`."
+                ) from error
             except GitError as error:
                 raise Unreadable(
                     f"Cannot read {self.url}: {str(error).rstrip('.')}. "
@@ -289,7 +295,10 @@ class Mirror:
 
     async def _transfer(self, *args: str) -> bytes:
         cwd = self.path if self.path.exists() else self.path.parent
-        return await git(*args, cwd=cwd, login=await self.login(), timeout=self._timeout)
+        try:
+            return await git(*args, cwd=cwd, login=await self.login(), timeout=self._timeout)
+        except GitTimeout as error:
+            raise GitTimeout(f"{error} (`sandbox.clone_timeout`)") from None
 
     async def _refresh_quietly(self) -> None:
         try:
