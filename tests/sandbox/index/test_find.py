@@ -121,5 +121,5 @@ async def test_run_records_are_searched_only_when_asked_for(index, repo):
     commit(repo, {"ship.py": "zeppelin = 1\n", ".agentsmith/runs/r01-a/result.md": "zeppelin\n"})
     source = Source(repo)
     assert [hit.path for hit in await index.find(source, "zeppelin")] == ["ship.py"]
-    assert await source.grep("zeppelin") == ["ship.py:1:zeppelin = 1"]
-    assert await source.grep("zeppelin", ".agentsmith") == [".agentsmith/runs/r01-a/result.md:1:zeppelin"]
+    assert (await source.grep("zeppelin")).lines == ["ship.py:1:zeppelin = 1"]
+    assert (await source.grep("zeppelin", ".agentsmith")).lines == [".agentsmith/runs/r01-a/result.md:1:zeppelin"]
