@@ -1,23 +1,18 @@
 """Installs one repository's dependencies, and hands out workspaces that have them."""
 
 import asyncio
-import logging
-import os
 import re
-import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
-from filelock import AsyncFileLock
-from pydantic import TypeAdapter, ValidationError
-
-from core.errors import NotFound
 from core.hashing import digest
 from core.markdown import code, fenced
 from sandbox.checkout import Checkout
-from sandbox.dependencies import Dependencies, Inputs, ReadWatch, SetupFailed, inventory, make_reusable
+from sandbox.dependencies import Dependencies, Inputs, ReadWatch, SetupFailed, make_reusable
+from sandbox.dependency_cache import DependencyCache
 from sandbox.folders import copy, remove, unlock
 from sandbox.isolation import Completed, isolation_for
 from sandbox.mirror import Mirror
@@ -28,12 +23,8 @@ from sandbox.toolchains import is_dependency_file
 from sandbox.workspace import Workspace
 
 _TAIL_CHARACTERS = 3000
-_TRUSTED_SECONDS = 60
-"""How long after it was found whole a cache entry is used without another look at its files."""
-_RECORD = TypeAdapter(tuple[Dependencies, Inputs, str, str])
 _PROCESS = uuid4().hex
 """A workspace that another process left may have lost files in a crash, so it is built again."""
-log = logging.getLogger(__name__)
 
 
 class WorkspaceFactory:
@@ -41,9 +32,8 @@ class WorkspaceFactory:
         self._mirror = mirror
         self._settings = settings
         self.isolation = isolation_for(settings.sandbox)
-        self._installed = cache.resolve() / "dependencies"
+        self._cache = DependencyCache(cache.resolve() / "dependencies")
         self._workspaces = (settings.sandbox.workspace_folder or cache / "workspaces").resolve()
-        self._trusted_until: dict[Path, float] = {}
 
     async def dependencies(self, source: Source, setup: str | None) -> Dependencies:
         """What `setup` installs for exactly this source, from the cache if it is there."""
@@ -53,16 +43,7 @@ class WorkspaceFactory:
         locks = [entry for path, entry in source.entries.items() if is_dependency_file(path)]
         given = (self._mirror.url, setup, locks, pinned, self._settings.env, sorted(self._settings.setup_env))
         key = digest(repr(given), await self.isolation.toolchain_id())
-        self._installed.mkdir(mode=0o700, parents=True, exist_ok=True)
-        async with AsyncFileLock(self._installed / f"{key}.lock"):
-            for entry in list(self._installed.glob(f"{key}-*")):
-                if dependencies := await asyncio.to_thread(self._reusable, entry, source):
-                    return dependencies
-            partial = self._installed / f"{key}.partial"
-            try:
-                return await self._install(source, setup, partial, f"{key}-{uuid4().hex[:8]}")
-            finally:
-                await asyncio.to_thread(remove, partial)
+        return await self._cache.get_or_install(key, source, partial(self._install, source, setup))
 
     async def regenerated(self, source: Source, command: str) -> Source:
         """The files after a command that runs as `setup` does, such as one that updates lock files."""
@@ -72,10 +53,9 @@ class WorkspaceFactory:
 
     def outdated(self, dependencies: Dependencies, source: Source) -> list[str]:
         """What setup built from files that differ in `source`. A check that does not rebuild it tests old code."""
-        if not dependencies.built:
-            return []
-        _, inputs, fingerprint, _ = _RECORD.validate_json((self._cached(dependencies) / "record.json").read_bytes())
-        return [] if inputs.fingerprint(source) == fingerprint else dependencies.built
+        if dependencies.built and not self._cache.fits(dependencies, source):
+            return dependencies.built
+        return []
 
     async def workspace(self, name: str, base: Source, current: Source, dependencies: Dependencies) -> Workspace:
         """The named workspace, holding `current` as uncommitted work on `base`."""
@@ -100,33 +80,6 @@ class WorkspaceFactory:
     async def discard(self, name: str) -> None:
         await asyncio.to_thread(self._remove, self._folder(name))
 
-    def _reusable(self, entry: Path, source: Source) -> Dependencies | None:
-        """Return what a cache entry holds, if it fits the source. A damaged entry is deleted."""
-        with suppress(OSError, ValidationError):
-            dependencies, inputs, fingerprint, files = _RECORD.validate_json((entry / "record.json").read_bytes())
-            if inputs.fingerprint(source) != fingerprint:
-                return None
-            if self._is_whole(entry, files):
-                os.utime(entry)
-                return dependencies
-        log.warning("The cached dependencies in %s are damaged, so they are installed again.", entry)
-        remove(entry)
-        return None
-
-    def _is_whole(self, entry: Path, files: str) -> bool:
-        if time.monotonic() > self._trusted_until.get(entry, 0):
-            if inventory(entry) != files:
-                return False
-            self._trusted_until[entry] = time.monotonic() + _TRUSTED_SECONDS
-        return True
-
-    def _cached(self, dependencies: Dependencies) -> Path:
-        folder = self._installed / str(dependencies.entry)
-        if not (folder / "record.json").exists():
-            raise NotFound("The installed dependencies are no longer in the cache. Retry to install them again.")
-        os.utime(folder)
-        return folder
-
     def _folder(self, name: str) -> Path:
         return self._workspaces / f"threadsmith-{digest(self._mirror.url, name)}"
 
@@ -139,7 +92,7 @@ class WorkspaceFactory:
         workspace = self._open(folder, current, dependencies)
         for part in (workspace.checkout.home, workspace.checkout.path):
             if dependencies.entry:
-                copy(self._cached(dependencies) / part.name, part)
+                copy(self._cache.folder_of(dependencies) / part.name, part)
             else:
                 part.mkdir()
         for path in dependencies.withheld:
@@ -149,28 +102,27 @@ class WorkspaceFactory:
         workspace.record_tree(current)
         return workspace
 
-    async def _install(self, source: Source, setup: str | None, folder: Path, entry: str) -> Dependencies:
+    async def _install(self, source: Source, setup: str | None, folder: Path) -> tuple[tuple[str, ...], Inputs]:
         workspace = await asyncio.to_thread(self._build, folder, source, source, Dependencies())
         await lay_out_submodules(self._mirror, source, workspace.checkout.path, self._settings.sandbox.clone_timeout)
         inputs = await self._run_setup(workspace, source, setup) if setup else Inputs(())
 
-        def file_away() -> Dependencies:
+        def keep_only_what_setup_added() -> tuple[str, ...]:
             unlock(folder)
-            dependencies = Dependencies(entry, tuple(workspace.checkout.untracked()))
+            produced = tuple(workspace.checkout.untracked())
             make_reusable(workspace.checkout, source, self._settings.setup_env)
-            record = (dependencies, inputs, inputs.fingerprint(source), inventory(folder))
-            (folder / "record.json").write_bytes(_RECORD.dump_json(record))
-            folder.rename(self._installed / entry)
-            return dependencies
+            return produced
 
-        return await asyncio.to_thread(file_away)
+        return await asyncio.to_thread(keep_only_what_setup_added), inputs
 
     async def _run_setup(self, workspace: Workspace, source: Source, setup: str) -> Inputs:
         watch = await asyncio.to_thread(ReadWatch, source, workspace.checkout)
         done = await workspace.run_setup(f'read -r _ <"$HOME/{watch.CANARY}"; set -e; {setup}')
         _require_success(done, f"Setup ({code(setup)})", "Fix the cause, or set `setup` for this project.")
         # Git reads the source from its objects, where access times do not show it.
-        return Inputs(None) if re.search(r"(?<![\w.])git\s", setup) else await asyncio.to_thread(watch.inputs)
+        if re.search(r"(?<![\w.])git\s", setup):
+            return Inputs(None)
+        return await asyncio.to_thread(watch.inputs)
 
     @staticmethod
     def _remove(folder: Path) -> None:
@@ -181,5 +133,7 @@ class WorkspaceFactory:
 
 def _require_success(done: Completed, what: str, fix: str = "") -> None:
     if done.exit_code:
-        how = "passed `sandbox.setup_timeout`" if done.timed_out else f"failed with exit code {done.exit_code}"
+        how = f"failed with exit code {done.exit_code}"
+        if done.timed_out:
+            how = "passed `sandbox.setup_timeout`"
         raise SetupFailed(f"{what} {how}. {fix}\n\n{fenced(done.output[-_TAIL_CHARACTERS:].strip())}")
