@@ -57,6 +57,8 @@ async def test_a_thousand_comments_are_trimmed_to_the_newest_and_cost_few_reques
     for number in range(500):
         desk.fake.add_note("sam", issue, f"Me too {number}")
     await desk.poll()
+    world.app.project.tracker.quiet_seconds = 0.001  # the minute in which a comment may go unannounced has passed
+    await desk.poll()
     desk.fake.requests.clear()
     await desk.poll()
     assert len(desk.fake.requests) == 1
