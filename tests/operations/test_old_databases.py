@@ -9,23 +9,19 @@ import json
 import os
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
-from alembic import command, config
-from sqlalchemy import Integer, MetaData, create_engine, func, select
 
 from core.home import home
-from core.store.database import MIGRATIONS, SCHEMA_VERSION
+from core.store.database import SCHEMA_VERSION
 from core.store.tables import Row
 from tests.fakes.model import call, say
 from tests.fakes.slack import FakeSlack
+from tests.operations.dumps import GITHUB, SCHEMAS, host_of, restore
 from tests.support import commit, git
 from tests.world import FIXED_CART, SHOP, SPEC
 
-SCHEMAS = Path(__file__).with_name("schemas")
-VERSIONS = sorted(path.stem for path in SCHEMAS.glob("*.sql"))
-GITHUB = "github.invalid"
+VERSIONS = sorted(path.stem for path in SCHEMAS.glob("????.sql"))
 
 
 @pytest.fixture
@@ -37,10 +33,6 @@ async def slack(world):
     world.github.add_issue("dana", "Discounts", "Let a cart take a discount.")
     world.config["installation"] = "stored"
     return await world.add_chat(FakeSlack())
-
-
-def host_of(world):
-    return world.github.url.removeprefix("http://")
 
 
 async def write_dump(world, slack):
@@ -58,21 +50,6 @@ async def write_dump(world, slack):
         (SCHEMAS / f"{SCHEMA_VERSION}.{suffix}").write_text(text.replace(host_of(world), GITHUB) + "\n")
 
 
-def copy_to_postgresql(path, url, version):
-    old, new = create_engine(f"sqlite:///{path}"), create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
-    with old.connect() as source, new.begin() as target:
-        settings = config.Config(attributes={"connection": target})
-        settings.set_main_option("script_location", str(MIGRATIONS))
-        command.upgrade(settings, version)
-        (tables := MetaData()).reflect(source, only=lambda name, _: name != "alembic_version")
-        for table in tables.sorted_tables:
-            if rows := source.execute(select(table)).mappings().all():
-                target.execute(table.insert(), list(map(dict, rows)))
-                if "id" in table.c and isinstance(table.c.id.type, Integer):
-                    target.execute(select(func.setval(f"{table.name}_id_seq", func.max(table.c.id))))
-    old.dispose(), new.dispose()
-
-
 @pytest.mark.skipif(not os.environ.get("WRITE_SCHEMA"), reason="only for a new schema version")
 async def test_a_dump_of_this_version_can_be_written(world, slack):
     await write_dump(world, slack)
@@ -84,10 +61,7 @@ async def test_a_dump_of_this_version_can_be_written(world, slack):
 @pytest.mark.parametrize("version", VERSIONS)
 async def test_an_open_thread_a_pending_card_and_a_parked_run_are_finished(world, slack, version):
     dump, shown = ((SCHEMAS / f"{version}.{suffix}").read_text() for suffix in ("sql", "json"))
-    with closing(sqlite3.connect(path := home() / "threadsmith.db")) as db:
-        db.executescript(dump.replace(GITHUB, host_of(world)))
-    if url := os.environ.get("THREADSMITH_DATABASE_URL"):
-        copy_to_postgresql(path, url, version)
+    restore(dump.replace(GITHUB, host_of(world)), version)
     slack.messages = json.loads(shown)
     while slack._ts() <= slack.messages[-1]["ts"]:
         pass
