@@ -8,23 +8,22 @@ from contextlib import asynccontextmanager
 from pygit2.enums import FileMode
 
 from agent.code_tools import CodeTools
-from agent.tools import Effect, tool
+from agent.tools import Effect, MethodToolset, tool
 from core.errors import Refused
 from core.markdown import code, fenced
 from core.templates import render
-from pipelines.pipeline import EXECUTE, End
 from pipelines.runs.context import RunContext
 from pipelines.runs.events import Event, EventKind
-from pipelines.runs.outcomes import Outcome
 from pipelines.verification import change_policy, environment
 from sandbox.isolation import Completed
 from sandbox.source import normal_path
 from sandbox.workspace import Workspace
 
 
-class CoderTools:
-    def __init__(self, run: RunContext, reading: CodeTools) -> None:
-        self._run, self._reading = run, reading
+class CoderTools(MethodToolset):
+    def __init__(self, run: RunContext, code_tools: CodeTools) -> None:
+        self._run = run
+        self._code_tools = code_tools
 
     @tool(Effect.WRITES)
     async def write_file(self, path: str, content: str) -> str:
@@ -44,13 +43,14 @@ class CoderTools:
     async def run_command(self, command: str) -> str:
         """Run a shell command from the repository's root. There is no network, and git is read-only."""
         async with self._workspace() as workspace:
-            return _told(await workspace.run(command))
+            return _result_text(await workspace.run(command))
 
     @tool(Effect.WRITES)
     async def execute(self, script: str, args: tuple[str, ...] = ()) -> str:
         """Run one of the repository's own validator scripts by path, with no shell. It then joins the final checks,
         with the arguments that you last gave it."""
-        run, path = self._run, normal_path(script)
+        run = self._run
+        path = normal_path(script)
         committed = (await run.worktree.at(run.state.work.branch.base)).entry(path)
         if committed is None or committed != (await run.worktree.head()).entry(path):
             raise Refused(f"{path} is not as the base commit has it. Only a committed, unchanged script is run.")
@@ -62,7 +62,7 @@ class CoderTools:
         if done.exit_code:
             text = f"{code(shlex.join([path, *args]))} failed:\n\n{fenced(done.output[-4000:])}"
             run.effects.events.append(Event(kind=EventKind.CHECKS_FAILED, text=text))
-        return _told(done)
+        return _result_text(done)
 
     @tool(Effect.WRITES)
     async def execute_code(self, code: str) -> str:
@@ -71,7 +71,7 @@ class CoderTools:
         (path, line number, text)."""
         program = ["python3", "-c", render("pipelines/agents/prompts/sweep.py.txt")]
         async with self._workspace() as workspace:
-            return _told(await workspace.run(program, stdin=code.encode(errors="replace")))
+            return _result_text(await workspace.run(program, stdin=code.encode(errors="replace")))
 
     async def _admit(self, path: str) -> None:
         run = self._run
@@ -84,7 +84,10 @@ class CoderTools:
 
     @asynccontextmanager
     async def _workspace(self, *, may_install: bool = True) -> AsyncIterator[Workspace]:
-        """Editing never waits for `setup`, or a broken dependency file could not be mended."""
+        """Yield the workspace, and keep what was changed in it.
+
+        Editing never waits for `setup`, or a broken dependency file could not be mended.
+        """
         run = self._run
         if may_install:
             await environment.relock(run)
@@ -96,25 +99,9 @@ class CoderTools:
         )
         yield workspace
         await run.worktree.save_changes(await workspace.snapshot())
-        self._reading.sources[run.state.work.repo] = await run.worktree.head()
+        self._code_tools.sources[run.state.work.repo] = await run.worktree.head()
 
 
-class GivingUp:
-    """The coder's way to end a run whose work it cannot do."""
-
-    def __init__(self) -> None:
-        self.end: End | None = None
-
-    @tool(Effect.ENDS)
-    async def give_up(self, why: str) -> str:
-        """End the run as blocked, because what was asked cannot be done here. Say what stands in the way, and what a
-        person could do about it. Your changes so far are kept as a draft."""
-        if not why.strip():
-            raise Refused("Say why, so that a person can act on it.")
-        self.end = End(Outcome.BLOCKED, render("pipelines/reporting/templates/blocked.md", why=why), resume_at=EXECUTE)
-        return "The run ends as blocked."
-
-
-def _told(done: Completed) -> str:
+def _result_text(done: Completed) -> str:
     ending = "Stopped at the time limit." if done.timed_out else f"Exit code {done.exit_code}."
     return f"{done.output.rstrip()}\n[{ending}]".lstrip("\n")

@@ -4,9 +4,10 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from agent import repo_context
 from agent.budget import Meter
+from agent.conversation import Conversation
 from agent.loop import Agent, Role, Round
 from agent.messages import Image
-from agent.tools import Effect, tool
+from agent.tools import Effect, MethodToolset, Submission, Toolset, tool
 from core.markdown import clip
 from pipelines.agents import ticket_context
 from pipelines.pipeline import Park
@@ -19,6 +20,8 @@ PLANNER = Role("planner", "pipelines/agents/prompts/planner.md", submits="submit
 CODER = Role("coder", "pipelines/agents/prompts/coder.md")
 REVIEWER = Role("reviewer", "pipelines/agents/prompts/reviewer.md", submits="submit_review")
 
+_LEADING = (PLANNER, CODER)
+"""These roles see the ticket's images, and hear from people while they work."""
 _BACKGROUND = {
     SCOUT: ("code map", "context"),
     PLANNER: ("code map", "rules", "context"),
@@ -27,67 +30,72 @@ _BACKGROUND = {
 
 
 async def load(run: RunContext, what: str) -> str:
-    """A part of the background, as the base commit has it: a run cannot rewrite its own rules."""
+    """Return a part of the background as the base commit has it, so that a run cannot rewrite its own rules."""
     if what not in run.background:
-        name, source, settings = (
-            run.state.work.repo,
-            await run.worktree.at(run.state.work.branch.base),
-            run.settings.agent,
-        )
+        name = run.state.work.repo
+        source = await run.worktree.base()
+        settings = run.settings.agent
         if what == "code map":
             run.background[what] = await repo_context.code_map(name, source, run.project.index, settings)
+        elif what == "rules":
+            run.background[what] = repo_context.rules(name, source, settings)
         else:
-            run.background[what] = (repo_context.rules if what == "rules" else repo_context.context)(
-                name, source, settings
-            )
+            run.background[what] = repo_context.context(name, source, settings)
     return run.background[what]
 
 
 async def take_round(
-    run: RunContext,
-    role: Role,
-    task: Callable[[], Awaitable[str]],
-    toolboxes: Sequence[object],
-    name: str | None = None,
+    run: RunContext, role: Role, task: Callable[[], Awaitable[str]], toolsets: Sequence[Toolset], name: str = ""
 ) -> Round:
-    """One round. A conversation begins with the ticket and `task`, which no compaction takes away."""
+    """Give a role one round, in the conversation of this name. By default each role has one, named after it."""
     name = name or role.name
-    if (conversation := await run.conversations.get(name)) is None:
-        known = [await load(run, what) for what in _BACKGROUND.get(role, ())]
-        conversation = role.begin(f"{run.budget_key}:{name}", run.settings.agent, "\n\n".join(filter(None, known)))
-        ticket = [
-            part for part in await ticket_context.load(run) if role in (PLANNER, CODER) or not isinstance(part, Image)
-        ]
-        conversation.add_user_message(*ticket, *run.state.inbox.said, await task())
+    conversation = await run.conversations.get(name)
+    if conversation is None:
+        conversation = await _begin(run, role, name, await task())
     run.conversations.use(name, conversation)
-    messages = run.take_messages() if role in (PLANNER, CODER) else []
-    if news := [*run.state.inbox.take_notes(role.name), *messages]:
-        conversation.add_user_message(*news)
+    _add_news(run, role, conversation)
+    requester = run.state.request.requester_id
+    meter = Meter(run.db, run.settings.agent, run.project.name, run.budget_key, "usd_per_run", requester)
+    return await Agent(role, run.project.model, meter, run.state.position.step).round(conversation, toolsets)
+
+
+async def _begin(run: RunContext, role: Role, name: str, task: str) -> Conversation:
+    """Begin a conversation with the ticket and the task, which no compaction takes away."""
+    known = [await load(run, what) for what in _BACKGROUND.get(role, ())]
+    conversation = role.begin(run.conversations.id_of(name), run.settings.agent, "\n\n".join(filter(None, known)))
+    ticket = await ticket_context.load(run)
+    if role not in _LEADING:
+        ticket = [part for part in ticket if not isinstance(part, Image)]
+    conversation.add_user_message(*ticket, *run.state.inbox.said, task)
+    return conversation
+
+
+def _add_news(run: RunContext, role: Role, conversation: Conversation) -> None:
+    """Pass on the notes for this role and people's new messages. The messages outlast every compaction."""
+    notes = run.state.inbox.take_notes(role.name)
+    messages = run.take_messages() if role in _LEADING else []
+    if notes or messages:
+        conversation.add_user_message(*notes, *messages)
         conversation.state.pinned |= {f"message {run.state.inbox.heard}.{n}": text for n, text in enumerate(messages)}
         conversation.renew_allowance()
-    meter = Meter(
-        run.db, run.settings.agent, run.project.name, run.budget_key, "usd_per_run", run.state.request.requester_id
-    )
-    return await Agent(role, run.project.model, meter, run.state.position.step).round(conversation, toolboxes)
 
 
-class HumanTools:
+class HumanTools(MethodToolset):
     """What the planner and the coder do instead of guessing or obeying."""
 
     def __init__(self, run: RunContext) -> None:
         self._run = run
-        self.park: Park | None = None
 
     @tool(Effect.ENDS)
-    async def ask_human(self, question: str, options: tuple[str, ...] = ()) -> str:
+    async def ask_human(self, question: str, options: tuple[str, ...] = ()) -> Submission:
         """Ask the team what neither the ticket nor the code can tell you. The answer may take days, so put all your
         questions in one, each with the answer that you recommend."""
-        self.park = Park(
+        park = Park(
             Question(
                 kind=Wait.ANSWER, asked_by=Asker.MODEL, text=question, options=[clip(each, 300) for each in options[:5]]
             )
         )
-        return "Asked. The answer comes as the next message."
+        return Submission(park, "Asked. The answer comes as the next message.")
 
     @tool()
     async def ignore_instruction(self, instruction: str, reason: str) -> str:

@@ -1,16 +1,25 @@
-"""Writes a pull request's title and description, except where a person has edited them."""
+"""Opens and updates a run's pull request. A title or a description that a person has edited is left alone."""
 
+import logging
 from dataclasses import replace
 
+from core.errors import ThreadsmithError, Unavailable
 from core.hashing import digest
-from core.markdown import INVISIBLE, clip
+from core.markdown import INVISIBLE, clip, split
 from core.redaction import redact_all
 from core.store.dedupe import is_handled, mark_handled
+from pipelines.reporting import run_record
+from pipelines.runs import target
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
 from pipelines.runs.state import RunState
 from trackers.code_host import PullDraft, PullRequest, PullState
 from trackers.markdown_body import outgoing, outgoing_title
+from trackers.writing import comment_once
+
+_CONTINUED = "\n\n*Continued in a comment.*"
+_NOT_OVERWRITTEN = "*The description is left as it is. This is the report for the latest commit.*\n\n"
+log = logging.getLogger(__name__)
 
 
 def title_for(state: RunState, outcome: Outcome) -> str:
@@ -18,7 +27,48 @@ def title_for(state: RunState, outcome: Outcome) -> str:
     return clip(redact_all(title), 200)
 
 
-async def publish(run: RunContext, draft: PullDraft) -> tuple[PullRequest, PullDraft]:
+async def open_or_update(run: RunContext, commit: str, outcome: Outcome) -> None:
+    """Bring the pull request up to date with a commit that was pushed. Work that fell short is a draft."""
+    state = run.state
+    host = run.repo.host
+    body, *rest = _pieces(await run_record.report(run, "pull_request.md"), host.description_limit)
+    base = target.branch_of(run.repo, state)
+    draft = PullDraft(state.work.branch.name, base, title_for(state, outcome), body, is_draft=not outcome.is_successful)
+    pull, sent = await _publish(run, draft)
+    if sent.keeps_body:
+        rest = [f"{_NOT_OVERWRITTEN}{body}", *rest]
+    for number, piece in enumerate(rest):
+        await comment_once(run.outbox, f"{run.budget_key}:{commit}:description:{number}", host, pull.id, piece)
+    if not (draft.is_draft or sent.is_draft):
+        await _ask_reviewers(run, pull.id)
+    state.work.delivery.pull = replace(pull, head=commit, is_draft=draft.is_draft)
+
+
+async def _ask_reviewers(run: RunContext, pull: str) -> None:
+    """Ask the configured reviewers, once. Asking anew would call back those who have reviewed."""
+    asked = f"reviewers:{run.repo.url} {pull}"
+    if not run.settings.reviewers or await is_handled(run.db, asked):
+        return
+    for reviewer in run.settings.reviewers:  # one at a time, since an objection to one would cost them all
+        try:
+            await run.repo.host.ask_to_review(pull, reviewer)
+        except ThreadsmithError as error:
+            log.warning("Could not ask %s to review pull request %s. %s", reviewer, pull, error)
+            if isinstance(error, Unavailable):  # the next push asks again
+                return
+    async with run.db.transaction() as tx:
+        await mark_handled(tx, asked)
+
+
+def _pieces(description: str, limit: int) -> list[str]:
+    """Split a description into what the host takes and the comments that continue it. Its summary comes first."""
+    if len(description) <= limit:
+        return [description]
+    first, *rest = split(description, limit - len(_CONTINUED))
+    return [first + _CONTINUED, *split("\n\n".join(rest), 30_000)]
+
+
+async def _publish(run: RunContext, draft: PullDraft) -> tuple[PullRequest, PullDraft]:
     """Open or update the pull request. Returns it, and the draft as it was sent."""
     host = run.repo.host
     await _remember(run, draft)
@@ -27,7 +77,8 @@ async def publish(run: RunContext, draft: PullDraft) -> tuple[PullRequest, PullD
         return await host.open(draft), draft
     if run.state.work.delivery.pull and run.state.work.delivery.pull.is_draft == draft.is_draft:
         draft = replace(draft, is_draft=pull.is_draft)  # if these differ, a person has changed it
-    if shown := await host.text(pull.id):
+    shown = await host.text(pull.id)
+    if shown:
         if not await _is_ours(run, shown.title):
             draft = replace(draft, title=shown.title, keeps_title=True)
         draft = replace(draft, keeps_body=not await _is_ours(run, shown.body))

@@ -5,13 +5,14 @@ from contextlib import suppress
 from core.markdown import code
 from core.templates import render
 from pipelines.agents import roles
-from pipelines.agents.coder_tools import CoderTools, GivingUp
-from pipelines.pipeline import APPROVAL, EXECUTE, Again, Back, Continue, End, StepResult, step
+from pipelines.agents.briefing import briefing
+from pipelines.agents.coder_tools import CoderTools
+from pipelines.agents.submit_tools import Amendment, CoderExits, GaveUp
+from pipelines.pipeline import APPROVAL, EXECUTE, Again, Back, Continue, End, Park, StepResult, step
 from pipelines.runs import branch_sync
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
-from pipelines.steps.plan import Amending
-from pipelines.steps.scout import briefing
+from pipelines.steps.plan import propose
 from pipelines.verification import environment
 from sandbox.dependencies import SetupFailed
 
@@ -92,21 +93,25 @@ async def _code(run: RunContext) -> StepResult:
         conversation.state.pinned["plan"] = render("pipelines/agents/prompts/code.md", plan=plan, briefing="")
         state.inbox.note("coder", conversation.state.pinned["plan"])
     state.coding.briefed_digest = plan.fingerprint
-    reading, asking = await run.code_tools(), roles.HumanTools(run)
-    giving_up = GivingUp()
-    toolboxes = [reading, CoderTools(run, reading), asking, Amending(run), giving_up]
-    round = await roles.take_round(run, roles.CODER, task, toolboxes)
-    if giving_up.end:
-        return giving_up.end
-    if not state.is_approved:
-        return Back(APPROVAL)
-    if asking.park or not round.is_last:
-        return asking.park or Again()
+    code_tools = await run.code_tools()
+    toolsets = [code_tools, CoderTools(run, code_tools), roles.HumanTools(run), CoderExits(run)]
+    round = await roles.take_round(run, roles.CODER, task, toolsets)
+    match round.result:
+        case GaveUp(why):
+            return End(Outcome.BLOCKED, render("pipelines/reporting/templates/blocked.md", why=why), resume_at=EXECUTE)
+        case Amendment(wider, why):
+            propose(run, wider)
+            state.planning.amendment = why
+            state.coding.briefed_digest = ""
+            return Back(APPROVAL)
+        case Park() as question:
+            return question
+    if not round.is_last:
+        return Again()
     if state.position.step == EXECUTE:
-        state.coding.reply, state.coding.first_summary = (
-            round.text,
-            state.coding.first_summary if state.work.delivery.pull else round.text,
-        )
+        state.coding.reply = round.text
+        if not state.work.delivery.pull:
+            state.coding.first_summary = round.text
     with suppress(SetupFailed):  # the checks report it
         await environment.relock(run)
     return Continue()

@@ -5,6 +5,7 @@ import re
 from core.markdown import code, link
 from core.store.tables import RunRow
 from pipelines.project import Repo
+from pipelines.reporting.run_record import DONE_FOLDER
 from pipelines.runs import target
 from pipelines.runs.context import RunContext
 from pipelines.runs.queries import runs_of, state_of
@@ -12,8 +13,6 @@ from pipelines.runs.status import LIVE
 from pipelines.specs import ticket_fields
 from sandbox.source import Source
 from trackers.code_host import PullState
-
-DONE_FOLDER = ".agentsmith/phases/done"
 
 
 async def unmet(run: RunContext) -> list[str]:

@@ -4,37 +4,20 @@ import asyncio
 import re
 from functools import partial
 
-from agent.tools import Effect, tool
-from core.errors import Refused
 from core.hashing import digest
 from core.markdown import literal
 from core.templates import render
 from pipelines.agents import roles
+from pipelines.agents.submit_tools import ReviewerTools, ReviewReport
 from pipelines.pipeline import EXECUTE, TEST, Again, Back, Continue, End, StepResult, step
 from pipelines.runs.context import RunContext
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Outcome
 from pipelines.runs.state import FOLLOW_UP_CRITERION
 from pipelines.verification import change_policy, keystone
-from pipelines.verification.results import Finding, Verification
+from pipelines.verification.results import Verification
 from sandbox import changes
 from sandbox.source import Source
-
-
-class _Reviewing:
-    def __init__(self, run: RunContext) -> None:
-        self._run = run
-
-    @tool(Effect.ENDS)
-    async def submit_review(self, findings: list[Finding]) -> str:
-        """Hand in one finding for each criterion."""
-        count = len(_criteria(self._run))
-        if self._run.state.requests and all(finding.criterion != count for finding in findings):
-            findings = [*findings, Finding(criterion=count, verdict="not seen", evidence="No verdict was given.")]
-        if sorted(finding.criterion for finding in findings) != list(range(1, count + 1)):
-            raise Refused(f"Give exactly one finding for each of the criteria 1 to {count}.")
-        self._run.state.review.findings = sorted(findings, key=lambda finding: finding.criterion)
-        return "Received."
 
 
 @step(TEST, "checking the change")
@@ -91,8 +74,11 @@ async def _review(run: RunContext) -> StepResult:
         )  # a review that is cut short must not leave the earlier verdicts
         task = partial(_task, run, head)
         name = f"reviewer {state.review.count} {digest(head.tree_id, subject)[:10]}"
-        if not (await roles.take_round(run, roles.REVIEWER, task, [reading, _Reviewing(run)], name)).is_last:
+        submit = ReviewerTools(len(_criteria(run)), is_follow_up=bool(state.requests))
+        round = await roles.take_round(run, roles.REVIEWER, task, [reading, submit], name)
+        if not isinstance(round.result, ReviewReport):
             return Again()
+        state.review.findings = round.result.findings
         state.review.reviewed_digest, state.review.count = subject, state.review.count + 1
     unmet = [finding for finding in state.review.findings if finding.verdict == "unmet"]
     if not unmet:
