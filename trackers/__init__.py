@@ -1,1 +1,1 @@
-"""Tickets and pull requests."""
+"""This package reads and writes tickets and pull requests."""

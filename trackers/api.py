@@ -1,4 +1,4 @@
-"""Requests to a service's JSON API: its token, its pages, and what its failures mean."""
+"""This module calls a service's JSON API, with its token, and reads its pages and its failures."""
 
 import json
 import re
@@ -44,7 +44,9 @@ class Request:
 
 
 class Api:
-    """A path that does not start with a slash is under `home`, which is the repository or the project.
+    """An `Api` sends requests to one service.
+
+    A path with no leading slash is under `home`, the repository or the project.
 
     It sends with aiohttp, each request on a connection of its own, so there is nothing to close.
     """
@@ -61,7 +63,7 @@ class Api:
         self._credentials = "its token" if settings.token else self.variable
 
     async def sign_in(self) -> str | None:
-        """A token that is valid now, if there is one."""
+        """Return a token that is valid now, if there is one."""
         return self._token
 
     @property
@@ -90,7 +92,7 @@ class Api:
     async def each(
         self, path: str, *, within: str = "", headers: Headers | None = None, **query: Any
     ) -> AsyncIterator[Any]:
-        """Every item of a list, which may be `within` an object."""
+        """Yield every item of a list, which may be `within` an object."""
         wanted: Options | None = {**self.first_page, **query}
         while wanted:
             page, said = await self._answer(Request("GET", self.url(path), wanted, None, headers or {}))
@@ -106,7 +108,10 @@ class Api:
         return await download(url, origin=origin or self.root, authorization=self.authorization)
 
     def _next_page(self, query: Options, count: int, page: Any, headers: Headers) -> Options | None:
-        """Only the query of the link is used: behind a proxy its host is often wrong, and must not get the token."""
+        """Return the next page's query, if there is one.
+
+        Only the query of the link is used: behind a proxy its host is often wrong, and must not get the token.
+        """
         link = re.search(r'<([^<>]*)>; *rel="next"', headers.get("link", ""))
         return dict(URL(link[1]).query) if link and count else None
 
@@ -124,7 +129,7 @@ class Api:
         return await retry.with_retries(attempt, repeatable=repeatable)
 
     async def _exchange(self, request: Request) -> tuple[str, Headers]:
-        """One request, and the text and headers of its checked answer."""
+        """Send one request, and return the text and headers of its checked answer."""
         headers = {"Authorization": self.authorization, "Accept": "application/json", **request.headers}
         timeout = aiohttp.ClientTimeout(total=retry.TIMEOUT_SECONDS, connect=retry.TIMEOUT_SECONDS / 2)
         try:
@@ -147,12 +152,16 @@ class Api:
                 self.service, status, reason_in(text), headers, credentials=self._credentials
             )
             finer = {400: Invalid, 403: Forbidden, 409: Conflict, 412: Conflict}.get(status)
-            raise finer(str(error)) if finer and isinstance(error, Refused) else error
+            if finer and isinstance(error, Refused):
+                raise finer(str(error))
+            raise error
         # Following a redirect would turn a POST into a GET that seems to succeed.
         if status >= 300:
             raise self._misdirected()
         if text.lstrip().startswith("<"):  # a sign-in page, or what a proxy has made of a write that got through
-            raise Unclear(str(self._misdirected())) if status == 201 else self._misdirected()
+            if status == 201:
+                raise Unclear(str(self._misdirected()))
+            raise self._misdirected()
 
     def _misdirected(self) -> Refused:
         return Refused(
@@ -168,7 +177,7 @@ class Api:
 
 
 def reason_in(text: str) -> str:
-    """What a refusal says, with the fields that it objects to."""
+    """Return what a refusal says, with the fields that it objects to."""
     try:
         answer = json.loads(text)
     except ValueError:
@@ -192,7 +201,7 @@ def _words(value: Any) -> str:
 
 @contextmanager
 def explained(failure: str, advice: str = "", kind: type[Refused] = Refused) -> Iterator[None]:
-    """Puts what was being done before a refusal's own words, and any advice after them."""
+    """Put what was being done before a refusal's own words, and any advice after them."""
     try:
         yield
     except kind as refusal:
@@ -200,11 +209,13 @@ def explained(failure: str, advice: str = "", kind: type[Refused] = Refused) -> 
 
 
 def at(value: Any, *keys: str) -> Any:
-    """What is under these keys, or None."""
+    """Return what is under these keys, or None."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def moment(when: datetime | None) -> str | None:
-    return when.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if when else None
+    if not when:
+        return None
+    return when.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,4 +1,4 @@
-"""The code host of a repository that no known service holds: a pull request is just its branch."""
+"""This module is the code host of a repository that no known service holds: a pull request is just its branch."""
 
 from collections.abc import Awaitable, Callable
 
@@ -25,24 +25,27 @@ class Branches:
         return None
 
     async def open(self, draft: PullDraft) -> PullRequest:
-        if (found := await self.find(draft.branch)) is None:
+        found = await self.find(draft.branch)
+        if found is None:
             raise Refused(f"{self._url} has no branch {draft.branch}.")
         return found
 
     async def find(self, branch: str) -> PullRequest | None:
-        if (seen := await self._look(branch)) is None:
+        seen = await self._look(branch)
+        if seen is None:
             return None
         tip, is_merged = seen
-        return PullRequest(branch, "", PullState.MERGED if is_merged else PullState.OPEN, is_draft=False, head=tip)
+        state = PullState.MERGED if is_merged else PullState.OPEN
+        return PullRequest(branch, "", state, is_draft=False, head=tip)
 
     async def text(self, id: str) -> PullText | None:
         return None
 
     async def update(self, id: str, draft: PullDraft) -> None:
-        """A branch has no description; the run's record on it says the same."""
+        """Do nothing, since a branch has no description. The run's record on it says the same."""
 
     async def ask_to_review(self, id: str, reviewer: str) -> None:
-        """A branch has no reviewers."""
+        """Do nothing, since a branch has no reviewers."""
 
     async def comments(self, id: str) -> list[Comment]:
         return []

@@ -1,4 +1,7 @@
-"""What Threadsmith needs from the service that holds a repository. The rules of `trackers.tracker` apply."""
+"""This module defines what Threadsmith needs from the service that holds a repository.
+
+The rules of `trackers.tracker` apply.
+"""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -9,7 +12,7 @@ from trackers.tracker import Comment, Delivery
 
 @dataclass(frozen=True)
 class Credentials:
-    """For git over HTTP."""
+    """These credentials sign git in over HTTP."""
 
     user: str
     token: str = field(repr=False)
@@ -53,7 +56,7 @@ class PullRequest:
 
 @dataclass(frozen=True)
 class FailedCheck:
-    """One of the host's own CI jobs."""
+    """One of the host's own CI jobs has failed."""
 
     name: str
     summary: str = ""
@@ -64,21 +67,24 @@ class CodeHost(Protocol):
 
     @property
     def description_limit(self) -> int:
-        """The longest Markdown that `open` and `update` take whole. The caller puts the rest in a comment."""
+        """Return the longest Markdown that `open` and `update` take whole. The caller puts the rest in a comment."""
 
     def permalink(self, commit: str, path: str, first: int, last: int) -> str | None: ...
 
     async def credentials(self) -> Credentials | None:
-        """Valid now: an app's token is renewed when it is near its end. None if no token is configured."""
+        """Return credentials that are valid now, or None if no token is configured.
+
+        An app's token is renewed near its end.
+        """
 
     async def open(self, draft: PullDraft) -> PullRequest:
-        """Safe to repeat: if the branch has an open pull request, that one is returned."""
+        """Open a pull request, or return the open one that the branch already has."""
 
     async def ask_to_review(self, id: str, reviewer: str) -> None:
         """Add one reviewer to those that the pull request has."""
 
     async def find(self, branch: str) -> PullRequest | None:
-        """The branch's open pull request, or else its latest, also after the branch was deleted."""
+        """Return the branch's open pull request, or else its latest, also after the branch was deleted."""
 
     async def text(self, id: str) -> PullText | None:
         """Return the title and the whole description as the service holds them. None where it keeps no text."""
@@ -87,19 +93,28 @@ class CodeHost(Protocol):
         """Replace the title, the description and whether it is a draft."""
 
     async def comments(self, id: str) -> list[Comment]:
-        """Discussion, reviews and line comments, oldest first, without system notes. Ids are unique among them."""
+        """Return discussion, reviews and line comments, oldest first, without system notes.
+
+        Ids are unique among them.
+        """
 
     async def comment(self, id: str, body: str, mark: str) -> str: ...
 
     async def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
-        """The jobs whose latest result on the pull request's tip is a failure."""
+        """Return the jobs whose latest result on the pull request's tip is a failure."""
 
     async def can_write(self, user: str) -> bool: ...
 
     async def is_public(self) -> bool: ...
 
     async def is_private(self) -> bool:
-        """Whether only its members can read it. One that is open to a whole company is neither this nor public."""
+        """Return whether only its members can read it.
+
+        One that is open to a whole company is neither this nor public.
+        """
 
     def pulls_in(self, delivery: Delivery, secret: str) -> list[str]:
-        """Ids of this repository's pull requests that a webhook speaks of. Refused as in `Tracker.tickets_in`."""
+        """Return the ids of this repository's pull requests that a webhook names.
+
+        It refuses as `Tracker.tickets_in` does.
+        """

@@ -1,4 +1,7 @@
-"""What GitHub, GitLab and Gitea have in common. Paths and fields are GitHub's, until a provider overrides them."""
+"""This module holds what GitHub, GitLab and Gitea have in common.
+
+Paths and fields are GitHub's, until a provider overrides them.
+"""
 
 from datetime import datetime
 from typing import Any
@@ -15,7 +18,7 @@ from trackers.tracker import Comment, Delivery, User
 
 
 class Forge:
-    """What a repository's issues and pull requests share."""
+    """This class holds what a repository's issues and pull requests share."""
 
     _title_limit = 255
     _body_limit = 250_000
@@ -26,7 +29,9 @@ class Forge:
 
     def __init__(self, settings: Connection, repository: Repository, api: Api) -> None:
         self.address = repository.address
-        self._settings, self._repository, self._api = settings, repository, api
+        self._settings = settings
+        self._repository = repository
+        self._api = api
 
     async def comment(self, id: str, body: str, mark: str | None) -> str:
         text = {"body": outgoing(body, mark, self._body_limit)}
@@ -50,9 +55,11 @@ class Forge:
         return await self._api.send(self._edit_method, self._path(id), fields)
 
     def _event(self, delivery: Delivery, secret: str) -> dict[str, Any]:
-        """A webhook's payload, or nothing if it is about another repository."""
+        """Return a webhook's payload, or nothing if it is about another repository."""
         event = webhooks.payload(delivery, proven=webhooks.signed(delivery, secret, "x-hub-signature-256"))
-        return event if self._repository.is_named(at(event, "repository", "full_name")) else {}
+        if not self._repository.is_named(at(event, "repository", "full_name")):
+            return {}
+        return event
 
 
 class ForgePulls(Forge, Pulls):
@@ -67,7 +74,9 @@ class ForgePulls(Forge, Pulls):
         return surely_fits(self._body_limit)
 
     def permalink(self, commit: str, path: str, first: int, last: int) -> str:
-        lines = f"#L{first}" + (f"{self._until_line}{last}" if last != first else "")
+        lines = f"#L{first}"
+        if last != first:
+            lines += f"{self._until_line}{last}"
         return f"{self._repository.url}/{self._file_page}/{commit}/{quote(path)}{lines}"
 
     async def text(self, id: str) -> PullText:
@@ -78,21 +87,25 @@ class ForgePulls(Forge, Pulls):
         await self._edit(id, self._text(draft))
 
     async def ask_to_review(self, id: str, reviewer: str) -> None:
-        """A team is `organisation/team`."""
+        """Ask a person, or a team written as `organisation/team`, for a review."""
         organisation, _, name = reviewer.removeprefix("@").rpartition("/")
         who = {"team_reviewers" if organisation else "reviewers": [name]}
         await self._api.send("POST", f"{self._path(id)}/requested_reviewers", who)
 
     def pulls_in(self, delivery: Delivery, secret: str) -> list[str]:
         event = self._event(delivery, secret)
-        pulls = [event.get("issue" if at(event, "issue", "pull_request") else "pull_request")]
+        subject = "issue" if at(event, "issue", "pull_request") else "pull_request"
+        pulls = [event.get(subject)]
         for kind in ("check_run", "check_suite", "workflow_run"):
-            if isinstance(checked := at(event, kind, "pull_requests"), list):
+            checked = at(event, kind, "pull_requests")
+            if isinstance(checked, list):
                 pulls += checked
         return webhooks.ids(*(at(pull, "number") for pull in pulls))
 
     def _text(self, draft: PullDraft) -> dict[str, Any]:
-        title = (self._draft_prefix if draft.is_draft else "") + draft.title
+        title = draft.title
+        if draft.is_draft:
+            title = self._draft_prefix + title
         if not draft.keeps_title:
             title = outgoing_title(title, self._title_limit)
         if draft.keeps_body:
@@ -106,8 +119,10 @@ class ForgePulls(Forge, Pulls):
 
 
 def user_in(raw: Any) -> User:
-    """A deleted account, or a team, comes as null."""
-    return User(raw["login"], raw.get("full_name") or raw["login"]) if raw else User("", "unknown")
+    """Convert a user. A deleted account, or a team, comes as null."""
+    if raw:
+        return User(raw["login"], raw.get("full_name") or raw["login"])
+    return User("", "unknown")
 
 
 def comment_in(raw: Any, id_prefix: str = "", line: int | None = None) -> Comment:

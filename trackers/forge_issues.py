@@ -1,4 +1,7 @@
-"""The issues of GitHub, GitLab and Gitea, which hold Markdown, are numbered, and have no status but a label."""
+"""This module holds what the issues of GitHub, GitLab and Gitea share.
+
+They hold Markdown, are numbered, and have no status but a label.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -32,11 +35,11 @@ class ForgeIssues(Forge, ABC):
 
     @abstractmethod
     async def _filed_under(self, labels: list[str], kind: str | None) -> dict[str, Any]:
-        """The fields that give a new issue its labels and its type."""
+        """Return the fields that give a new issue its labels and its type."""
 
     @abstractmethod
     async def _relabel(self, id: str, add: Sequence[str], remove: Sequence[str]) -> Sequence[str]:
-        """Returns the labels that it has afterwards."""
+        """Change an issue's labels, and return those that it has afterwards."""
 
     @abstractmethod
     async def _link(self, id: str, other: str, *, is_parent: bool) -> None: ...
@@ -60,7 +63,7 @@ class ForgeIssues(Forge, ABC):
         return self._repository.ticket_id(reference)
 
     async def probe(self) -> None:
-        """The service would file the ticket and drop its labels without a word."""
+        """Refuse a token that cannot label, with which the service would file a ticket and silently drop its labels."""
         if not await self._may_label():
             raise Refused(
                 f"{self._api.service} would drop the ticket's labels. {self._needs_access} Nothing was filed."
@@ -69,7 +72,9 @@ class ForgeIssues(Forge, ABC):
     async def create(self, draft: NewTicket, mark: str) -> Ticket:
         self.check(draft)
         extra: Any = self._settings.fields.get("labels") or []
-        labels = [*draft.labels, *(extra if isinstance(extra, list) else str(extra).split(","))]
+        if not isinstance(extra, list):
+            extra = str(extra).split(",")
+        labels = [*draft.labels, *extra]
         if not all(isinstance(label, str) for label in labels):
             raise Refused("Give the labels under the tracker's `fields` by name, not by id. Nothing was filed.")
         kind = self._settings.issue_types.get(draft.kind)
@@ -90,12 +95,16 @@ class ForgeIssues(Forge, ABC):
         await self._api.send(self._edit_method, f"{self._comments_by_id(id)}/{number(comment_id)}", text)
 
     async def label(self, id: str, add: Sequence[str] = (), remove: Sequence[str] = ()) -> None:
-        held = await self._relabel(id, add, remove) if add or remove else ()
-        if ignored := ", ".join([*absent(add, held), *(name for name in remove if name in held)]):
+        held: Sequence[str] = ()
+        if add or remove:
+            held = await self._relabel(id, add, remove)
+        ignored = ", ".join([*absent(add, held), *(name for name in remove if name in held)])
+        if ignored:
             raise Refused(f"{self._api.service} did not change the label {ignored} on #{id}. {self._needs_access}")
 
     async def set_status(self, id: str, status: str) -> None:
-        wanted, held = _STATUS + status, (await self.read(id)).labels
+        wanted = _STATUS + status
+        held = (await self.read(id)).labels
         stale = absent((label for label in held if label.lower().startswith(_STATUS)), [wanted])
         await self.label(id, absent([wanted], held), stale)
 
@@ -113,7 +122,9 @@ class ForgeIssues(Forge, ABC):
 
     def tickets_in(self, delivery: Delivery, secret: str) -> list[str]:
         issue = self._event(delivery, secret).get("issue")
-        return [] if at(issue, "pull_request") else webhooks.ids(at(issue, "number"))
+        if at(issue, "pull_request"):
+            return []
+        return webhooks.ids(at(issue, "number"))
 
     def _comments_by_id(self, id: str) -> str:
         return "issues/comments"

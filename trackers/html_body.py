@@ -1,4 +1,4 @@
-"""Markdown to HTML and back."""
+"""This module converts Markdown to HTML and back."""
 
 import re
 from typing import Any
@@ -13,7 +13,10 @@ _CELL = "border:1px solid #ccc;padding:4px 8px"
 
 
 def to_html(markdown: str) -> str:
-    """Only the tags that Markdown itself stands for. An image becomes a link, so nothing remote is loaded."""
+    """Return HTML with only the tags that Markdown itself stands for.
+
+    An image becomes a link, so nothing remote is loaded.
+    """
     tokens = parser().parse(markdown)
     options = OptionsDict({**parser().options, "breaks": True})  # type: ignore[typeddict-item]
     page = BeautifulSoup(parser().renderer.render(tokens, options, {}), "html.parser")
@@ -26,7 +29,7 @@ def to_html(markdown: str) -> str:
 
 
 def to_markdown(html: str, *, plain_spaces: bool = True) -> str:
-    """`plain_spaces` undoes the non-breaking spaces that web editors indent with."""
+    """Convert HTML to Markdown. `plain_spaces` undoes the non-breaking spaces that web editors indent with."""
     page = BeautifulSoup(html.replace("\r\n", "\n"), "html.parser")
     if plain_spaces:
         for text in page.find_all(string=re.compile("\xa0")):
@@ -39,12 +42,14 @@ def to_markdown(html: str, *, plain_spaces: bool = True) -> str:
 
 class _Converter(MarkdownConverter):
     def escape(self, text: str, parent_tags: Any) -> str:
-        """Names such as `max_size` stay searchable. Only what would open a code block is escaped."""
+        """Escape only what would open a code block, so that names such as `max_size` stay searchable."""
         return re.sub(r"`{3,}|~{3,}", lambda run: "".join(f"\\{sign}" for sign in run[0]), text)
 
     def process_text(self, el: Any, parent_tags: Any = None) -> str:
         text: str = super().process_text(el, parent_tags)  # type: ignore[misc]
-        return text.lstrip("\n") if getattr(el.previous_sibling, "name", None) == "br" else text
+        if getattr(el.previous_sibling, "name", None) == "br":
+            return text.lstrip("\n")
+        return text
 
     def convert_br(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         return " " if "_inline" in parent_tags else "\n"
@@ -55,5 +60,7 @@ class _Converter(MarkdownConverter):
                 line.append("\n")
         for line_break in el.find_all("br"):
             line_break.replace_with("\n")
-        language = re.search(r"language-([\w+#-]+)", str(el.code.get("class")) if el.code else "")
-        return f"\n\n{fenced(el.get_text(), language[1] if language else '')}\n\n"
+        classes = str(el.code.get("class")) if el.code else ""
+        found = re.search(r"language-([\w+#-]+)", classes)
+        language = found[1] if found else ""
+        return f"\n\n{fenced(el.get_text(), language)}\n\n"

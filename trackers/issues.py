@@ -1,4 +1,4 @@
-"""What the adapters for tickets do alike."""
+"""This module holds what the adapters for tickets do alike."""
 
 from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 
@@ -9,13 +9,16 @@ FIELDS_ADVICE = "Add or correct that field under the project's `tracker.fields`,
 
 
 def absent(wanted: Iterable[str], held: Iterable[str]) -> list[str]:
-    """The labels or logins that are wanted and not held, whatever their case."""
+    """Return the labels or logins that are wanted and not held, whatever their case."""
     known = {name.lower() for name in held}
     return [name for name in wanted if name.lower() not in known]
 
 
 async def first(tickets: AsyncIterator[Ticket], limit: int | None) -> list[Ticket]:
-    """Up to `limit`, each once: an update during the reading pushes a ticket onto the next page again."""
+    """Return up to `limit` tickets, each once.
+
+    An update during the reading pushes a ticket onto the next page again.
+    """
     seen: dict[str, Ticket] = {}
     async for ticket in tickets:
         seen.setdefault(ticket.id, ticket)
@@ -25,7 +28,7 @@ async def first(tickets: AsyncIterator[Ticket], limit: int | None) -> list[Ticke
 
 
 def issue_type(kind: Kind, wanted: Sequence[str], offered: Collection[str]) -> str:
-    """The first of the wanted types that the project offers, in its own spelling."""
+    """Return the first of the wanted types that the project offers, in its own spelling."""
     spellings = {name.lower(): name for name in offered}
     for name in wanted:
         if name.lower() in spellings:

@@ -1,4 +1,4 @@
-"""The tracker that needs no service: tickets in Threadsmith's own database."""
+"""This module is the tracker that needs no service. It keeps tickets in Threadsmith's own database."""
 
 import re
 from collections.abc import AsyncIterator, Sequence
@@ -29,7 +29,7 @@ class _Record(BaseModel):
 
 
 class LocalTracker:
-    """Whoever can open the database may write."""
+    """This tracker keeps tickets in the database. Whoever can open the database may write."""
 
     type = "local"
     draws_diagrams = False
@@ -47,10 +47,12 @@ class LocalTracker:
     @staticmethod
     def ticket_id(reference: str) -> str | None:
         found = _REFERENCE.fullmatch(reference.strip())
-        return found[1] if found else None
+        if not found:
+            return None
+        return found[1]
 
     async def probe(self) -> None:
-        """Anyone who can open the database may file."""
+        """Do nothing, since anyone who can open the database may file."""
 
     async def create(self, draft: NewTicket, mark: str) -> Ticket:
         self.check(draft)
@@ -152,7 +154,8 @@ class LocalTracker:
     async def _editing(self, id: str) -> AsyncIterator[_Record]:
         async with self._db.transaction() as tx:
             row = await tx.get(LocalTicketRow, self._key(id), with_for_update=True)
-            yield (record := _parsed(row, id))
+            record = _parsed(row, id)
+            yield record
             assert row
             record.ticket = replace(record.ticket, updated=_now())
             row.body = record.model_dump_json()

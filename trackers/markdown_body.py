@@ -1,4 +1,4 @@
-"""Bodies for trackers that store Markdown: made inert and marked on the way out, unmarked on the way in."""
+"""This module makes Markdown bodies inert and marks them on the way out, and unmarks them on the way in."""
 
 import re
 
@@ -22,35 +22,47 @@ _FENCE_ROOM = 100
 
 
 def inert(markdown: str) -> str:
-    """The same text with no mention, quick action, closing keyword, HTML or remote image. Code stays as it is."""
+    """Return the same text with no mention, quick action, closing keyword, HTML or remote image.
+
+    Code stays as it is.
+    """
     markdown = with_whole_tables(redact_all(markdown))
     text = rewrite_prose(markdown, _defused)
     # Backticks that pair up across lines or table cells make prose of what looks like a code span on its own line.
-    return rewrite_prose(markdown, _defused, _defused) if "`" in text and _is_live(text) else text
+    if "`" in text and _is_live(text):
+        return rewrite_prose(markdown, _defused, _defused)
+    return text
 
 
 def as_commit_text(text: str) -> str:
-    """A commit message has no code spans to shelter a keyword, and can also switch CI off."""
+    """Make text inert in a commit message.
+
+    A commit message has no code spans to shelter a keyword, and can also switch CI off.
+    """
     return _SKIPS_CI.sub(rf"\g<0>{INVISIBLE}", _without_closing_keywords(_without_mentions(redact_all(text))))
 
 
 def outgoing(markdown: str, mark: str | None, limit: int | None = None) -> str:
-    """What to send. With a `limit`, a longer text is cut and says so."""
+    """Return what to send. With a `limit`, a longer text is cut and says so."""
 
     def write(text: str) -> str:
-        return inert(text) + (f"\n\n<!-- threadsmith:{mark} -->" if mark else "")
+        if mark:
+            return f"{inert(text)}\n\n<!-- threadsmith:{mark} -->"
+        return inert(text)
 
     markdown = closed(markdown)  # a code block left open would show the mark as its last line
-    return fitted(markdown, limit, write) if limit else write(markdown)
+    if limit:
+        return fitted(markdown, limit, write)
+    return write(markdown)
 
 
 def surely_fits(limit: int) -> int:
-    """The longest text that is within `limit` however much defusing adds: at worst, `<a` becomes `&lt;a`."""
+    """Return the longest text that is within `limit` however much defusing adds: at worst, `<a` becomes `&lt;a`."""
     return limit * 2 // 5 - _FENCE_ROOM
 
 
 def outgoing_title(title: str, limit: int | None = None) -> str:
-    """One line that pings nobody and closes nothing. Titles are not Markdown."""
+    """Return one line that pings nobody and closes nothing. Titles are not Markdown."""
     text = _without_closing_keywords(_without_mentions(" ".join(redact_all(title).split())))
     return clip(text, limit) if limit else text
 
@@ -60,12 +72,17 @@ def incoming_title(stored: str) -> str:
 
 
 def incoming(stored: str | None) -> tuple[str, str | None]:
-    """The Markdown and the mark in what a tracker holds."""
+    """Return the Markdown and the mark in what a tracker holds."""
     text = (stored or "").replace("\r\n", "\n")
     at = text.rfind("<!-- threadsmith:")
-    found = _MARK.match(text, at) if at >= 0 and text[at - 1 : at] in ("", "\n") else None
-    body = text[:at].rstrip() if found else text
-    return rewrite_prose(body, lambda prose: prose.replace(INVISIBLE, "")), found[1] if found else None
+    found = None
+    if at >= 0 and text[at - 1 : at] in ("", "\n"):
+        found = _MARK.match(text, at)
+    mark = None
+    if found:
+        text = text[:at].rstrip()
+        mark = found[1]
+    return rewrite_prose(text, lambda prose: prose.replace(INVISIBLE, "")), mark
 
 
 def _without_closing_keywords(text: str) -> str:
@@ -82,7 +99,7 @@ def _defused(prose: str) -> str:
 
 
 def _is_live(markdown: str) -> bool:
-    """Whether anything that a renderer takes for prose is still to be defused."""
+    """Return whether anything that a renderer takes for prose is still to be defused."""
     # Escapes are gone from parsed text, so what is already harmless is taken out first.
     plain = markdown.replace("&lt;", " ").replace("\\<", "\\.")
     inline = [child for token in parser().parse(plain) for child in token.children or ()]

@@ -1,4 +1,4 @@
-"""From settings to adapters. To add a provider, add its package and its line in `PROVIDERS`.
+"""This module makes adapters from settings. To add a provider, add its package and its line in `PROVIDERS`.
 
 The package has `locate(settings)`, which imports no SDK and whose result has the project's `address`. Its `issues`
 module has `tracker(settings)`, and if it holds code, its `pulls` module has `code_host(settings)`.
@@ -36,13 +36,15 @@ PROVIDERS = {
 
 
 def host_of(url: str) -> str | None:
-    """The host in a URL or an scp-style address; None for a local path."""
+    """Return the host in a URL or an scp-style address, or None for a local path."""
     found = re.match(r"[a-z+]+://(?:[^/@]*@)?([^/:]+)|(?:[\w.-]+@)?([\w.-]{2,}):(?!//)", url, re.IGNORECASE)
-    return (found[1] or found[2]).lower() if found else None
+    if not found:
+        return None
+    return (found[1] or found[2]).lower()
 
 
 def type_of(connection: Connection) -> str | None:
-    """As configured, or as the host gives away."""
+    """Return the provider's type, as configured or as the host gives it away."""
     if connection.type not in (None, LOCAL, *PROVIDERS):
         raise ConfigError(f"There is no type {connection.type}. Use one of {', '.join(PROVIDERS)} or {LOCAL}.")
     host = host_of(connection.url) or ""
@@ -63,14 +65,14 @@ def settled(tracker: TrackerSettings, repos: list[RepoSettings]) -> tuple[Tracke
 
 
 def address_of(settings: TrackerSettings) -> str:
-    """The tracker's `address`, without the time that it takes to load its adapter."""
+    """Return the tracker's `address`, without the time that it takes to load its adapter."""
     if settings.type == LOCAL:
         return f"{LOCAL}:{settings.url}"
     return str(import_module(f"trackers.{settings.type}").locate(settings).address)
 
 
 def ticket_id_in(settings: TrackerSettings, reference: str) -> str | None:
-    """The tracker's `ticket_id`, before there is a database to make the tracker with."""
+    """Return the tracker's `ticket_id`, before there is a database to make the tracker with."""
     if settings.type == LOCAL:
         from trackers.local import LocalTracker
 
@@ -79,7 +81,7 @@ def ticket_id_in(settings: TrackerSettings, reference: str) -> str | None:
 
 
 def tracker_for(settings: TrackerSettings, db: "Database | None") -> Tracker:
-    """Only the local tracker needs the database."""
+    """Make the project's tracker. Only the local tracker needs the database."""
     if settings.type == LOCAL:
         from trackers.local import LocalTracker
 
@@ -90,7 +92,7 @@ def tracker_for(settings: TrackerSettings, db: "Database | None") -> Tracker:
 
 
 def code_host_for(settings: RepoSettings) -> CodeHost | None:
-    """None for a repository that no known service holds."""
+    """Make the repository's code host, or return None if no known service holds it."""
     name = type_of(settings)
     if name not in PROVIDERS:
         return None

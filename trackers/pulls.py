@@ -1,4 +1,4 @@
-"""What the adapters for pull requests do alike."""
+"""This module holds what the adapters for pull requests do alike."""
 
 from abc import ABC, abstractmethod
 
@@ -13,14 +13,16 @@ class Pulls(ABC):
 
     @abstractmethod
     async def _from_branch(self, branch: str, *, only_open: bool) -> list[PullRequest]:
-        """The branch's pull requests, without those from a fork's branch of the same name."""
+        """Return the branch's pull requests, without those from a fork's branch of the same name."""
 
     @abstractmethod
     async def _create(self, draft: PullDraft) -> PullRequest: ...
 
     async def credentials(self) -> Credentials | None:
         token = await self._api.sign_in()
-        return Credentials(self._git_user, token) if token else None
+        if not token:
+            return None
+        return Credentials(self._git_user, token)
 
     async def find(self, branch: str) -> PullRequest | None:
         pulls = await self._from_branch(branch, only_open=False)
@@ -28,12 +30,14 @@ class Pulls(ABC):
 
     async def open(self, draft: PullDraft) -> PullRequest:
         # Asked first, because the service would open a second one against another base.
-        if existing := await self._from_branch(draft.branch, only_open=True):
+        existing = await self._from_branch(draft.branch, only_open=True)
+        if existing:
             return existing[0]
         try:
             with explained(f"No pull request from {draft.branch} to {draft.base} was opened."):
                 return await self._create(draft)
         except Refused:  # which is also the answer to a repeat, when the first answer was lost
-            if not (existing := await self._from_branch(draft.branch, only_open=True)):
+            existing = await self._from_branch(draft.branch, only_open=True)
+            if not existing:
                 raise
             return existing[0]

@@ -1,4 +1,4 @@
-"""The many ways to write where a repository on GitHub, GitLab or Gitea is, and which of its tickets is meant."""
+"""This module reads the addresses of repositories and tickets on GitHub, GitLab and Gitea."""
 
 import re
 from dataclasses import dataclass
@@ -25,17 +25,19 @@ class Repository:
 
     @property
     def address(self) -> str:
-        """The one spelling: these services ignore case."""
+        """Return the address in one spelling, since these services ignore case."""
         return self.url.lower()
 
     def is_named(self, path: object) -> bool:
         return isinstance(path, str) and path.lower() == self.path.lower()
 
     def ticket_id(self, reference: str) -> str | None:
-        """The number in `12`, `#12`, `owner/name#12` or the URL of one of this repository's issues."""
+        """Return the number in `12`, `#12`, `owner/name#12` or the URL of one of this repository's issues."""
         page = rf"{re.escape(self.url)}(?:/-)?/(?:issues|work_items)/{_NUMBER}/?(?:[?#]\S*)?"
         found = re.fullmatch(rf"(?:(?:{re.escape(self.path)})?#)?{_NUMBER}|{page}", reference.strip(), re.IGNORECASE)
-        return found[1] or found[2] if found else None
+        if not found:
+            return None
+        return found[1] or found[2]
 
 
 def repository(url: str, *, nested: bool = False, api_url: str | None = None) -> Repository:
@@ -47,7 +49,7 @@ def repository(url: str, *, nested: bool = False, api_url: str | None = None) ->
     wrong = ConfigError("The url must name a repository, as in https://HOST/OWNER/NAME or git@HOST:OWNER/NAME.git.")
     scp = _SCP_FORM.fullmatch(url.strip())
     try:
-        parsed = URL(f"ssh://{scp[1]}/{scp[2]}" if scp else url.strip())
+        parsed = URL(f"ssh://{scp[1]}/{scp[2]}") if scp else URL(url.strip())
         api = URL(api_url or "")
     except ValueError:
         raise wrong from None
@@ -68,7 +70,7 @@ def repository(url: str, *, nested: bool = False, api_url: str | None = None) ->
 
 
 def number(id: str) -> str:
-    """An id that is safe to put in a request's path."""
+    """Return an id that is safe to put in a request's path."""
     if not re.fullmatch(_NUMBER, id):
         raise NotFound(f"{clip(id, 40)!r} is not a number, so it names no ticket, comment or pull request here.")
     return id

@@ -1,4 +1,4 @@
-"""Bodies for trackers with a format of their own: proved to read back, or cut to fit."""
+"""This module writes bodies for trackers with a format of their own. Each is proved to read back, or cut to fit."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,8 +24,9 @@ class RichFormat:
     """What a code block cannot hold in this format, in words that follow "it holds"."""
 
     def ticket(self, draft: NewTicket, mark: str | None) -> tuple[str, Any]:
-        """The title and the body to send. Refused if either would not fit, or code would not read back."""
-        title, markdown = " ".join(redact_all(draft.title).split()), redact_all(draft.body)
+        """Return the title and the body to send. Refuse if either would not fit, or if code would not read back."""
+        title = " ".join(redact_all(draft.title).split())
+        markdown = redact_all(draft.body)
         if not 0 < size(title) <= TITLE_LIMIT:
             raise Refused(
                 f"{self.service} takes titles of 1 to {TITLE_LIMIT} characters, and this one has {size(title):,}."
@@ -43,7 +44,7 @@ class RichFormat:
         return title, body
 
     def comment(self, markdown: str, mark: str | None) -> Any:
-        """The body to send. One that is too long is cut, and says so."""
+        """Return the body to send. One that is too long is cut, and says so."""
         return fitted(markdown, self.limit, lambda text: self.write(text, mark))
 
 

@@ -1,4 +1,4 @@
-"""An API that is reached through its synchronous SDK, in a thread."""
+"""This module reaches an API through its synchronous SDK, in a thread."""
 
 import asyncio
 from abc import ABC, abstractmethod

@@ -1,4 +1,4 @@
-"""The `tracker` and `repos` sections of a project."""
+"""This module defines the `tracker` and `repos` sections of a project."""
 
 import re
 from typing import Any

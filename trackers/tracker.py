@@ -1,4 +1,4 @@
-"""What Threadsmith needs from a ticket tracker.
+"""This module defines what Threadsmith needs from a ticket tracker.
 
 Text is Markdown in both directions; an adapter translates to and from its tracker's format, makes it inert there,
 and gives back the content of fenced code blocks exactly. Failures are the errors of `core.errors`. Every call has a
@@ -17,7 +17,7 @@ from core.files import Attachment
 
 
 class Kind(StrEnum):
-    """What we file. `issue_types` maps each to a tracker's own type."""
+    """A kind says what we file. `issue_types` maps each to a tracker's own type."""
 
     BUG = "bug"
     PHASE = "phase"
@@ -59,7 +59,7 @@ class Ticket:
 
     @property
     def order(self) -> tuple[int, str]:
-        """Sorts tickets as they were filed."""
+        """Return a key that sorts tickets as they were filed."""
         return len(self.id), self.id
 
 
@@ -109,7 +109,7 @@ class Query:
     limit: int | None = None
 
     def among(self, tickets: Iterable[Ticket]) -> list[Ticket]:
-        """The result, for a tracker that cannot work it out itself."""
+        """Return the tickets that match, for a tracker that cannot work that out itself."""
         words = re.findall(r"\w+", self.words.lower())
         found = [
             ticket
@@ -124,7 +124,7 @@ class Query:
 
 @dataclass(frozen=True)
 class Delivery:
-    """A webhook request. Header names are lower case."""
+    """A delivery is a webhook request. Header names are lower case."""
 
     headers: Mapping[str, str]
     query: Mapping[str, str]
@@ -145,52 +145,58 @@ class Tracker(Protocol):
         """Refuse, naming the limit, a draft that would not fit or not read back. Makes no request."""
 
     def ticket_id(self, reference: str) -> str | None:
-        """The id in `12`, `#12`, `SHOP-12` or a ticket's URL; None unless it is a ticket of this project."""
+        """Return the id in `12`, `#12`, `SHOP-12` or a ticket's URL, or None unless it is a ticket of this project."""
 
     async def probe(self) -> None:
         """Refuse, naming the fix, if the token or the settings would stop a filing. Changes nothing."""
 
     async def create(self, draft: NewTicket, mark: str) -> Ticket:
-        """One request, so that a failure never leaves half a ticket."""
+        """File a ticket in one request, so that a failure never leaves half a ticket."""
 
     async def read(self, id: str) -> Ticket: ...
 
     async def search(self, query: Query) -> list[Ticket]:
-        """Most recently updated first. A new comment counts as an update. Only `words` may use a text index."""
+        """Return the tickets that match, most recently updated first.
+
+        A new comment counts as an update. Only `words` may use a text index.
+        """
 
     async def update(self, id: str, draft: NewTicket) -> None:
         """Replace the title and the body. The mark and the labels stay."""
 
     async def comments(self, id: str) -> list[Comment]:
-        """Oldest first, ours included, the tracker's own system notes left out."""
+        """Return the comments, oldest first, with ours and without the tracker's own system notes."""
 
     async def comment(self, id: str, body: str, mark: str | None) -> str:
-        """Returns the comment's id. A body past the tracker's limit is cut, and says so."""
+        """Add a comment and return its id. A body past the tracker's limit is cut, and says so."""
 
     async def edit_comment(self, id: str, comment_id: str, body: str, mark: str) -> None: ...
 
     async def label(self, id: str, add: Sequence[str] = (), remove: Sequence[str] = ()) -> None:
-        """Other labels stay. Refused if the tracker drops one silently."""
+        """Add and remove labels, and leave the others. Refuse if the tracker drops one silently."""
 
     async def assign(self, id: str, user: str) -> None: ...
 
     async def set_status(self, id: str, status: str) -> None:
-        """A workflow state where the tracker has them; elsewhere a `status: NAME` label that replaces the last."""
+        """Set a workflow state where the tracker has them, and elsewhere a `status.
+
+        NAME` label that replaces the last.
+        """
 
     async def close(self, id: str, status: str | None = None) -> None:
         """Close it as done, in `status` where the tracker has a workflow. Refused rather than guessed."""
 
     async def link(self, id: str, *, parent: str | None = None, requires: Sequence[str] = ()) -> None:
-        """Native links, where the tracker has them. Safe to repeat. Refused, naming the link, if one is dropped."""
+        """Make native links, where the tracker has them. It is safe to repeat, and names any link that is dropped."""
 
     async def linked(self, id: str) -> list[str]:
-        """Ids of this project's tickets that are natively linked to this one, in any way."""
+        """Return the ids of this project's tickets that are natively linked to this one, in any way."""
 
     async def changes(self, id: str) -> list[Change]:
-        """Oldest first."""
+        """Return who added which label or assignee, oldest first."""
 
     async def attachments(self, id: str) -> list[Upload]:
-        """Files on the ticket and its comments that the tracker itself stores."""
+        """Return the files on the ticket and its comments that the tracker itself stores."""
 
     async def download(self, attachment: Attachment) -> bytes: ...
 
@@ -199,4 +205,4 @@ class Tracker(Protocol):
     async def is_public(self) -> bool: ...
 
     def tickets_in(self, delivery: Delivery, secret: str) -> list[str]:
-        """Ids of this project's tickets that a webhook speaks of. Refused unless it proves that it knows the secret."""
+        """Return the ids of this project's tickets that a webhook names. Refuse one that does not prove the secret."""

@@ -1,4 +1,4 @@
-"""Proof that a webhook comes from someone who knows its secret."""
+"""This module checks that a webhook comes from someone who knows its secret."""
 
 import hmac
 import json
@@ -13,7 +13,7 @@ def same(given: str | None, expected: str) -> bool:
 
 
 def signed(delivery: Delivery, secret: str, header: str) -> bool:
-    """Whether the header holds the body's HMAC-SHA256, in hex."""
+    """Return whether the header holds the body's HMAC-SHA256, in hex."""
     digest = hmac.new(secret.encode(), delivery.body, "sha256").hexdigest()
     return bool(secret) and same(delivery.headers.get(header), f"sha256={digest}")
 
@@ -31,5 +31,5 @@ def payload(delivery: Delivery, *, proven: bool) -> dict[str, Any]:
 
 
 def ids(*values: Any) -> list[str]:
-    """The numbers among these values, each once."""
+    """Return the numbers among these values, each once."""
     return list(dict.fromkeys(str(value) for value in values if type(value) is int))

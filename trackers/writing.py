@@ -1,4 +1,4 @@
-"""Tickets and comments, each created once whatever fails."""
+"""This module creates each ticket and comment once, whatever fails."""
 
 from datetime import datetime, timedelta
 
@@ -10,7 +10,7 @@ _CLOCK_SKEW = timedelta(minutes=10)  # how far the service's clock may be behind
 
 
 async def file_once(outbox: Outbox, key: str, tracker: Tracker, draft: NewTicket) -> Ticket:
-    """Raises `InDoubt` rather than risk a second ticket."""
+    """File a ticket once. Raise `InDoubt` rather than risk a second one."""
     created: list[Ticket] = []
 
     async def send(mark: str) -> str:
@@ -19,20 +19,22 @@ async def file_once(outbox: Outbox, key: str, tracker: Tracker, draft: NewTicket
 
     async def find(mark: str, since: datetime) -> str | None:
         found = await filed_with(tracker, mark, since)
-        return found.id if found else None
+        if not found:
+            return None
+        return found.id
 
     id = await outbox.once(key, send, find)
     return created[0] if created else await tracker.read(id)
 
 
 async def filed_with(tracker: Tracker, mark: str, since: datetime) -> Ticket | None:
-    """The first ticket with this mark, since a copy that someone made has it too."""
+    """Return the first ticket with this mark, since a copy that someone made has it too."""
     recent = await tracker.search(Query(updated_since=since - _CLOCK_SKEW, only_open=False))
     return min((each for each in recent if each.mark == mark), key=lambda each: each.order, default=None)
 
 
 async def comment_once(outbox: Outbox, key: str, service: Tracker | CodeHost, id: str, body: str) -> str:
-    """The comment's id. A list of comments does not lag, so one that is not there is sent again."""
+    """Comment once, and return the id. A list of comments does not lag, so one that is not there is sent again."""
 
     async def find(mark: str, _: datetime) -> str | None:
         return next((comment.id for comment in await service.comments(id) if comment.mark == mark), None)

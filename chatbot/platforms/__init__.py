@@ -1,4 +1,6 @@
-"""Chat platforms. To add one, write its module or package, with `from_env() -> Chat`, and add its line here.
+"""This package holds the chat platforms.
+
+To add one, write its module or package, with `from_env() -> Chat`, and add its line here.
 
 If it has an app definition to give out, a function `manifest` there becomes `threadsmith manifest NAME`.
 """
@@ -26,7 +28,7 @@ def platform(name: str) -> ModuleType:
 
 
 def https(url: str) -> str:
-    """A manifest's `--url`."""
+    """Check a manifest's `--url`."""
     if not re.fullmatch(r"https://[^\s/?#]+\S*", url):
         raise ConfigError("--url must be an https address, such as https://bot.example.com.")
     return url.rstrip("/")

@@ -1,4 +1,4 @@
-"""What the dialog needs from a chat platform: one neutral message in, one neutral post out.
+"""This module defines what the dialog needs from a chat platform: one neutral message in, one neutral post out.
 
 Text is Markdown in both directions. An adapter renders it in its platform's dialect, makes it inert there, waits out
 rate limits within a bound, and raises only the errors of `core.errors`.
@@ -91,7 +91,7 @@ class Button:
 
 @dataclass(frozen=True)
 class Post:
-    """Plain text, or a card if it has more than text. The dialog keeps `text` within `Chat.text_limit`."""
+    """A post is plain text, or a card if it has more than text. The dialog keeps `text` within `Chat.text_limit`."""
 
     text: str
     title: str = ""
@@ -132,32 +132,41 @@ class Chat(Protocol):
     async def disconnect(self) -> None: ...
 
     async def is_ready(self) -> bool:
-        """Whether events can reach us right now."""
+        """Return whether events can reach us right now."""
 
     async def post(self, thread: Thread, post: Post, mark: str) -> str:
-        """Returns the post's id. Never repeated after an unclear failure: the outbox looks for the mark instead."""
+        """Post, and return the post's id.
+
+        After an unclear failure the outbox looks for the mark, and does not repeat it.
+        """
 
     def time_of(self, id: str) -> float | None:
         """Return when our post first appeared, on the clock of `Message.written`, if the platform says."""
 
     async def find(self, thread: Thread, mark: str) -> str | None:
-        """The id of our post with this mark; None also where the platform cannot be asked."""
+        """Return the id of our post with this mark, or None if there is none or the platform cannot be asked."""
 
     async def update(self, thread: Thread, id: str, post: Post) -> None:
         """Replace a post, buttons and all."""
 
     async def preview(self, thread: Thread, id: str, text: str) -> None:
-        """Show unfinished text in a post. One attempt, skipped whenever it would use up the platform's rate limit."""
+        """Show unfinished text in a post.
+
+        It is tried once, and skipped whenever it would use up the platform's rate limit.
+        """
 
     async def history(self, thread: Thread, before: str) -> list[Message]:
-        """What people wrote in the thread before this message, oldest first, as far as the platform tells."""
+        """Return what people wrote in the thread before this message, oldest first, as far as the platform tells."""
 
     async def identify(self, message: Message) -> Speaker: ...
 
     async def is_in_channel(self, message: Message, channel: str) -> bool:
-        """Whether the author is a member of this channel. False for another platform's; refused if we cannot tell."""
+        """Return whether the author is a member of this channel.
+
+        It is false for another platform's, and refused if we cannot tell.
+        """
 
     async def download(self, file: Attachment) -> bytes: ...
 
     async def link(self, thread: Thread) -> str | None:
-        """An address that opens the thread."""
+        """Return an address that opens the thread."""

@@ -1,4 +1,4 @@
-"""A post as plain labels and a flat list of blocks of styled text.
+"""This module lays out a post as plain labels and a flat list of blocks of styled text.
 
 Slack and Teams both have elements whose text is never parsed. Rendering into those, rather than into another markup
 dialect, is what makes a mention or a tag in the text inert.
@@ -56,7 +56,7 @@ Block = Paragraph | CodeBlock | Table
 
 @dataclass(frozen=True)
 class Layout:
-    """With no secret in it, and with its title and labels at a length that every platform takes."""
+    """A layout holds no secret, and its title and labels have a length that every platform takes."""
 
     title: str
     facts: list[tuple[str, Line]]
@@ -87,7 +87,7 @@ def as_written(post: Post) -> Layout:
 
 
 def summary(post: Post) -> str:
-    """The post in a line, for a notification."""
+    """Return the post in a line, for a notification."""
     opening = (plain(block.spans) for block in _parsed(redact_all(post.text)[:1000]) if isinstance(block, Paragraph))
     return _label(post.title or " ".join(opening) or post.text, 300) or "…"
 
@@ -111,8 +111,10 @@ def _line(text: str) -> Line:
 def _blocks(parent: SyntaxTreeNode, place: Paragraph) -> Iterator[Block]:
     for node in parent.children:
         match node.type:
-            case "paragraph" | "heading" if spans := tuple(_spans(node, Span(""))):
-                yield replace(place, spans=spans, is_heading=node.type == "heading")
+            case "paragraph" | "heading":
+                spans = tuple(_spans(node, Span("")))
+                if spans:
+                    yield replace(place, spans=spans, is_heading=node.type == "heading")
             case "fence" | "code_block" if node.content.strip():
                 yield CodeBlock(node.info.strip(), node.content.removesuffix("\n"))
             case "blockquote":
@@ -126,9 +128,10 @@ def _blocks(parent: SyntaxTreeNode, place: Paragraph) -> Iterator[Block]:
 
 
 def _item(item: SyntaxTreeNode, place: Paragraph, number: int) -> list[Block]:
-    """An item that does not start with words of its own gets a blank line to carry its marker."""
+    """Lay out a list item. An item that does not start with words of its own gets a blank line to carry its marker."""
     marked = partial(replace, starts_item=True, number=number if item.info else None)
-    match inside := list(_blocks(item, place)):
+    inside = list(_blocks(item, place))
+    match inside:
         case [Paragraph() as first, *rest] if first.depth == place.depth:
             return [marked(first), *rest]
     return [marked(place, spans=(Span(" "),)), *inside]
@@ -138,7 +141,8 @@ def _spans(parent: SyntaxTreeNode, look: Span) -> Iterator[Span]:
     for node in parent.children:
         match node.type:
             case "text":
-                for at, piece in enumerate([node.content] if look.url else _BARE_ADDRESS.split(node.content)):
+                pieces = [node.content] if look.url else _BARE_ADDRESS.split(node.content)
+                for at, piece in enumerate(pieces):
                     if piece:
                         yield replace(look, text=piece, url=piece if at % 2 else look.url)
             case "code_inline":
@@ -148,10 +152,11 @@ def _spans(parent: SyntaxTreeNode, look: Span) -> Iterator[Span]:
             case "link" | "image":
                 yield from _link(node, look)
             case _:
-                yield from _spans(node, look.styled(_STYLES[node.type]) if node.type in _STYLES else look)
+                inner = look.styled(_STYLES[node.type]) if node.type in _STYLES else look
+                yield from _spans(node, inner)
 
 
 def _link(node: SyntaxTreeNode, look: Span) -> list[Span]:
-    """An image is a link too: loading it would tell its host whatever its address carries."""
+    """Lay out a link. An image is a link too: loading it would tell its host whatever its address carries."""
     url = str(node.attrs.get("href") or node.attrs.get("src", ""))
     return list(_spans(node, replace(look, url=url))) or [replace(look, text=url, url=url)]

@@ -1,4 +1,4 @@
-"""The terminal as a chat platform."""
+"""This module presents the terminal as a chat platform."""
 
 import re
 from itertools import count
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class _FoldedTable(TableElement):
-    """A table that folds a long word, which rich would cut short."""
+    """This table folds a long word, which rich would cut short."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for table in super().__rich_console__(console, options):
@@ -37,7 +37,7 @@ class _FoldedTable(TableElement):
 
 
 class _WholeMarkdown(Markdown):
-    """Markdown read by our parser, since rich's own drops HTML and surplus cells."""
+    """This Markdown is read by our parser, since rich's own drops HTML and surplus cells."""
 
     elements = Markdown.elements | {"table_open": _FoldedTable}
 
@@ -48,14 +48,19 @@ class _WholeMarkdown(Markdown):
 
 
 def rendered(markdown: str, known: set[str] | None = None) -> Markdown:
-    """A link shows its address too, unless that is `known`, since not every terminal can open one. A citation, which
-    is code, does not."""
+    """Render Markdown for a terminal.
+
+    A link shows its address too, unless that is `known`, since not every terminal can open one. A citation, which is
+    code, does not.
+    """
     known = set() if known is None else known
 
     def with_address(link: re.Match[str]) -> str:
         is_new = link[2] not in known and link[1] != link[2].partition("//")[2]
         known.add(link[2])
-        return f"{link[0]} ({literal(link[2])})" if is_new else link[0]
+        if is_new:
+            return f"{link[0]} ({literal(link[2])})"
+        return link[0]
 
     def for_rich(prose: str) -> str:
         return re.sub(r"([^\s\[]{0,200}[^\\])\]\((https?://[^\s()]+)\)", with_address, prose)
@@ -64,7 +69,10 @@ def rendered(markdown: str, known: set[str] | None = None) -> Markdown:
 
 
 def workspace_of(project: ProjectSettings) -> str:
-    """Its threads belong to the first repository, whichever config names that, if any does."""
+    """Return the project's workspace.
+
+    Its threads belong to the first repository, whichever config names that, if any does.
+    """
     return digest(project.repos[0].url)
 
 
@@ -84,7 +92,10 @@ class Terminal:
         self._live: Live | None = None
 
     def message(self, line: str) -> Message:
-        """What a typed line says. A number presses that one of the latest choices, while its post still has it."""
+        """Return what a typed line says.
+
+        A number presses that one of the latest choices, while its post still has it.
+        """
         id, button = self._choices.get(line.strip(), (None, None))
         self._has_typed = True
         if id and button and button in self._shown[id].buttons:
@@ -92,10 +103,10 @@ class Terminal:
         return Message(self.thread, uuid4().hex, login(), line, addressed=True)
 
     async def probe(self) -> None:
-        """A terminal has no credentials."""
+        """Do nothing, since a terminal has no credentials."""
 
     async def connect(self, receive: Receive, app: "web.Application") -> None:
-        """Lines come from whoever reads the keyboard, through `message`."""
+        """Do nothing, since lines come from whoever reads the keyboard, through `message`."""
 
     async def disconnect(self) -> None:
         self._end_preview()
@@ -130,7 +141,8 @@ class Terminal:
         if before is None or before.text.partition("\n")[0] != post.text.partition("\n")[0]:
             self._print_whole(id, post)
             return
-        if new := [line for line in post.text.split("\n") if line not in before.text.split("\n")]:
+        new = [line for line in post.text.split("\n") if line not in before.text.split("\n")]
+        if new:
             self._print("\n".join(new), "dim")
 
     async def preview(self, thread: Thread, id: str, text: str) -> None:
@@ -176,9 +188,11 @@ class Terminal:
         if not buttons:
             return ""
         if self._has_typed:
-            self._choices, self._has_typed = {}, False
+            self._choices = {}
+            self._has_typed = False
         series = "w" if buttons[0].command.startswith("waive") else ""  # out of habit, a 1 is meant for Approve
-        free = (key for number in count(1) if (key := f"{series}{number}") not in self._choices)
+        keys = (f"{series}{number}" for number in count(1))
+        free = (key for key in keys if key not in self._choices)
         offered = {key: (id, button) for button, key in zip(buttons, free, strict=False)}
         self._choices |= offered
         return "Type " + " · ".join(f"{code(key)} {literal(button.label)}" for key, (_, button) in offered.items())

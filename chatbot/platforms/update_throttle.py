@@ -1,4 +1,4 @@
-"""Shows unfinished text with what a rate limit can spare, and never lets it overwrite the finished text."""
+"""This module shows unfinished text with what a rate limit can spare, and never over the finished text."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ _LONGEST_WAIT_SECONDS = 2
 
 
 class Previews:
-    """One workspace's allowance. Real updates spend it too, and are never held back by it."""
+    """This is one workspace's allowance. Real updates spend it too, and are never held back by it."""
 
     def __init__(
         self, *, seconds_apart: float, per_minute: int, burst: int, clock: Callable[[], float] = time.monotonic
@@ -38,9 +38,10 @@ class Previews:
         await asyncio.wait([self._on_the_way[key]], timeout=_LONGEST_WAIT_SECONDS)
 
     async def give_way(self, key: str) -> None:
-        """Call before a real update."""
+        """Make way for a real update, which must call this first."""
         self._spend(key)
-        if sending := self._on_the_way.get(key):
+        sending = self._on_the_way.get(key)
+        if sending:
             await asyncio.wait([sending])
 
     def _spend(self, key: str) -> None:

@@ -1,4 +1,4 @@
-"""Azure Boards and Azure Repos, and the many ways to write where a project or repository is."""
+"""This package reaches Azure Boards and Azure Repos, and reads the addresses of their projects and repositories."""
 
 import re
 from dataclasses import dataclass
@@ -28,15 +28,20 @@ class Place:
         return self.project_url.lower()
 
     def ticket_id(self, reference: str) -> str | None:
-        """The number in `12`, `#12`, `AB#12` or the URL of a work item on this project's pages."""
+        """Return the number in `12`, `#12`, `AB#12` or the URL of a work item on this project's pages."""
         number = "([1-9][0-9]{0,8})"
         page = rf"(https?://.+?)/_(?:workitems/edit/|\S*[?&]workitem=){number}(?:[/?#&]\S*)?"
-        if not (found := re.fullmatch(rf"(?:#|AB#)?{number}|{page}", reference.strip(), re.IGNORECASE)):
+        found = re.fullmatch(rf"(?:#|AB#)?{number}|{page}", reference.strip(), re.IGNORECASE)
+        if not found:
             return None
-        return found[1] or (found[3] if _canonical(found[2]) == self.address else None)
+        if found[1]:
+            return found[1]
+        if _canonical(found[2]) == self.address:
+            return found[3]
+        return None
 
     def holds(self, url: str) -> bool:
-        """Whether the URL is the collection's or one of its projects', which the service writes by id."""
+        """Return whether the URL is the collection's or one of its projects', which the service writes by id."""
         return _canonical(f"{url}/-").startswith(f"{self.collection.lower()}/")
 
 
@@ -52,9 +57,12 @@ def locate(settings: Connection) -> Place:
         "An Azure DevOps url must name a project or a repository, as in "
         "https://dev.azure.com/ORGANISATION/PROJECT or https://dev.azure.com/ORGANISATION/PROJECT/_git/REPOSITORY."
     )
-    ssh = _SSH.fullmatch(url := settings.url.strip())
+    url = settings.url.strip()
+    ssh = _SSH.fullmatch(url)
+    if ssh:
+        url = f"https://dev.azure.com/{ssh[1]}/{ssh[2]}/_git/{ssh[3]}"
     try:
-        parsed = URL(f"https://dev.azure.com/{ssh[1]}/{ssh[2]}/_git/{ssh[3]}" if ssh else url)
+        parsed = URL(url)
     except ValueError:
         raise wrong from None
     if not parsed.host:
@@ -62,8 +70,11 @@ def locate(settings: Connection) -> Place:
     origin = str(parsed.origin()) if parsed.scheme in ("http", "https") else f"https://{parsed.host}"
     names = [name for name in parsed.parts[1:] if name]
     page = next((at for at, name in enumerate(names) if name.startswith("_")), len(names))
-    names, rest = names[:page], names[page:]
-    repository = rest[1].removesuffix(".git") if rest[:1] == ["_git"] and rest[1:] else None
+    rest = names[page:]
+    names = names[:page]
+    repository = None
+    if rest[:1] == ["_git"] and rest[1:]:
+        repository = rest[1].removesuffix(".git")
     if parsed.host.endswith(".visualstudio.com"):
         origin = "https://dev.azure.com"
         names = [parsed.host.partition(".")[0], *(name for name in names if name.lower() != "defaultcollection")]

@@ -1,4 +1,4 @@
-"""One Azure DevOps project, and what its Boards and Repos share."""
+"""This module reaches one Azure DevOps project, and holds what its Boards and Repos share."""
 
 from base64 import b64decode, b64encode
 from dataclasses import replace
@@ -13,7 +13,8 @@ from trackers.tracker import Delivery, User
 
 
 class AzureApi(Api):
-    service, variable = "Azure DevOps", "AZURE_DEVOPS_TOKEN"
+    service = "Azure DevOps"
+    variable = "AZURE_DEVOPS_TOKEN"
     first_page = {"$top": 200}
 
     @property
@@ -26,21 +27,29 @@ class AzureApi(Api):
 
     def _next_page(self, query: Options, count: int, page: Any, headers: Headers) -> Options | None:
         if "comments" in page:
-            return {**query, "continuationToken": page["continuationToken"]} if page.get("continuationToken") else None
-        return {**query, "$skip": query.get("$skip", 0) + count} if count >= query["$top"] else None
+            if not page.get("continuationToken"):
+                return None
+            return {**query, "continuationToken": page["continuationToken"]}
+        if count >= query["$top"]:
+            return {**query, "$skip": query.get("$skip", 0) + count}
+        return None
 
 
 class AzureProject:
     type = "azure_devops"
 
     def __init__(self, settings: Connection) -> None:
-        self._settings, self._place = settings, locate(settings)
+        self._settings = settings
+        self._place = locate(settings)
         self.address = self._place.address
         self._api: Api = AzureApi(settings, self._place.collection, f"/{quote(self._place.project)}/_apis")
         self._project = f"/_apis/projects/{quote(self._place.project)}"
 
     async def can_write(self, user: str) -> bool:
-        """Reading permissions takes a token that can also change them, so being on one of the teams stands in."""
+        """Return whether the user is on one of the project's teams.
+
+        Reading permissions would take a token that can also change them.
+        """
         return await self._member(user) is not None
 
     async def is_public(self) -> bool:
@@ -54,7 +63,10 @@ class AzureProject:
         return None
 
     def _resource(self, delivery: Delivery, secret: str) -> Any:
-        """Service hooks are not signed: they send the secret as the password of Basic authentication."""
+        """Return what a service hook is about.
+
+        Service hooks are not signed: they send the secret as the password of Basic authentication.
+        """
         try:
             login = b64decode(delivery.headers.get("authorization", "").removeprefix("Basic ")).decode()
         except ValueError:
@@ -66,4 +78,6 @@ class AzureProject:
 
 
 def user_in(raw: Any) -> User:
-    return User(raw.get("uniqueName") or raw.get("id", ""), raw.get("displayName", "")) if raw else User("", "unknown")
+    if raw:
+        return User(raw.get("uniqueName") or raw.get("id", ""), raw.get("displayName", ""))
+    return User("", "unknown")

@@ -1,4 +1,4 @@
-"""The work items of Azure Boards as tickets."""
+"""This module presents the work items of Azure Boards as tickets."""
 
 import re
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -25,7 +25,8 @@ _COMMENTS: dict[str, Any] = {"api-version": "7.1-preview.4"}
 _EXPANDED: dict[str, Any] = {"$expand": "all"}
 _BATCH = 200
 _MOST_RESULTS = 19_999  # a query with more is refused, unless it asks for no more
-_PARENT, _PREDECESSOR = "System.LinkTypes.Hierarchy-Reverse", "System.LinkTypes.Dependency-Reverse"
+_PARENT = "System.LinkTypes.Hierarchy-Reverse"
+_PREDECESSOR = "System.LinkTypes.Dependency-Reverse"
 
 
 class AzureIssues(AzureProject):
@@ -70,7 +71,8 @@ class AzureIssues(AzureProject):
         return [work_items.comment_in(raw) for raw in await self._comments(await self._item(id))]
 
     async def comment(self, id: str, body: str, mark: str | None) -> str:
-        path, text = f"wit/workItems/{(await self._item(id))['id']}/comments", {"text": COMMENT.comment(body, mark)}
+        path = f"wit/workItems/{(await self._item(id))['id']}/comments"
+        text = {"text": COMMENT.comment(body, mark)}
         return str((await self._api.send("POST", path, text, repeatable=False, **_COMMENTS))["id"])
 
     async def edit_comment(self, id: str, comment_id: str, body: str, mark: str) -> None:
@@ -82,7 +84,8 @@ class AzureIssues(AzureProject):
             held = tags_in(item["fields"].get("System.Tags"))
             wanted = absent([*held, *absent(add, held)], remove)
             # On tags, "add" only ever adds to those that are there.
-            operation = {"op": "replace" if held else "add", "path": "/fields/System.Tags", "value": "; ".join(wanted)}
+            verb = "replace" if held else "add"
+            operation = {"op": verb, "path": "/fields/System.Tags", "value": "; ".join(wanted)}
             return [operation] if wanted != held else []
 
         _check_tags(add)
@@ -99,7 +102,9 @@ class AzureIssues(AzureProject):
         process = await self._process()
 
         def done(item: Any) -> str:
-            return process.state_named(item, status) if status else process.done(item)
+            if status:
+                return process.state_named(item, status)
+            return process.done(item)
 
         await self._edit(id, lambda item: _setting({"System.State": done(item)}) if process.is_open(item) else [])
 
@@ -127,7 +132,9 @@ class AzureIssues(AzureProject):
     def tickets_in(self, delivery: Delivery, secret: str) -> list[str]:
         resource = self._resource(delivery, secret)
         item = at(resource, "revision") or resource  # for an update, the resource's own id is the update's
-        return webhooks.ids(at(item, "id")) if self._is_ours(at(item, "fields", "System.TeamProject")) else []
+        if not self._is_ours(at(item, "fields", "System.TeamProject")):
+            return []
+        return webhooks.ids(at(item, "id"))
 
     async def _file(self, draft: NewTicket, mark: str, **query: Any) -> Any:
         _check_tags(draft.labels)
@@ -135,7 +142,8 @@ class AzureIssues(AzureProject):
         process = await self._process()
         kind = process.type_for(draft.kind, self._settings.issue_types.get(draft.kind))
         fields = {**self._settings.fields, "System.Title": title, process.body_field(kind): body}
-        if tags := [*draft.labels, *tags_in(str(fields.get("System.Tags", "")))]:
+        tags = [*draft.labels, *tags_in(str(fields.get("System.Tags", "")))]
+        if tags:
             fields["System.Tags"] = "; ".join(tags)
         with explained("The work item was refused.", FIELDS_ADVICE, Invalid):
             path = f"wit/workitems/${quote(kind)}"
@@ -145,7 +153,10 @@ class AzureIssues(AzureProject):
         return Process((await self._api.get("wit/workitemtypes"))["value"])
 
     async def _item(self, id: str) -> Any:
-        """Ids are the organisation's, and the service gives another project's item as readily as ours."""
+        """Return a work item of this project.
+
+        Ids are the organisation's, and the service gives another project's item as readily as ours.
+        """
         item = await self._api.get(f"wit/workitems/{number(id)}", **_EXPANDED)
         if not self._is_ours(item["fields"]["System.TeamProject"]):
             raise NotFound(f"Work item {id} is not in a project named {self._place.project}, as `url` calls it.")
@@ -167,7 +178,8 @@ class AzureIssues(AzureProject):
             item = await self._item(id)
             unchanged = {"op": "test", "path": "/rev", "value": item["rev"]}
             with suppress(*tolerated):
-                if patch := operations(item):
+                patch = operations(item)
+                if patch:
                     await self._api.send("PATCH", f"wit/workitems/{id}", [unchanged, *patch])
                 return
 
@@ -182,7 +194,8 @@ def _setting(fields: dict[str, Any]) -> list[Any]:
 
 
 def _check_tags(tags: Sequence[str]) -> None:
-    if wrong := [tag for tag in tags if not re.fullmatch("[^;,]{1,400}", tag)]:
+    wrong = [tag for tag in tags if not re.fullmatch("[^;,]{1,400}", tag)]
+    if wrong:
         raise Refused(f"Azure DevOps' tags have no comma or semicolon, and up to 400 characters. Rename {wrong[0]!r}.")
 
 

@@ -1,4 +1,4 @@
-"""A project's work item types and states, which depend on its process: Basic, Agile, Scrum, CMMI or its own."""
+"""This module reads a project's work item types and states, which depend on its process, such as Agile or Scrum."""
 
 import re
 from typing import Any
@@ -8,7 +8,8 @@ from trackers.api import moment
 from trackers.issues import issue_type
 from trackers.tracker import Kind, Query
 
-DESCRIPTION, REPRO_STEPS = "System.Description", "Microsoft.VSTS.TCM.ReproSteps"
+DESCRIPTION = "System.Description"
+REPRO_STEPS = "Microsoft.VSTS.TCM.ReproSteps"
 _ENDED = ("Completed", "Removed")
 _TYPES = {
     Kind.BUG: ("Bug", "Issue"),
@@ -30,8 +31,10 @@ class Process:
         return issue_type(kind, [chosen] if chosen else _TYPES[kind], self._enabled)
 
     def body_field(self, item_type: str) -> str:
-        """A bug's form shows Repro Steps, and not the description."""
-        return REPRO_STEPS if item_type in self._with_steps else DESCRIPTION
+        """Return the field that holds the body. A bug's form shows Repro Steps, and not the description."""
+        if item_type in self._with_steps:
+            return REPRO_STEPS
+        return DESCRIPTION
 
     def is_open(self, item: Any) -> bool:
         return self._states(item).get(item["fields"]["System.State"]) not in _ENDED
@@ -40,8 +43,10 @@ class Process:
         return next((state for state, category in self._states(item).items() if category == "Completed"), "Closed")
 
     def state_named(self, item: Any, status: str) -> str:
-        item_type, states = item["fields"]["System.WorkItemType"], self._states(item)
-        if state := next((name for name in states if name.lower() == status.lower()), None):
+        item_type = item["fields"]["System.WorkItemType"]
+        states = self._states(item)
+        state = next((name for name in states if name.lower() == status.lower()), None)
+        if state:
             return state
         raise Refused(f"A {item_type} in Azure DevOps has no state {status!r}. It has: {', '.join(states)}.")
 
@@ -62,7 +67,7 @@ class Process:
         return f"SELECT [System.Id] FROM WorkItems WHERE {' AND '.join(conditions)} ORDER BY [System.ChangedDate] DESC"
 
     def _states(self, item: Any) -> dict[str, str]:
-        """The states of the item's type, each with its category."""
+        """Return the states of the item's type, each with its category."""
         return self._categories.get(item["fields"]["System.WorkItemType"], {})
 
 

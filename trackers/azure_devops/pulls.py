@@ -1,4 +1,4 @@
-"""The pull requests of Azure Repos."""
+"""This module reads and writes the pull requests of Azure Repos."""
 
 from datetime import datetime
 from typing import Any
@@ -16,7 +16,8 @@ from trackers.settings import Connection
 from trackers.tracker import Comment, Delivery
 
 _TITLE_LIMIT = 200  # of 400, where an emoji counts twice
-_DESCRIPTION_LIMIT, _COMMENT_LIMIT = 4_000, 150_000
+_DESCRIPTION_LIMIT = 4_000
+_COMMENT_LIMIT = 150_000
 _STATES = {"active": PullState.OPEN, "completed": PullState.MERGED, "abandoned": PullState.CLOSED}
 _BUILD = "0609b952-1397-4640-95ec-e00a01b2c241"  # the type of policy that runs a pipeline
 
@@ -62,14 +63,18 @@ class AzurePulls(AzureProject, Pulls):
         return _comment(made, made["comments"][0]).id
 
     async def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
-        """Azure Pipelines reports through a build policy; other services post a status."""
+        """Return the checks that failed.
+
+        Azure Pipelines reports through a build policy; other services post a status.
+        """
         return [*await self._builds(pull), *await self._statuses(pull)]
 
     async def is_private(self) -> bool:
         return not await self.is_public()
 
     async def ask_to_review(self, id: str, reviewer: str) -> None:
-        if not (member := await self._member(reviewer)):
+        member = await self._member(reviewer)
+        if not member:
             raise NotFound("They are on none of the project's teams.")
         await self._api.send("PUT", f"{self._path(id)}/reviewers/{member['id']}", {"vote": 0})
 
@@ -78,7 +83,9 @@ class AzurePulls(AzureProject, Pulls):
         pull = at(resource, "pullRequest") or resource
         is_here = str(at(pull, "repository", "name")).lower() == self._name.lower()
         is_ours = is_here and self._is_ours(at(pull, "repository", "project", "name"))
-        return webhooks.ids(at(pull, "pullRequestId")) if is_ours else []
+        if not is_ours:
+            return []
+        return webhooks.ids(at(pull, "pullRequestId"))
 
     async def _from_branch(self, branch: str, *, only_open: bool) -> list[PullRequest]:
         status = "active" if only_open else "all"
@@ -94,11 +101,12 @@ class AzurePulls(AzureProject, Pulls):
         return f"{self._pulls}/{number(id)}"
 
     async def _listed(self, id: str, what: str) -> Any:
-        """These lists have no pages."""
+        """Return one of a pull request's lists, which have no pages."""
         return (await self._api.get(f"{self._path(id)}/{what}"))["value"]
 
     def _pull(self, raw: Any) -> PullRequest:
-        id, head = str(raw["pullRequestId"]), at(raw, "lastMergeSourceCommit", "commitId") or ""
+        id = str(raw["pullRequestId"])
+        head = at(raw, "lastMergeSourceCommit", "commitId") or ""
         return PullRequest(id, f"{self._page}/pullrequest/{id}", _STATES[raw["status"]], bool(raw.get("isDraft")), head)
 
     async def _builds(self, pull: PullRequest) -> list[FailedCheck]:
@@ -108,7 +116,10 @@ class AzurePulls(AzureProject, Pulls):
         return [FailedCheck(_build_name(raw)) for raw in policies if _is_failed_build(raw, pull.head)]
 
     async def _statuses(self, pull: PullRequest) -> list[FailedCheck]:
-        """A status belongs to one push, called an iteration, or to the pull request as a whole."""
+        """Return the statuses that failed.
+
+        A status belongs to one push, called an iteration, or to the pull request as a whole.
+        """
         pushes = await self._listed(pull.id, "iterations")
         tip = {None, *(push["id"] for push in pushes if at(push, "sourceRefCommit", "commitId") == pull.head)}
         latest = {
@@ -141,7 +152,7 @@ def _text(draft: PullDraft) -> dict[str, Any]:
 
 
 def _comment(thread: Any, raw: Any) -> Comment:
-    """Comments are numbered within their thread."""
+    """Convert a comment. Comments are numbered within their thread."""
     file = at(thread, "threadContext", "filePath")
     line = at(thread, "threadContext", "rightFileStart", "line") or at(thread, "threadContext", "leftFileStart", "line")
     place = ":".join(str(part).lstrip("/") for part in (file, line) if part)

@@ -1,4 +1,4 @@
-"""What a work item holds: its text, files, links, tags and history."""
+"""This module reads what a work item holds: its text, files, links, tags and history."""
 
 import html
 import re
@@ -33,17 +33,25 @@ _MARK = re.compile(r"^(?:<sub>)?threadsmith:(\w+)(?:</sub>)?\s*\Z", re.MULTILINE
 
 
 def _write(markdown: str, mark: str | None) -> str:
-    """The mark is small print, because the service and its editor may drop comments and attributes."""
+    """Return the HTML to store.
+
+    The mark is small print, because the service and its editor may drop comments and attributes.
+    """
     page = re.sub(r"threadsmith(?=:\w+(?:</(?!code)\w+>|\s)*\Z)", rf"\g<0>{INVISIBLE}", to_html(markdown))
-    return page + (f"<p><sub>threadsmith:{mark}</sub></p>" if mark else "")
+    if mark:
+        page += f"<p><sub>threadsmith:{mark}</sub></p>"
+    return page
 
 
 def _read(stored: str | None, format: str | None = None) -> tuple[str, str | None]:
-    """The Markdown and the mark in a field or a comment, which people can switch from HTML to Markdown."""
+    """Return the Markdown and the mark in a field or a comment, which people can switch from HTML to Markdown."""
     is_markdown = (format or "").lower() == "markdown"
-    text = html.unescape(stored or "").replace("\r\n", "\n") if is_markdown else to_markdown(stored or "")
+    stored = stored or ""
+    text = html.unescape(stored).replace("\r\n", "\n") if is_markdown else to_markdown(stored)
     marked = _MARK.search(text)
-    return (text[: marked.start()].rstrip(), marked[1]) if marked else (text, None)
+    if marked:
+        return (text[: marked.start()].rstrip(), marked[1])
+    return (text, None)
 
 
 HTML = RichFormat("Azure DevOps", 1_000_000, _write, _read, "a non-breaking space, which the editor makes a space")
@@ -51,7 +59,9 @@ COMMENT = replace(HTML, limit=150_000)
 
 
 def ticket_in(item: Any, process: Process, place: Place) -> Ticket:
-    fields, (body, mark) = item["fields"], _body_of(item)
+    fields = item["fields"]
+    body, mark = _body_of(item)
+    assignee = fields.get("System.AssignedTo")
     return Ticket(
         id=str(item["id"]),
         url=f"{place.project_url}/_workitems/edit/{item['id']}",
@@ -62,7 +72,7 @@ def ticket_in(item: Any, process: Process, place: Place) -> Ticket:
         author=user_in(fields["System.CreatedBy"]),
         updated=datetime.fromisoformat(fields["System.ChangedDate"]),
         status=fields["System.State"],
-        assignees=(user_in(fields["System.AssignedTo"]).id,) if fields.get("System.AssignedTo") else (),
+        assignees=(user_in(assignee).id,) if assignee else (),
         mark=mark,
     )
 
@@ -73,25 +83,34 @@ def comment_in(raw: Any) -> Comment:
 
 
 def rewritten(item: Any, process: Process, draft: NewTicket) -> dict[str, str]:
-    """The fields that give the item the draft's text, and keep its mark."""
-    field, mark = process.body_field(item["fields"]["System.WorkItemType"]), _body_of(item)[1]
+    """Return the fields that give the item the draft's text, and keep its mark."""
+    field = process.body_field(item["fields"]["System.WorkItemType"])
+    mark = _body_of(item)[1]
     title, body = HTML.ticket(draft, mark)
     if str(at(item, "multilineFieldsFormat", field)).lower() == "markdown":  # a field cannot be switched back
-        body = html.escape(inert(draft.body), quote=False) + (f"\n\nthreadsmith:{mark}" if mark else "")
+        body = html.escape(inert(draft.body), quote=False)
+        if mark:
+            body += f"\n\nthreadsmith:{mark}"
     return {"System.Title": title, field: body}
 
 
 def _body_of(item: Any) -> tuple[str, str | None]:
-    """Every text field that the item's form may show. They get headings when there are several."""
+    """Return every text field that the item's form may show. They get headings when there are several."""
     formats = item.get("multilineFieldsFormat") or {}
     parts = {name: _read(item["fields"].get(field), formats.get(field)) for field, name in _TEXTS.items()}
     texts = {name: text for name, (text, _) in parts.items() if text}
-    body = "\n\n".join(f"## {name}\n\n{text}" if len(texts) > 1 else text for name, text in texts.items())
+    if len(texts) > 1:
+        body = "\n\n".join(f"## {name}\n\n{text}" for name, text in texts.items())
+    else:
+        body = "".join(texts.values())
     return body, next((mark for _, mark in parts.values() if mark), None)
 
 
 def files_in(item: Any, comments: list[Any], home: Place, folder: str) -> list[Upload]:
-    """Under the API's `folder` for them. A pasted image is not among the attached ones; it is only in the text."""
+    """Return the item's files, under the API's `folder` for them.
+
+    A pasted image is not attached; it is only in the text.
+    """
     texts = [(item["fields"].get(field) or "", item["fields"]["System.CreatedBy"]) for field in _TEXTS]
     texts += [(comment["text"], comment["createdBy"]) for comment in comments]
     for link in item.get("relations") or ():
@@ -108,7 +127,8 @@ def files_in(item: Any, comments: list[Any], home: Place, folder: str) -> list[U
 
 def links_in(item: Any) -> list[tuple[str, str]]:
     relations = (link for link in item.get("relations") or () if ".Remote." not in link["rel"])
-    return [(link["rel"], found[1]) for link in relations if (found := _ITEM_URL.search(link["url"]))]
+    matches = [(link["rel"], _ITEM_URL.search(link["url"])) for link in relations]
+    return [(relation, found[1]) for relation, found in matches if found]
 
 
 def tags_in(value: str | None) -> list[str]:
@@ -117,9 +137,12 @@ def tags_in(value: str | None) -> list[str]:
 
 def changes_in(update: Any) -> Iterator[Change]:
     fields = update.get("fields") or {}
-    tags, assignee = fields.get("System.Tags", {}), fields.get("System.AssignedTo", {}).get("newValue")
+    tags = fields.get("System.Tags", {})
+    assignee = fields.get("System.AssignedTo", {}).get("newValue")
     added = [(Action.LABELLED, tag) for tag in absent(tags_in(tags.get("newValue")), tags_in(tags.get("oldValue")))]
-    for action, value in [*added, (Action.ASSIGNED, user_in(assignee).id)] if assignee else added:
+    if assignee:
+        added.append((Action.ASSIGNED, user_in(assignee).id))
+    for action, value in added:
         # `revisedDate` is when the revision was replaced: the year 9999 for the latest.
         when = datetime.fromisoformat(fields["System.ChangedDate"]["newValue"])
         yield Change(f"{update['id']}:{action}:{value}", action, value, user_in(update["revisedBy"]), when)

@@ -1,4 +1,4 @@
-"""Gitea and Forgejo."""
+"""This package reaches Gitea and Forgejo."""
 
 from trackers.repository import Repository, repository
 from trackers.settings import Connection

@@ -1,4 +1,4 @@
-"""One repository on a Gitea server, and who may write to it."""
+"""This module reaches one repository on a Gitea server, and finds who may write to it."""
 
 from collections.abc import AsyncIterator
 from itertools import count
@@ -14,7 +14,8 @@ from trackers.settings import Connection
 
 
 class GiteaApi(Api):
-    service, variable = "Gitea", "GITEA_TOKEN"
+    service = "Gitea"
+    variable = "GITEA_TOKEN"
 
     @property
     def authorization(self) -> str:
@@ -25,7 +26,8 @@ class GiteaApi(Api):
         seen: set[int] = set()
         for page in count(1):
             answer = await self.get(path, page=page, limit=50, **query)
-            items = [item for item in (answer[within] if within else answer) or () if item["id"] not in seen]
+            page_items = answer[within] if within else answer
+            items = [item for item in page_items or () if item["id"] not in seen]
             if not items:
                 return
             seen.update(item["id"] for item in items)
@@ -34,7 +36,10 @@ class GiteaApi(Api):
 
 
 class Gitea(Forge):
-    """The limit on a body is ours: Gitea has none. Its lists of comments have no pages."""
+    """This class holds what Gitea's issues and pull requests share.
+
+    The limit on a body is ours: Gitea has none. Its lists of comments have no pages.
+    """
 
     type = "gitea"
 
@@ -53,7 +58,10 @@ class Gitea(Forge):
         return access["permission"] in ("write", "admin", "owner")
 
     async def _writes_as_assignee(self, user: str) -> bool:
-        """The possible assignees are the writers, and also every team that may read pull requests."""
+        """Return whether the list of assignees shows that the user may write.
+
+        The possible assignees are the writers, and also every team that may read pull requests.
+        """
         if not await self._is_assignable(user):
             return False
         try:

@@ -1,4 +1,4 @@
-"""Gitea's issues as tickets."""
+"""This module presents Gitea's issues as tickets."""
 
 import asyncio
 import re
@@ -21,13 +21,14 @@ from trackers.tracker import Action, Change, Comment, Query, Ticket, Tracker, Up
 
 class GiteaIssues(Gitea, ForgeIssues):
     async def search(self, query: Query) -> list[Ticket]:
-        """Gitea cannot sort by update, and ignores a label that it does not know, so both are done here."""
+        """Sort and filter here, since Gitea cannot sort by update and ignores a label that it does not know."""
         # Its index wants all words in the title or all in the body, so it gets only the most telling one.
         word = max(re.findall(r"\w+", query.words.lower()), key=len, default="")
         state = "open" if query.only_open else "all"
         for since in _windows(query):
             issues = await self._api.all("issues", type="issues", state=state, q=word, since=moment(since))
-            if len(found := query.among(map(self._ticket, issues))) == query.limit:
+            found = query.among(map(self._ticket, issues))
+            if len(found) == query.limit:
                 break
         return found
 
@@ -46,7 +47,8 @@ class GiteaIssues(Gitea, ForgeIssues):
         return [*await self._related(id, "dependencies"), *await self._related(id, "blocks")]
 
     async def changes(self, id: str) -> list[Change]:
-        return [change async for event in self._api.each(f"{self._path(id)}/timeline") if (change := _change(event))]
+        changes = [_change(event) async for event in self._api.each(f"{self._path(id)}/timeline")]
+        return [change for change in changes if change]
 
     async def attachments(self, id: str) -> list[Upload]:
         return [
@@ -62,13 +64,16 @@ class GiteaIssues(Gitea, ForgeIssues):
         return bool((await self._api.get(""))["permissions"]["push"])
 
     async def _filed_under(self, labels: list[str], kind: str | None) -> dict[str, Any]:
-        """Gitea has no types, so a type is one more label."""
-        return {"labels": await self._label_ids([*labels, kind] if kind else labels)}
+        """Return a new issue's label field. Gitea has no types, so a type is one more label."""
+        if kind:
+            labels = [*labels, kind]
+        return {"labels": await self._label_ids(labels)}
 
     async def _relabel(self, id: str, add: Sequence[str], remove: Sequence[str]) -> Sequence[str]:
         path = f"{self._path(id)}/labels"
         held = (await self._issue(id))["labels"]
-        if new := absent(add, (label["name"] for label in held)):
+        new = absent(add, (label["name"] for label in held))
+        if new:
             held = await self._api.send("POST", path, {"labels": await self._label_ids(new)})
         kept = absent((label["name"] for label in held), remove)
         for label in held:
@@ -77,7 +82,7 @@ class GiteaIssues(Gitea, ForgeIssues):
         return kept
 
     async def _label_ids(self, names: Sequence[str]) -> list[int]:
-        """Gitea takes labels by id, and does not make the missing ones."""
+        """Return the labels' ids, and make those that are missing, which Gitea does not do."""
         if not names:
             return []
         async with self._making_labels:
@@ -95,11 +100,14 @@ class GiteaIssues(Gitea, ForgeIssues):
 
     @cached_property
     def _making_labels(self) -> asyncio.Lock:
-        """Gitea would make the same label twice."""
+        """Return the lock that keeps Gitea from making the same label twice."""
         return asyncio.Lock()
 
     async def _link(self, id: str, other: str, *, is_parent: bool) -> None:
-        """Gitea has dependencies, unless a repository turns them off, and no parents. A repeat would be a 500."""
+        """Link two issues, once.
+
+        Gitea has dependencies, unless a repository turns them off, and no parents. A repeat would be a 500.
+        """
         if not is_parent and await self._has_dependencies() and other not in await self._related(id, "dependencies"):
             owner, name = self._repository.path.split("/")
             needed = {"owner": owner, "repo": name, "index": int(number(other))}
@@ -117,7 +125,7 @@ class GiteaIssues(Gitea, ForgeIssues):
 
 
 def _windows(query: Query) -> list[datetime | None]:
-    """How far back to read. The latest few are usually recent, which spares reading every issue."""
+    """Return how far back to read. The latest few are usually recent, which spares reading every issue."""
     if query.updated_since or query.limit is None or query.words:
         return [query.updated_since]
     return [*(datetime.now(UTC) - timedelta(days=days) for days in (7, 90)), None]
@@ -125,9 +133,11 @@ def _windows(query: Query) -> list[datetime | None]:
 
 def _change(event: Any) -> Change | None:
     if event["type"] == "label" and event["body"] == "1" and event["label"]:  # "1" is added, "" removed
-        action, value = Action.LABELLED, event["label"]["name"]
+        action = Action.LABELLED
+        value = event["label"]["name"]
     elif event["type"] == "assignees" and event["assignee"] and not event["removed_assignee"]:
-        action, value = Action.ASSIGNED, event["assignee"]["login"]
+        action = Action.ASSIGNED
+        value = event["assignee"]["login"]
     else:
         return None
     return Change(str(event["id"]), action, value, user_in(event["user"]), created(event))

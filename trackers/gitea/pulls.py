@@ -1,4 +1,4 @@
-"""Gitea's pull requests."""
+"""This module reads and writes Gitea's pull requests."""
 
 from trackers.code_host import CodeHost, FailedCheck, PullDraft, PullRequest
 from trackers.forge import ForgePulls, comment_in
@@ -31,8 +31,12 @@ class GiteaPulls(Gitea, ForgePulls):
         ]
 
     async def _from_branch(self, branch: str, *, only_open: bool) -> list[PullRequest]:
-        """Gitea cannot filter by branch, so the first that is found will do. `label` keeps a deleted one's name."""
-        for state in ("open",) if only_open else ("open", "closed"):
+        """Find the branch's pull request.
+
+        Gitea cannot filter by branch, so the first that is found will do. `label` keeps a deleted one's name.
+        """
+        states = ["open"] if only_open else ["open", "closed"]
+        for state in states:
             async for pull in self._api.each("pulls", state=state):
                 if pull["head"]["label"] == branch and pull["head"]["repo_id"] == pull["base"]["repo_id"]:
                     return [self._pull(pull)]

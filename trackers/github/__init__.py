@@ -1,4 +1,4 @@
-"""GitHub and GitHub Enterprise."""
+"""This package reaches GitHub and GitHub Enterprise."""
 
 from yarl import URL
 

@@ -1,4 +1,4 @@
-"""One repository on GitHub, reached through PyGithub and signed in with a token or as an App."""
+"""This module reaches one repository on GitHub through PyGithub, signed in with a token or as an App."""
 
 import asyncio
 import os
@@ -28,7 +28,8 @@ _SECONDARY_LIMIT_SECONDS = 60
 
 
 class GitHubApi(SdkApi):
-    service, variable = "GitHub", "GITHUB_TOKEN"
+    service = "GitHub"
+    variable = "GITHUB_TOKEN"
 
     def __init__(self, settings: Connection, jwt: str | None = None) -> None:
         """With a `jwt` it acts as an App itself, which is good only for signing in."""
@@ -55,11 +56,13 @@ class GitHubApi(SdkApi):
         except (RuntimeError, GithubException) as error:  # the first is for a redirect to another scheme or host
             raise self._misdirected() from error
         status, headers, text = answer
-        self._check(status, _with_retry_after(headers, text) if status in (403, 429) else headers, text)
+        if status in (403, 429):
+            headers = dict(_with_retry_after(headers, text))
+        self._check(status, headers, text)
         return text, headers
 
     def _requester(self) -> Requester:
-        """One for each thread: PyGithub keeps the request that it is about to send on its connection."""
+        """Return this thread's requester, since PyGithub keeps the request that it will send on its connection."""
         auth = Auth.AppAuthToken(self._jwt) if self._jwt else Auth.Token(self.token)
         if getattr(self._thread, "token", None) != auth.token:
             self._thread.token = auth.token
@@ -78,12 +81,15 @@ class GitHubApi(SdkApi):
 class AppApi(GitHubApi):
     def __init__(self, settings: Connection, app_id: str) -> None:
         super().__init__(settings)
-        if not (key := reveal(settings.private_key, "GITHUB_APP_PRIVATE_KEY")):
+        key = reveal(settings.private_key, "GITHUB_APP_PRIVATE_KEY")
+        if not key:
             raise ConfigError(f"GitHub App {app_id} needs its key. Set GITHUB_APP_PRIVATE_KEY, or `private_key`.")
         self.login = ""
         self._app = Auth.AppAuth(app_id, key.replace("\\n", "\n"))  # environment files often hold it on one line
-        self._settings, self._credentials = settings, "the App's installation"
-        self._expires, self._signing_in = 0.0, asyncio.Lock()
+        self._settings = settings
+        self._credentials = "the App's installation"
+        self._expires = 0.0
+        self._signing_in = asyncio.Lock()
 
     async def sign_in(self) -> str | None:
         async with self._signing_in:
@@ -110,12 +116,17 @@ class AppApi(GitHubApi):
 
 class GitHub(Forge):
     type = "github"
-    _title_limit, _body_limit = 256, 65_536
+    _title_limit = 256
+    _body_limit = 65_536
 
     def __init__(self, settings: Connection) -> None:
         # A token in the config comes before an App in the environment, and an App before GITHUB_TOKEN.
-        app_id = settings.app_id or (None if settings.token else os.environ.get("GITHUB_APP_ID", "").strip())
-        super().__init__(settings, locate(settings), AppApi(settings, app_id) if app_id else GitHubApi(settings))
+        app_id = settings.app_id
+        if not app_id and not settings.token:
+            app_id = os.environ.get("GITHUB_APP_ID", "").strip()
+        repository = locate(settings)
+        api = AppApi(settings, app_id) if app_id else GitHubApi(settings)
+        super().__init__(settings, repository, api)
 
     async def can_write(self, user: str) -> bool:
         if user.endswith("[bot]"):  # an App is never a collaborator
@@ -129,7 +140,7 @@ class GitHub(Forge):
 
 
 def _with_retry_after(headers: Headers, text: str) -> Headers:
-    """GitHub often leaves it out of a rate limit's answer."""
+    """Add `Retry-After`, which GitHub often leaves out of a rate limit's answer."""
     if headers.get("x-ratelimit-remaining") == "0":
         return {"retry-after": f"{max(float(headers.get('x-ratelimit-reset', 0)) - time.time(), 0):.1f}", **headers}
     if Requester.isRateLimitError(reason_in(text)):

@@ -1,4 +1,4 @@
-"""GitHub's issues as tickets."""
+"""This module presents GitHub's issues as tickets."""
 
 import asyncio
 import re
@@ -32,7 +32,8 @@ class GitHubIssues(GitHub, ForgeIssues):
             terms = f"repo:{self._repository.path} is:issue in:title,body {_search_terms(query)}"
             issues = self._api.each("/search/issues", within="items", q=terms, sort="updated", order="desc")
         else:  # the plain list does not lag, and has the larger rate limit
-            state, since = "open" if query.only_open else "all", moment(query.updated_since)
+            state = "open" if query.only_open else "all"
+            since = moment(query.updated_since)
             issues = self._api.each(
                 "issues", state=state, labels=query.label, since=since, sort="updated", direction="desc"
             )
@@ -60,7 +61,8 @@ class GitHubIssues(GitHub, ForgeIssues):
         return list(dict.fromkeys(filter(None, ids)))
 
     async def changes(self, id: str) -> list[Change]:
-        return [change async for event in self._api.each(f"{self._path(id)}/events") if (change := _change(event))]
+        changes = [_change(event) async for event in self._api.each(f"{self._path(id)}/events")]
+        return [change for change in changes if change]
 
     async def attachments(self, id: str) -> list[Upload]:
         issue, comments = await asyncio.gather(
@@ -83,12 +85,14 @@ class GitHubIssues(GitHub, ForgeIssues):
         return issue
 
     async def _may_label(self) -> bool:
-        """GitHub shows an App no permissions here."""
+        """Return whether we may label issues. GitHub shows an App no permissions here."""
         may = (await self._api.get("")).get("permissions", {})
         return bool(may.get("push") or may.get("triage") or not may.get("pull"))
 
     async def _filed_under(self, labels: list[str], kind: str | None) -> dict[str, Any]:
-        return {"labels": labels, "type": kind} if kind else {"labels": labels}
+        if kind:
+            return {"labels": labels, "type": kind}
+        return {"labels": labels}
 
     async def _relabel(self, id: str, add: Sequence[str], remove: Sequence[str]) -> Sequence[str]:
         path = f"{self._path(id)}/labels"
@@ -119,19 +123,23 @@ class GitHubIssues(GitHub, ForgeIssues):
     async def _related(self, id: str, relation: str) -> list[Any] | None:
         path = f"{self._path(id)}/{relation}"
         with suppress(NotFound):
-            return [await self._api.get(path)] if relation == "parent" else await self._api.all(path)
+            if relation == "parent":
+                return [await self._api.get(path)]
+            return await self._api.all(path)
         return None
 
 
 def _search_terms(query: Query) -> str:
     if len(query.words) > _SEARCH_LIMIT:
         raise Refused(f"GitHub searches for at most {_SEARCH_LIMIT} characters. Use fewer words.")
-    conditions = [
-        "is:open" if query.only_open else None,
-        f"updated:>={moment(query.updated_since)}" if query.updated_since else None,
-        f"label:{_quoted(query.label)}" if query.label else None,
-    ]
-    return " ".join([*map(_quoted, query.words.split()), *filter(None, conditions)])
+    conditions = []
+    if query.only_open:
+        conditions.append("is:open")
+    if query.updated_since:
+        conditions.append(f"updated:>={moment(query.updated_since)}")
+    if query.label:
+        conditions.append(f"label:{_quoted(query.label)}")
+    return " ".join([*map(_quoted, query.words.split()), *conditions])
 
 
 def _quoted(text: str) -> str:

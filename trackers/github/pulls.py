@@ -1,4 +1,4 @@
-"""GitHub's pull requests."""
+"""This module reads and writes GitHub's pull requests."""
 
 import asyncio
 from dataclasses import replace
@@ -58,7 +58,8 @@ class GitHubPulls(GitHub, ForgePulls):
 
     async def _from_branch(self, branch: str, *, only_open: bool) -> list[PullRequest]:
         owner = self._repository.path.partition("/")[0]
-        pulls = await self._api.all("pulls", head=f"{owner}:{branch}", state="open" if only_open else "all")
+        state = "open" if only_open else "all"
+        pulls = await self._api.all("pulls", head=f"{owner}:{branch}", state=state)
         return [self._pull(pull) for pull in pulls if pull["head"]["ref"] == branch]
 
     async def _create(self, draft: PullDraft) -> PullRequest:
@@ -72,11 +73,12 @@ class GitHubPulls(GitHub, ForgePulls):
         return self._pull(await self._api.send("POST", "pulls", branches | self._text(draft)))
 
     async def _mutate(self, mutation: str, node_id: str) -> None:
-        """For what only GraphQL can do."""
+        """Make a change that only GraphQL can make."""
         query = f"mutation($id: ID!) {{ {mutation}(input: {{pullRequestId: $id}}) {{ clientMutationId }} }}"
         url = self._api.root.removesuffix("/v3") + "/graphql"
         answer = await self._api.send("POST", url, {"query": query, "variables": {"id": node_id}})
-        if errors := answer.get("errors"):
+        errors = answer.get("errors")
+        if errors:
             raise Refused(f"GitHub refused {mutation}: {errors[0].get('message')}")
 
 

@@ -1,4 +1,4 @@
-"""Files that people drop into a GitHub issue. No API lists them, so they are read from its HTML."""
+"""This module finds files that people drop into a GitHub issue. No API lists them, so they are read from its HTML."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,8 @@ _IMAGE_HOSTS = ("user-images.githubusercontent.com", "private-user-images.github
 
 def is_upload(address: str, repository: Repository) -> bool:
     try:
-        url, root = URL(address), URL(repository.root)
+        url = URL(address)
+        root = URL(repository.root)
         origin = url.origin()
     except ValueError:
         return False
@@ -26,7 +27,10 @@ def is_upload(address: str, repository: Repository) -> bool:
 
 
 def uploads_in(posts: Iterable[tuple[str, User]], repository: Repository) -> list[Upload]:
-    """Each post is its HTML and its author. A file belongs to whoever showed it first."""
+    """Return the files in these posts.
+
+    Each post is its HTML and its author. A file belongs to whoever showed it first.
+    """
     found: dict[str, Upload] = {}
     for html, author in posts:
         # Each rendering signs an image's address anew, in its query.
@@ -37,6 +41,7 @@ def uploads_in(posts: Iterable[tuple[str, User]], repository: Repository) -> lis
 
 
 def _links(html: str) -> Iterator[tuple[str, str]]:
-    """Addresses, each with its image's description."""
+    """Yield each address with its image's description."""
     for tag in BeautifulSoup(html, "html.parser").select("a[href], img[src]"):
-        yield str(tag["src" if tag.name == "img" else "href"]), str(tag.get("alt") or "")
+        attribute = "src" if tag.name == "img" else "href"
+        yield str(tag[attribute]), str(tag.get("alt") or "")

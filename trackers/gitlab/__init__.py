@@ -1,4 +1,4 @@
-"""GitLab, hosted or self-managed."""
+"""This package reaches GitLab, hosted or self-managed."""
 
 from trackers.repository import Repository, repository
 from trackers.settings import Connection

@@ -1,4 +1,4 @@
-"""One project on GitLab, reached through python-gitlab, and what its issues and merge requests share."""
+"""This module reaches one GitLab project through python-gitlab, and holds what its issues and merge requests share."""
 
 import base64
 import hmac
@@ -23,7 +23,8 @@ _DEVELOPER = 30
 
 
 class GitLabApi(SdkApi):
-    service, variable = "GitLab", "GITLAB_TOKEN"
+    service = "GitLab"
+    variable = "GITLAB_TOKEN"
 
     def __init__(self, settings: Connection) -> None:
         repository = locate(settings)
@@ -45,7 +46,8 @@ class GitLabApi(SdkApi):
 class GitLab(Forge):
     type = "gitlab"
     _body_limit = 250_000  # GitLab takes a million bytes, and a character can be four
-    _body_field, _edit_method = "description", "PUT"
+    _body_field = "description"
+    _edit_method = "PUT"
     _feature: str
     """The project setting that can keep this part to members in a public project."""
 
@@ -53,7 +55,7 @@ class GitLab(Forge):
         super().__init__(settings, locate(settings), GitLabApi(settings))
 
     async def comments(self, id: str) -> list[Comment]:
-        """Internal notes are left out: what we write back is read by people who may not see them."""
+        """Return the comments without internal notes, which the readers of what we write back may not see."""
         return [_comment(note) for note in await self._notes(id) if not (note["system"] or note.get("internal"))]
 
     async def can_write(self, user: str) -> bool:
@@ -79,13 +81,14 @@ class GitLab(Forge):
         return await self._api.all(self._discussion(id), order_by="created_at", sort="asc")
 
     async def _user_number(self, username: str) -> int:
-        if name := username.strip("@ "):  # with no name, GitLab lists everybody
+        name = username.strip("@ ")
+        if name:  # with no name, GitLab lists everybody
             for user in await self._api.get("/users", username=name):
                 return int(user["id"])
         raise NotFound(f"GitLab has no user {username!r}.")
 
     def _subjects(self, delivery: Delivery, secret: str, *kinds: str) -> list[str]:
-        """The number of the thing, of one of these kinds, that an event is about or took place on."""
+        """Return the number of the thing, of one of these kinds, that an event is about or took place on."""
         proven = webhooks.same(delivery.headers.get("x-gitlab-token"), secret) or _is_signed(delivery, secret)
         event = webhooks.payload(delivery, proven=proven)
         if not self._repository.is_named(at(event, "project", "path_with_namespace")):
@@ -95,7 +98,9 @@ class GitLab(Forge):
 
 
 def user_in(raw: Any) -> User:
-    return User(raw["username"], raw["name"]) if raw else User("", "unknown")
+    if raw:
+        return User(raw["username"], raw["name"])
+    return User("", "unknown")
 
 
 def _comment(note: Any) -> Comment:
@@ -107,9 +112,14 @@ def _comment(note: Any) -> Comment:
 
 
 def _is_signed(delivery: Delivery, secret: str) -> bool:
-    """Newer versions can sign with a `whsec_` key instead of sending the secret itself."""
+    """Return whether the delivery is signed.
+
+    Newer versions can sign with a `whsec_` key instead of sending the secret itself.
+    """
     try:
-        key = base64.b64decode(secret.removeprefix("whsec_"), validate=True) if secret.startswith("whsec_") else b""
+        key = b""
+        if secret.startswith("whsec_"):
+            key = base64.b64decode(secret.removeprefix("whsec_"), validate=True)
     except ValueError:
         return False
     start = f"{delivery.headers.get('webhook-id')}.{delivery.headers.get('webhook-timestamp')}."

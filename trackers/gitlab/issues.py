@@ -1,4 +1,4 @@
-"""GitLab's issues as tickets."""
+"""This module presents GitLab's issues as tickets."""
 
 import asyncio
 import re
@@ -67,7 +67,7 @@ class GitLabIssues(GitLab, ForgeIssues):
         return sorted(changes, key=lambda change: change.at)
 
     async def attachments(self, id: str) -> list[Upload]:
-        """Under the API's address for them: the one in the text takes no token."""
+        """Return the files under the API's address for them, since the one in the text takes no token."""
         ticket, comments = await asyncio.gather(self.read(id), self.comments(id))
         by_number = rf"(?:{re.escape(self._repository.root)})?/-/project/\d+"
         link = re.compile(rf"""(?<![^\s("'<])(?:{re.escape(self._repository.url)}|{by_number})?({_UPLOAD})""")
@@ -97,19 +97,23 @@ class GitLabIssues(GitLab, ForgeIssues):
             return False
 
     async def _filed_under(self, labels: list[str], kind: str | None) -> dict[str, Any]:
-        return {"labels": ",".join(labels)} | ({"issue_type": kind.lower()} if kind else {})
+        fields = {"labels": ",".join(labels)}
+        if kind:
+            fields["issue_type"] = kind.lower()
+        return fields
 
     async def _relabel(self, id: str, add: Sequence[str], remove: Sequence[str]) -> Sequence[str]:
         changes = {key: ",".join(names) for key, names in (("add_labels", add), ("remove_labels", remove)) if names}
         return self._ticket(await self._edit(id, changes)).labels
 
     async def _link(self, id: str, other: str, *, is_parent: bool) -> None:
-        """An issue cannot be the child of an issue, so the parent is a related one."""
+        """Link two issues. An issue cannot be the child of an issue, so the parent is a related one."""
         path = f"{self._path(id)}/links"
         related = {"target_project_id": self._repository.path, "target_issue_iid": int(number(other))}
+        wanted = related if is_parent else related | {"link_type": "is_blocked_by"}
         with suppress(Conflict):  # they are linked already
             try:
-                await self._api.send("POST", path, related if is_parent else related | {"link_type": "is_blocked_by"})
+                await self._api.send("POST", path, wanted)
             except Refused as refusal:
                 if not re.search("license|link_type", str(refusal)):  # blocking links are a paid feature
                     raise

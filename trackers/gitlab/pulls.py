@@ -1,4 +1,4 @@
-"""GitLab's merge requests."""
+"""This module reads and writes GitLab's merge requests."""
 
 from typing import Any
 from urllib.parse import quote
@@ -13,8 +13,10 @@ _ENDED = {"merged": PullState.MERGED, "closed": PullState.CLOSED}
 
 
 class GitLabPulls(GitLab, ForgePulls):
-    _collection, _feature = "merge_requests", "repository_access_level"
-    _file_page, _until_line = "-/blob", "-"
+    _collection = "merge_requests"
+    _feature = "repository_access_level"
+    _file_page = "-/blob"
+    _until_line = "-"
     _draft_prefix = "Draft: "
 
     async def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
@@ -23,7 +25,8 @@ class GitLabPulls(GitLab, ForgePulls):
         # A merged results pipeline runs on a trial merge, which counts if it was made from this commit.
         if str(at(pipeline, "ref")).endswith(f"/{pull.id}/merge"):
             trial = await self._api.get(f"repository/commits/{pipeline['sha']}")
-            jobs += await self._jobs(trial["id"]) if pull.head in trial["parent_ids"] else []
+            if pull.head in trial["parent_ids"]:
+                jobs += await self._jobs(trial["id"])
         latest = {job["name"]: job for job in sorted(jobs, key=lambda job: job["id"])}
         return [
             FailedCheck(name, job.get("description") or job["status"])
@@ -39,12 +42,16 @@ class GitLabPulls(GitLab, ForgePulls):
         return self._subjects(delivery, secret, "merge_request")
 
     async def _from_branch(self, branch: str, *, only_open: bool) -> list[PullRequest]:
-        requests = self._api.each("merge_requests", source_branch=branch, state="opened" if only_open else "all")
-        return [  # a new one may not know its commit yet
-            _pull(raw, raw["sha"] or ("" if raw["state"] in _ENDED else await self._tip(branch)))
-            async for raw in requests
-            if raw["source_project_id"] == raw["target_project_id"]
-        ]
+        state = "opened" if only_open else "all"
+        pulls = []
+        async for raw in self._api.each("merge_requests", source_branch=branch, state=state):
+            if raw["source_project_id"] != raw["target_project_id"]:
+                continue
+            head = raw["sha"] or ""
+            if not head and raw["state"] not in _ENDED:  # a new one may not know its commit yet
+                head = await self._tip(branch)
+            pulls.append(_pull(raw, head))
+        return pulls
 
     async def _create(self, draft: PullDraft) -> PullRequest:
         head = await self._tip(draft.branch)  # some versions would take a branch that does not exist

@@ -1,4 +1,4 @@
-"""Jira Cloud and Jira Data Center: where a project is, and which of its tickets is meant."""
+"""This package reaches Jira Cloud and Jira Data Center, and reads the addresses of their projects and tickets."""
 
 import re
 from dataclasses import dataclass
@@ -26,15 +26,19 @@ class Place:
         key = rf"{self.project}-([1-9][0-9]{{0,17}})"
         page = rf"{re.escape(self.root)}/\S*?(?:(?:browse|issues)/|selectedIssue=){key}(?:[/?#&]\S*)?"
         found = re.fullmatch(rf"#?([1-9][0-9]{{0,17}})|{key}|{page}", reference.strip(), re.IGNORECASE)
-        return f"{self.project}-{found[1] or found[2] or found[3]}" if found else None
+        if not found:
+            return None
+        return f"{self.project}-{found[1] or found[2] or found[3]}"
 
     def key(self, id: str) -> str:
-        if key := self.ticket_id(id):
+        key = self.ticket_id(id)
+        if key:
             return key
         raise NotFound(f"{clip(id, 40)!r} is not a ticket of the Jira project {self.project}.")
 
 
 def locate(settings: Connection) -> Place:
-    if not (page := _PROJECT_PAGE.fullmatch(settings.url.strip())):
+    page = _PROJECT_PAGE.fullmatch(settings.url.strip())
+    if not page:
         raise ConfigError("A Jira tracker's url must name a project, as in https://HOST/browse/KEY.")
     return Place(page[1].lower() + (page[2] or ""), page[3].upper())

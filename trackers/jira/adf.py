@@ -1,4 +1,4 @@
-"""The Atlassian Document Format, which Jira Cloud stores."""
+"""This module writes and reads the Atlassian Document Format, which Jira Cloud stores."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -29,7 +29,10 @@ _TAGS = {
 
 
 def _write(markdown: str, mark: str | None) -> Node:
-    """A document has no hidden place for the mark, which travels beside it as a property."""
+    """Convert Markdown to a document.
+
+    A document has no hidden place for the mark, which travels beside it as a property.
+    """
     return {"type": "doc", "version": 1, "content": _blocks(SyntaxTreeNode(parser().parse(markdown)), nested=False)}
 
 
@@ -38,7 +41,10 @@ def _blocks(parent: SyntaxTreeNode, *, nested: bool = True) -> list[Node]:
 
 
 def _block(node: SyntaxTreeNode, nested: bool) -> Iterator[Node]:
-    """Lists and quotes may hold only paragraphs, lists and code, so anything else in them is flattened."""
+    """Convert a block.
+
+    Lists and quotes may hold only paragraphs, lists and code, so anything else in them is flattened.
+    """
     match node.type:
         case "fence" | "code_block":
             language = {"attrs": {"language": node.info.split()[0]}} if node.info.strip() else {}
@@ -72,7 +78,9 @@ def _inline(node: SyntaxTreeNode, marks: list[Node]) -> Iterator[Node]:
         yield from _text(node.content, marks)
     else:
         address = node.attrs.get("href") or node.attrs.get("src")
-        own = {"type": "link", "attrs": {"href": address}} if address else {"type": _MARKS.get(node.type)}
+        own: Node = {"type": _MARKS.get(node.type)}
+        if address:
+            own = {"type": "link", "attrs": {"href": address}}
         if own["type"] and all(mark["type"] != own["type"] for mark in marks):
             marks = [*marks, own]
         for child in node.children:
@@ -83,7 +91,10 @@ def _inline(node: SyntaxTreeNode, marks: list[Node]) -> Iterator[Node]:
 
 def _text(text: str, marks: list[Node]) -> Iterator[Node]:
     if text:
-        yield {"type": "text", "text": text, **({"marks": marks} if marks else {})}
+        leaf: Node = {"type": "text", "text": text}
+        if marks:
+            leaf["marks"] = marks
+        yield leaf
 
 
 def _read(document: Node | None) -> tuple[str, None]:
@@ -91,15 +102,18 @@ def _read(document: Node | None) -> tuple[str, None]:
 
 
 def _html(node: Node) -> str:
-    """A node that is not known here still gives its words."""
-    attrs, inner = node.get("attrs") or {}, "".join(map(_html, node.get("content") or ()))
-    match kind := node["type"]:
+    """Convert a node to HTML. A node that is not known here still gives its words."""
+    attrs = node.get("attrs") or {}
+    inner = "".join(map(_html, node.get("content") or ()))
+    kind = node["type"]
+    match kind:
         case "text":
             inner = escape(node["text"])
             for mark in sorted(node.get("marks", ()), key=lambda mark: mark["type"] != "code"):
                 if mark["type"] == "link":
                     inner = f'<a href="{escape(mark["attrs"]["href"])}">{inner}</a>'
-                elif tag := _TAGS.get(mark["type"]):
+                elif mark["type"] in _TAGS:
+                    tag = _TAGS[mark["type"]]
                     inner = f"<{tag}>{inner}</{tag}>"
             return inner
         case "codeBlock":
@@ -109,7 +123,8 @@ def _html(node: Node) -> str:
         case "orderedList":
             return f'<ol start="{attrs.get("order", 1)}">{inner}</ol>'
         case "taskItem" | "blockTaskItem":
-            return f"<li>[{'x' if attrs.get('state') == 'DONE' else ' '}] {inner}</li>"
+            tick = "x" if attrs.get("state") == "DONE" else " "
+            return f"<li>[{tick}] {inner}</li>"
         case "date":
             return f"{datetime.fromtimestamp(int(attrs['timestamp']) / 1000, UTC):%Y-%m-%d}"
         case "media" | "mediaInline":
@@ -117,7 +132,8 @@ def _html(node: Node) -> str:
         case "hardBreak" | "rule":
             return f"<{_TAGS[kind]}>"
     words = next((escape(attrs[key]) for key in ("text", "url", "title", "shortName") if attrs.get(key)), "")
-    tag = _TAGS.get(kind) or ("div" if inner or kind in ("blockCard", "embedCard") else "span")
+    unknown = "div" if inner or kind in ("blockCard", "embedCard") else "span"
+    tag = _TAGS.get(kind) or unknown
     return f"<{tag}>{words}{inner}</{tag}>"
 
 

@@ -1,4 +1,4 @@
-"""One Jira project, reached through the `jira` package."""
+"""This module reaches one Jira project through the `jira` package."""
 
 import json
 import os
@@ -24,9 +24,13 @@ PROPERTY = "threadsmith"
 
 
 class JiraApi(SdkApi):
-    """`get`, `send` and `each` are for what the package has no method for, or one that wraps the request in others."""
+    """This class calls Jira's API.
 
-    service, variable = "Jira", "JIRA_TOKEN"
+    `get`, `send` and `each` are for what the package has no method for, or one that wraps the request in others.
+    """
+
+    service = "Jira"
+    variable = "JIRA_TOKEN"
     first_page = {"startAt": 0, "maxResults": 100}
 
     def __init__(self, settings: TrackerSettings) -> None:
@@ -35,7 +39,8 @@ class JiraApi(SdkApi):
         self.is_cloud = bool(self._email) or (URL(self.place.root).host or "").endswith(".atlassian.net")
         self._version = "3" if self.is_cloud else "2"
         super().__init__(settings, self.place.root, f"/rest/api/{self._version}")
-        self._credentials += " with its email (JIRA_EMAIL)" if self.is_cloud else ""
+        if self.is_cloud:
+            self._credentials += " with its email (JIRA_EMAIL)"
         self._custom_fields: dict[str | None, str] = {}
 
     @property
@@ -43,20 +48,26 @@ class JiraApi(SdkApi):
         bearer = super().authorization
         if self.is_cloud and not self._email:
             raise ConfigError("Jira Cloud needs the email of the token's account. Set JIRA_EMAIL, or `tracker.email`.")
-        return "Basic " + b64encode(f"{self._email}:{self.token}".encode()).decode() if self.is_cloud else bearer
+        if self.is_cloud:
+            return "Basic " + b64encode(f"{self._email}:{self.token}".encode()).decode()
+        return bearer
 
     async def call(self, use: Callable[[JIRA], T], *, repeatable: bool = True) -> T:
         return await retry.with_retries(lambda: self._in_thread(lambda: use(self._client)), repeatable=repeatable)
 
     async def issue(self, id: str, fields: str, expand: str | None = None) -> Any:
-        key, properties = self.place.key(id), PROPERTY if self.is_cloud else None
+        key = self.place.key(id)
+        properties = PROPERTY if self.is_cloud else None
         issue = well_formed_json((await self.call(lambda jira: jira.issue(key, fields, expand, properties))).raw)
         if not self.place.ticket_id(issue["key"]):
             raise NotFound(f"{key} has moved to another project, as {issue['key']}.")
         return issue
 
     async def epic_field(self, kind: str) -> str | None:
-        """Data Center keeps an epic's name and its children in custom fields, whose ids differ by server."""
+        """Return the id of an epic's field.
+
+        Data Center keeps an epic's name and its children in custom fields, whose ids differ by server.
+        """
         if not self.is_cloud and not self._custom_fields:
             fields = await self.call(JIRA.fields)
             self._custom_fields = {field.get("schema", {}).get("custom"): field["id"] for field in fields}
@@ -77,7 +88,7 @@ class JiraApi(SdkApi):
                 yield issue
 
     async def is_public(self) -> bool:
-        """Whether someone who is not signed in can see the project."""
+        """Return whether someone who is not signed in can see the project."""
         try:
             await self.call(lambda _: self._connect({}).project(self.place.project))
         except Refused:
@@ -103,10 +114,15 @@ class JiraApi(SdkApi):
 
     def _next_page(self, query: Options, count: int, page: Any, headers: Headers) -> Options | None:
         start = query["startAt"] + count
-        return {**query, "startAt": start} if count and start < page["total"] else None
+        if count and start < page["total"]:
+            return {**query, "startAt": start}
+        return None
 
     def _check(self, status: int, headers: Headers, text: str) -> None:
-        """With a bad token Jira serves us as a stranger, and a search then succeeds with no tickets."""
+        """Refuse an answer that failed.
+
+        With a bad token Jira serves us as a stranger, and a search then succeeds with no tickets.
+        """
         if re.search("FAILED|DENIED", headers.get("x-seraph-loginreason", "")):
             raise Refused(f"Jira did not accept {self._credentials}. It may have expired; make a new one.")
         super()._check(status, headers, text)

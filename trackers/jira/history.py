@@ -1,4 +1,7 @@
-"""Who labelled and assigned a Jira issue. The changelog is silent about what the issue was created with."""
+"""This module finds who labelled and assigned a Jira issue.
+
+The changelog is silent about what the issue was created with.
+"""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -8,13 +11,19 @@ from trackers.tracker import Action, Change, User
 
 
 def user_in(raw: Any) -> User:
-    """Cloud knows people by account id, Data Center by user name. Automation and strangers come as nobody."""
+    """Convert a user.
+
+    Cloud knows people by account id, Data Center by user name. Automation and strangers come as nobody.
+    """
     id = (raw or {}).get("accountId") or (raw or {}).get("name") or ""
     return User(id, (raw or {}).get("displayName") or id or "unknown")
 
 
 def changes_in(fields: Any, log: list[Any]) -> Iterator[Change]:
-    """On Data Center an assignee's value is a user key, which is not the user name."""
+    """Yield the changes of labels and assignee.
+
+    On Data Center an assignee's value is a user key, which is not the user name.
+    """
     log = sorted(log, key=lambda entry: int(entry["id"]))
     creation = {"id": "created", "author": fields["creator"], "created": fields["created"]}
     assignee = fields.get("assignee") or {}
@@ -24,7 +33,8 @@ def changes_in(fields: Any, log: list[Any]) -> Iterator[Change]:
     }
     for item in (item for entry in reversed(log) for item in entry["items"]):
         if item["field"] in first:
-            first[item["field"]] = item["fromString" if item["field"] == "labels" else "from"]
+            key = "fromString" if item["field"] == "labels" else "from"
+            first[item["field"]] = item[key]
     creation["items"] = [
         {"field": "labels", "fromString": None, "toString": first["labels"]},
         {"field": "assignee", "to": first["assignee"]},
@@ -39,4 +49,6 @@ def _added(item: Any) -> list[tuple[Action, str]]:
     if item["field"] == "labels":
         before, after = (set((item[side] or "").split()) for side in ("fromString", "toString"))
         return [(Action.LABELLED, label) for label in sorted(after - before)]
-    return [(Action.ASSIGNED, item["to"])] if item["field"] == "assignee" and item["to"] else []
+    if item["field"] == "assignee" and item["to"]:
+        return [(Action.ASSIGNED, item["to"])]
+    return []

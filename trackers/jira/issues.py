@@ -1,4 +1,4 @@
-"""A Jira project's issues as tickets."""
+"""This module presents a Jira project's issues as tickets."""
 
 import re
 from collections.abc import Sequence
@@ -37,15 +37,18 @@ class JiraIssues:
     quiet_seconds = 0.0
 
     def __init__(self, settings: TrackerSettings) -> None:
-        self._settings, self._api = settings, JiraApi(settings)
-        self._place, self._cloud = self._api.place, self._api.is_cloud
+        self._settings = settings
+        self._api = JiraApi(settings)
+        self._place = self._api.place
+        self._cloud = self._api.is_cloud
         self._format = ADF if self._cloud else WIKI
         self.address = self._place.address
         self._is_service_desk: bool | None = None
 
     def check(self, draft: NewTicket) -> None:
         self._format.ticket(draft, "m" * 64)
-        if spaced := [label for label in draft.labels if not re.fullmatch(r"\S{1,255}", label)]:
+        spaced = [label for label in draft.labels if not re.fullmatch(r"\S{1,255}", label)]
+        if spaced:
             raise Refused(f"Jira's labels have no spaces and at most 255 characters. Rename {spaced[0]!r}.")
 
     def ticket_id(self, reference: str) -> str | None:
@@ -69,10 +72,13 @@ class JiraIssues:
         kind = await self._issue_type(draft.kind)
         fields: dict[str, Any] = {**self._settings.fields, "summary": title, "description": body}
         fields |= {"project": {"key": self._place.project}, "issuetype": {"id": kind["id"]}}
-        if labels := [*draft.labels, *fields.get("labels", ())]:
+        labels = [*draft.labels, *fields.get("labels", ())]
+        if labels:
             fields["labels"] = labels
-        if kind["name"] == "Epic" and (epic_name := await self._api.epic_field("gh-epic-label")):
-            fields.setdefault(epic_name, title)
+        if kind["name"] == "Epic":
+            epic_name = await self._api.epic_field("gh-epic-label")
+            if epic_name:
+                fields.setdefault(epic_name, title)
         with explained("The ticket was refused.", FIELDS_ADVICE, Invalid):
             made = await self._api.send("POST", "issue", {"fields": fields, **self._marked(mark)}, repeatable=False)
         try:
@@ -100,8 +106,10 @@ class JiraIssues:
         await self._api.send("PUT", self._path(id), {"fields": {"summary": title, "description": body}})
 
     async def comments(self, id: str) -> list[Comment]:
-        """Those kept to some readers are left out, since chat and pull requests have other readers. Of ours the mark
-        stays, so that they are not posted twice, and the text too unless a person has restricted it."""
+        """Return the comments, without those kept to some readers, since chat and pull requests have other readers.
+
+        Of ours the mark stays, so that they are not posted twice, and the text too unless a person has restricted it.
+        """
         found = []
         for raw in await self._comments(id):
             body, mark = self._format.read(raw["body"])
@@ -109,7 +117,8 @@ class JiraIssues:
             mark = mark or own_mark
             is_withheld = bool(raw.get("visibility")) if own_mark else is_restricted(raw)
             if mark or not is_withheld:
-                author, created = user_in(raw.get("author")), datetime.fromisoformat(raw["created"])
+                author = user_in(raw.get("author"))
+                created = datetime.fromisoformat(raw["created"])
                 found.append(Comment(raw["id"], author, "" if is_withheld else body, created, mark))
         return found
 
@@ -122,11 +131,13 @@ class JiraIssues:
         await self._api.send("PUT", f"{self._path(id)}/comment/{number(comment_id)}", comment)
 
     async def label(self, id: str, add: Sequence[str] = (), remove: Sequence[str] = ()) -> None:
-        if edits := [*({"add": label} for label in add), *({"remove": label} for label in remove)]:
+        edits = [*({"add": label} for label in add), *({"remove": label} for label in remove)]
+        if edits:
             await self._api.send("PUT", self._path(id), {"update": {"labels": edits}})
 
     async def assign(self, id: str, user: str) -> None:
-        await self._api.send("PUT", f"{self._path(id)}/assignee", {"accountId" if self._cloud else "name": user})
+        field = "accountId" if self._cloud else "name"
+        await self._api.send("PUT", f"{self._path(id)}/assignee", {field: user})
 
     async def set_status(self, id: str, status: str) -> None:
         ticket = await self.read(id)
@@ -171,7 +182,10 @@ class JiraIssues:
         return await self._api.download(attachment.url, self._place.root if is_on_site else None)
 
     async def can_write(self, user: str) -> bool:
-        """Only administrators may ask for another's permissions. Anyone may ask who can be given the project's work."""
+        """Return whether the user can be given the project's work.
+
+        Only administrators may ask for another's permissions.
+        """
         who: dict[str, Any] = {"accountId" if self._cloud else "username": user}
         try:
             people = await self._api.get("user/assignable/search", project=self._place.project, **who)
@@ -186,7 +200,9 @@ class JiraIssues:
         is_signed = webhooks.signed(delivery, secret, "x-hub-signature")
         proven = is_signed or webhooks.same(delivery.query.get("token"), secret)
         key = at(webhooks.payload(delivery, proven=proven), "issue", "key")
-        return [key] if isinstance(key, str) and self.ticket_id(key) == key else []
+        if isinstance(key, str) and self.ticket_id(key) == key:
+            return [key]
+        return []
 
     def _path(self, id: str) -> str:
         return f"issue/{self._place.key(id)}"
@@ -210,15 +226,24 @@ class JiraIssues:
         )
 
     def _marked(self, mark: str | None) -> dict[str, Any]:
-        """Data Center's search gives no properties, so there the mark is an anchor in the text."""
-        return {"properties": [{"key": PROPERTY, "value": {"mark": mark}}]} if mark and self._cloud else {}
+        """Return the fields that hold the mark on Cloud.
+
+        Data Center's search gives no properties, so there the mark is an anchor in the text.
+        """
+        if mark and self._cloud:
+            return {"properties": [{"key": PROPERTY, "value": {"mark": mark}}]}
+        return {}
 
     async def _issue_type(self, kind: Kind) -> Any:
-        """Stock projects differ: all have Task, and only some Bug, Story or Epic."""
+        """Return the project's type for this kind.
+
+        Stock projects differ: all have Task, and only some Bug, Story or Epic.
+        """
         project = await self._project()
         types = {each["name"]: each for each in project["issueTypes"] if not each["subtask"]}
         chosen = self._settings.issue_types.get(kind)
-        return types[issue_type(kind, [chosen] if chosen else [*_TYPES[kind], "Task"], types)]
+        wanted = [chosen] if chosen else [*_TYPES[kind], "Task"]
+        return types[issue_type(kind, wanted, types)]
 
     async def _project(self) -> Any:
         return (await self._api.call(lambda jira: jira.project(self._place.project))).raw
@@ -227,7 +252,10 @@ class JiraIssues:
         return await self._api.all(f"{self._path(id)}/comment", within="comments", expand="properties")
 
     async def _new_comment(self, body: str, mark: str | None) -> dict[str, Any]:
-        """A service desk sends the customer each comment that is not declared internal."""
+        """Return a new comment's fields.
+
+        A service desk sends the customer each comment that is not declared internal.
+        """
         if self._is_service_desk is None:
             self._is_service_desk = (await self._project()).get("projectTypeKey") == "service_desk"
         comment = {"body": self._format.comment(body, mark)}
@@ -252,7 +280,9 @@ class JiraIssues:
 
 def _mark_in(properties: object) -> str | None:
     mark = at(properties, PROPERTY, "mark")
-    return mark if isinstance(mark, str) else None
+    if not isinstance(mark, str):
+        return None
+    return mark
 
 
 tracker: type[Tracker] = JiraIssues

@@ -1,4 +1,4 @@
-"""Parents and dependencies between Jira issues."""
+"""This module sets parents and dependencies between Jira issues."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -38,13 +38,14 @@ async def _adopt(api: JiraApi, key: str, parent: str) -> None:
     if not field or not _is_epic((await api.issue(parent, "issuetype"))["fields"]):
         await _relate(api, parent, "Relates", key)  # only an epic can be a parent, and some projects have none
         return
-    await api.send("PUT", f"issue/{key}", {"fields": {field: {"key": parent} if api.is_cloud else parent}})
+    value = {"key": parent} if api.is_cloud else parent
+    await api.send("PUT", f"issue/{key}", {"fields": {field: value}})
     kept = (await api.issue(key, field))["fields"].get(field)
     if parent not in (kept, at(kept, "key")):
         raise Refused(f"Jira took the change and dropped it. Put the field `{field}` on the project's edit screen.")
 
 
 async def _relate(api: JiraApi, subject: str, verb: str, target: str) -> None:
-    """Jira takes a repeat as done."""
+    """Link two issues. Jira takes a repeat as done."""
     link = {"type": {"name": verb}, "inwardIssue": {"key": subject}, "outwardIssue": {"key": target}}
     await api.send("POST", "issueLink", link)

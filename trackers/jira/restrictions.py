@@ -1,4 +1,4 @@
-"""Which of a Jira issue's comments and files are kept to some of its readers."""
+"""This module finds which of a Jira issue's comments and files are kept to some of its readers."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,13 +14,13 @@ def properties_of(comment: Any) -> dict[str, Any]:
 
 
 def is_restricted(comment: Any) -> bool:
-    """Whether it is kept to a group or a role, or is a service desk's internal note."""
+    """Return whether a comment is kept to a group or a role, or is a service desk's internal note."""
     has_property = at(properties_of(comment), DESK_PROPERTY, "internal") in (True, "true")  # Data Center's only sign
     return has_property or comment.get("jsdPublic") is False or bool(comment.get("visibility"))
 
 
 def open_files(files: list[Any], description: Any, comments: list[Any]) -> list[Any]:
-    """The files that belong to no restricted comment.
+    """Return the files that belong to no restricted comment.
 
     Jira lists all files on the issue, and a comment refers to one by name at best. Where a restricted comment does not
     say which file it holds, any of its author's may be that one, unless an open text names it.

@@ -1,4 +1,4 @@
-"""Wiki markup, which Jira Data Center stores."""
+"""This module writes and reads wiki markup, which Jira Data Center stores."""
 
 import html
 import re
@@ -24,7 +24,9 @@ _EFFECTS = {"strong": "*", "em": "_", "s": "-"}
 
 def _write(markdown: str, mark: str | None) -> str:
     blocks = [_block(node, "") for node in SyntaxTreeNode(parser().parse(markdown)).children]
-    return "\n\n".join([*blocks, f"{{anchor:threadsmith-{mark}}}"] if mark else blocks)
+    if mark:
+        blocks.append(f"{{anchor:threadsmith-{mark}}}")
+    return "\n\n".join(blocks)
 
 
 def _block(node: SyntaxTreeNode, bullets: str) -> str:
@@ -33,7 +35,9 @@ def _block(node: SyntaxTreeNode, bullets: str) -> str:
             return _code_block(node.content.removesuffix("\n"), "".join(re.findall(r"^[\w+#-]+", node.info.strip())))
         case "paragraph":
             text = _inline(node)
-            return "bq. " + text.replace("\n", " \\\\ ") if node.parent and node.parent.type == "blockquote" else text
+            if node.parent and node.parent.type == "blockquote":
+                return "bq. " + text.replace("\n", " \\\\ ")
+            return text
         case "heading":
             return f"{node.tag}. " + _inline(node).replace("\n", " ")
         case "hr":
@@ -43,16 +47,20 @@ def _block(node: SyntaxTreeNode, bullets: str) -> str:
             return bar + "".join((_inline(cell) or " ") + bar for cell in node.children)
     bullets += {"bullet_list": "*", "ordered_list": "#"}.get(node.type, "")
     inner = "\n".join(_block(child, bullets) for child in node.children)
-    return f"{bullets} {inner}" if node.type == "list_item" else inner
+    if node.type == "list_item":
+        return f"{bullets} {inner}"
+    return inner
 
 
 def _code_block(text: str, language: str) -> str:
-    """Nothing can be escaped in a block, so it goes in a macro whose name it does not hold."""
+    """Write a code block. Nothing can be escaped in a block, so it goes in a macro whose name it does not hold."""
     held = text.lower()
     if "{code" not in held and (_LANGUAGES.fullmatch(language) or "{noformat" in held):
-        return f"{{code:{language if _LANGUAGES.fullmatch(language) else 'none'}}}\n{text}\n{{code}}"
+        known = language if _LANGUAGES.fullmatch(language) else "none"
+        return f"{{code:{known}}}\n{text}\n{{code}}"
     text = re.sub(r"(?i)\{(?=noformat)", "{" + INVISIBLE, text)
-    return f"{{noformat{':title=' + language if language else ''}}}\n{text}\n{{noformat}}"
+    title = f":title={language}" if language else ""
+    return f"{{noformat{title}}}\n{text}\n{{noformat}}"
 
 
 def _inline(node: SyntaxTreeNode) -> str:
@@ -62,24 +70,38 @@ def _inline(node: SyntaxTreeNode) -> str:
         return "\n"
     if node.type == "code_inline":
         text = _escaped(node.content.strip())
-        return text and ("{{{}" + text + "{}}}" if _inside_word(node) else "{{" + text + "}}")
+        if not text:
+            return ""
+        if _inside_word(node):
+            return "{{{}" + text + "{}}}"
+        return "{{" + text + "}}"
     inner = "".join(map(_inline, node.children))
-    if sign := _EFFECTS.get(node.type):
-        return f"{{{sign}}}{inner}{{{sign}}}" if _inside_word(node) else sign + inner + sign
+    sign = _EFFECTS.get(node.type)
+    if sign:
+        if _inside_word(node):
+            return f"{{{sign}}}{inner}{{{sign}}}"
+        return sign + inner + sign
     address = str(node.attrs.get("href") or node.attrs.get("src") or "")
     if not address.startswith(("https://", "http://", "mailto:")):  # "~dana" as an address is a mention
         return inner
-    return f"[{address}]" if inner in ("", address) else f"[{' '.join(inner.split())}|{address}]"
+    if inner in ("", address):
+        return f"[{address}]"
+    return f"[{' '.join(inner.split())}|{address}]"
 
 
 def _inside_word(node: SyntaxTreeNode) -> bool:
-    before, after = node.previous_sibling, node.next_sibling
+    before = node.previous_sibling
+    after = node.next_sibling
     return bool((before and before.content[-1:].isalnum()) or (after and after.content[:1].isalnum()))
 
 
 def _escaped(text: str) -> str:
     def escape(found: re.Match[str]) -> str:
-        return found["url"] or (f"&#{ord(found[0])};" if found["entity"] else "\\" + found[0])
+        if found["url"]:
+            return found["url"]
+        if found["entity"]:
+            return f"&#{ord(found[0])};"
+        return "\\" + found[0]
 
     return _SPECIAL.sub(escape, text)
 
@@ -103,15 +125,20 @@ _LINE = re.compile(r"\s*(?:h(?P<level>[1-6])\. +|(?P<quote>bq\. +)|(?P<bullets>[
 
 def _read(stored: str | None) -> tuple[str, str | None]:
     text = (stored or "").replace("\r\n", "\n").replace("\xa0", " ")
-    if marked := _MARK.search(text):
+    marked = _MARK.search(text)
+    if marked:
         text = text[: marked.start()]
-    parts, at = [], 0
+    parts = []
+    at = 0
     for found in _VERBATIM.finditer(text):
         language = re.match(r"(?:title=|language=)?(?!none)([\w+#-]+)(?:\||$)", found["options"] or "")
-        block = fenced(found["code"], language[1] if language else "") if found["macro"] else found[0]
+        block = found[0]
+        if found["macro"]:
+            block = fenced(found["code"], language[1] if language else "")
         parts += [_prose(text[at : found.start()]), block]
         at = found.end()
-    return "\n\n".join(filter(None, [*parts, _prose(text[at:])])), marked[1] if marked else None
+    mark = marked[1] if marked else None
+    return "\n\n".join(filter(None, [*parts, _prose(text[at:])])), mark
 
 
 def _prose(text: str) -> str:
@@ -128,9 +155,11 @@ def _line(line: str) -> str:
     text = _MARKUP.sub(_markdown, line[start.end() :])
     if start["level"] or start["quote"]:
         return f"{'#' * int(start['level'] or 0) or '>'} {text}"
-    if bullets := start["bullets"]:
+    bullets = start["bullets"]
+    if bullets:
         indent = "".join("   " if bullet == "#" else "  " for bullet in bullets[:-1])
-        return f"{indent}{'1.' if bullets[-1] == '#' else '-'} {text}"
+        marker = "1." if bullets[-1] == "#" else "-"
+        return f"{indent}{marker} {text}"
     if text.startswith("||"):
         return text.replace("||", "|") + "\n|" + "---|" * (text.count("||") - 1)
     return text
@@ -143,17 +172,23 @@ def _markdown(found: re.Match[str]) -> str:
         return re.sub(r"[`~*|]", r"\\\g<0>", _unescaped(found[0]))
     if found["code"]:
         return code(re.sub(r"\\[^\w\s]|\\_|&#?\w+;", lambda part: _unescaped(part[0]), found["code"]))
-    if address := found["address"]:
+    address = found["address"]
+    if address:
         if address.startswith("~"):
             return "@" + address[1:]
-        return f"[{_MARKUP.sub(_markdown, found['label'])}]({address})" if found["label"] else f"<{address}>"
-    if sign := {"*": "**", "_": "*", "-": "~~"}.get(found["sign"] or found["braced"]):
+        if found["label"]:
+            return f"[{_MARKUP.sub(_markdown, found['label'])}]({address})"
+        return f"<{address}>"
+    sign = {"*": "**", "_": "*", "-": "~~"}.get(found["sign"] or found["braced"])
+    if sign:
         return sign + _MARKUP.sub(_markdown, found["inner"] or found["within"]) + sign
     return found["url"] or ""
 
 
 def _unescaped(escape: str) -> str:
-    return escape[1] if escape.startswith("\\") else html.unescape(escape)
+    if escape.startswith("\\"):
+        return escape[1]
+    return html.unescape(escape)
 
 
 WIKI = RichFormat(

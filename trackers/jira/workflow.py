@@ -1,4 +1,4 @@
-"""Chooses the step of a Jira workflow that says the work is done.
+"""This module chooses the step of a Jira workflow that says the work is done.
 
 "Cancelled" and "Won't Do" are in the same category as "Done", so only names tell them apart. Where the names do not
 settle it, nothing is chosen.
@@ -18,7 +18,7 @@ _ABANDONS = re.compile(r"cancel|won.?t|not |cannot|reject|declin|duplicate|aband
 
 
 def closing_step(ticket: Ticket, offered: list[Any], done_status: str | None) -> Any:
-    """The step with the name `done_status`, or else the one that leads to it or to a status with a usual name."""
+    """Return the step named `done_status`, or else the one that leads to it or to a status with a usual name."""
     steps = [step for step in offered if not _ABANDONS.search(step["name"])]
     if done_status:
         fitting = _named(offered, done_status) or _leading_to(steps, done_status)
@@ -38,12 +38,16 @@ def closing_step(ticket: Ticket, offered: list[Any], done_status: str | None) ->
 
 
 def required_fields(step: Any) -> dict[str, Any]:
-    """The resolution, if the step asks for one: that with the name of its status, or with a usual name."""
+    """Return the resolution, if the step asks for one.
+
+    It is the one with the name of its status, or with a usual name.
+    """
     if not at(step, "fields", "resolution", "required"):
         return {}
     allowed = step["fields"]["resolution"]["allowedValues"]
     for name in (step["to"]["name"], *_DONE_RESOLUTIONS):
-        if found := _named(allowed, name):
+        found = _named(allowed, name)
+        if found:
             return {"resolution": {"id": found[0]["id"]}}
     raise Refused(
         f"Jira's step {step['name']!r} needs a resolution, and none of these is known to mean that the work is done: "

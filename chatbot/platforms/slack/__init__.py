@@ -1,4 +1,4 @@
-"""Slack, over Socket Mode or signed HTTP."""
+"""This package reaches Slack, over Socket Mode or signed HTTP."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""The Chat protocol on Slack."""
+"""This module implements the Chat protocol on Slack."""
 
 import logging
 from collections.abc import AsyncIterator
@@ -47,7 +47,8 @@ class Slack:
     async def probe(self) -> None:
         granted = ((await self._me())["granted_scopes"] or "").replace(" ", "").split(",")
         needed = app_definition()["oauth_config"]["scopes"]["bot"]
-        if missing := [scope for scope in needed if scope not in granted]:
+        missing = [scope for scope in needed if scope not in granted]
+        if missing:
             raise ConfigError(f"The Slack app lacks {', '.join(missing)}. {api.ADVICE['missing_scope']}")
         if self._app_token:  # gives an address, which we do not open
             await self._sign_in("apps.connections.open", "SLACK_APP_TOKEN", self._app_token)
@@ -77,8 +78,9 @@ class Slack:
             "metadata": {"event_type": "threadsmith_post", "event_payload": {"mark": mark}},
             "unfurl_links": False,
             "unfurl_media": False,
-            **({"thread_ts": thread.id} if thread.id else {}),
         }
+        if thread.id:
+            message["thread_ts"] = thread.id
         try:
             sent = await with_retries(
                 lambda: api.call(self._client, "chat.postMessage", json=message), repeatable=False
@@ -113,7 +115,8 @@ class Slack:
         # A press's id starts with its time, as a post's id is its time. Slack repeats the root on every page.
         until = before.partition("-")[0]
         posts = {post["ts"]: post async for post in self._posts(thread) if post["ts"] < until}
-        return [message for post in posts.values() if (message := self._bot.post(post, thread.channel))]
+        messages = [self._bot.post(post, thread.channel) for post in posts.values()]
+        return [message for message in messages if message]
 
     async def identify(self, message: Message) -> Speaker:
         user: Json = {}
@@ -155,7 +158,9 @@ class Slack:
 
     async def link(self, thread: Thread) -> str | None:
         channel = f"{self._bot.url}archives/{thread.channel}"
-        return f"{channel}/p{thread.id.replace('.', '')}" if thread.id else channel
+        if thread.id:
+            return f"{channel}/p{thread.id.replace('.', '')}"
+        return channel
 
     async def _call(self, method: str, **params: Any) -> Json:
         return await with_retries(lambda: api.call(self._client, method, params=params))
@@ -176,8 +181,12 @@ class Slack:
         await api.call(self._client, "chat.update", json=block_kit.render(post) | {"channel": thread.channel, "ts": id})
 
     async def _posts(self, thread: Thread, **params: str) -> AsyncIterator[Json]:
-        """A whole thread, or the newest page of a channel."""
-        method, root = ("conversations.replies", {"ts": thread.id}) if thread.id else ("conversations.history", {})
+        """Yield a whole thread, or the newest page of a channel."""
+        method = "conversations.history"
+        root = {}
+        if thread.id:
+            method = "conversations.replies"
+            root["ts"] = thread.id
         while True:
             page = await self._call(method, channel=thread.channel, limit=_PAGE, **root, **params)
             for post in page["messages"]:
@@ -187,7 +196,10 @@ class Slack:
                 return
 
     async def _tell_caller(self, response_url: str, error: Refused) -> None:
-        """A slash command works in any conversation, but the bot can post only where it has been invited."""
+        """Tell a command's caller why we cannot post.
+
+        A slash command works in any conversation, but the bot can post only where it has been invited.
+        """
         invite = f"I can't post here. Add me with `/invite @{self._bot.name}`, or message me directly, and try again."
         text = invite if isinstance(error, NotFound) else f"I can't post here. {error}"
         try:

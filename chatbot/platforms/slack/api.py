@@ -1,4 +1,4 @@
-"""Slack's Web API, with its failures as ours."""
+"""This module calls Slack's Web API, and raises its failures as ours."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ ADVICE = {
 
 
 async def call(client: AsyncWebClient, method: str, **request: Any) -> Json:
-    """One attempt. Slack takes `json` for methods that write, and only `params` for those that read."""
+    """Call a method once. Slack takes `json` for methods that write, and only `params` for those that read."""
     try:
         response = await client.api_call(method, **request)
     except SlackApiError as error:
@@ -33,7 +33,9 @@ async def call(client: AsyncWebClient, method: str, **request: Any) -> Json:
         raise Unclear(f"Slack did not answer {method} ({type(error).__name__}). Try again later.") from error
     data: Json = well_formed_json(response.data)
     scopes = {name.lower(): value for name, value in response.headers.items()}.get("x-oauth-scopes")
-    return data | {"granted_scopes": scopes} if method == "auth.test" else data
+    if method == "auth.test":
+        return data | {"granted_scopes": scopes}
+    return data
 
 
 def _refusal(method: str, response: Any) -> ThreadsmithError:

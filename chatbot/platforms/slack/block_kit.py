@@ -1,4 +1,7 @@
-"""A neutral post as Block Kit. Text goes into `rich_text`, which Slack never searches for mentions or markup."""
+"""This module renders a neutral post as Block Kit.
+
+Text goes into `rich_text`, which Slack never searches for mentions or markup.
+"""
 
 import html
 import json
@@ -19,7 +22,7 @@ _DEEPEST_INDENT = 6
 
 
 def render(post: Post) -> Json:
-    """The arguments of `chat.postMessage` and `chat.update`."""
+    """Return the arguments of `chat.postMessage` and `chat.update`."""
     blocks = _blocks(layout.formatted(post))
     if not _fits(blocks):
         blocks = _blocks(layout.as_written(post))
@@ -55,7 +58,9 @@ def _elements(blocks: list[Block]) -> list[Json]:
         if is_prose:
             spans = _joined([_worded(block) for block in group if isinstance(block, Paragraph)], "\n\n")
             after_list = bool(elements) and elements[-1]["type"] == "rich_text_list"
-            elements.append(_section([Span("\n"), *spans] if after_list else spans))
+            if after_list:
+                spans = [Span("\n"), *spans]
+            elements.append(_section(spans))
         else:
             elements += [element for block in group for element in _set_apart(block)]
     return elements
@@ -66,7 +71,9 @@ def _is_prose(block: Block) -> bool:
 
 
 def _worded(paragraph: Paragraph) -> list[Span]:
-    return [span.styled("bold") if paragraph.is_heading else span for span in paragraph.spans]
+    if paragraph.is_heading:
+        return [span.styled("bold") for span in paragraph.spans]
+    return list(paragraph.spans)
 
 
 def _set_apart(block: Block) -> list[Json]:
@@ -76,9 +83,9 @@ def _set_apart(block: Block) -> list[Json]:
         return _table(block)
     if not block.starts_item:
         return [_section(_worded(block), "quote")]
-    style: Json = (
-        {"style": "bullet"} if block.number is None else {"style": "ordered", "offset": max(block.number - 1, 0)}
-    )
+    style: Json = {"style": "bullet"}
+    if block.number is not None:
+        style = {"style": "ordered", "offset": max(block.number - 1, 0)}
     place = {"indent": min(block.depth - 1, _DEEPEST_INDENT), "border": int(block.is_quoted)}
     return [{"type": "rich_text_list", **style, **place, "elements": [_section(_worded(block))]}]
 
@@ -117,12 +124,16 @@ def _section(spans: list[Span], kind: str = "section") -> Json:
     for (styles, url), alike in groupby(spans, key=lambda span: (span.styles, span.url)):
         element: Json = {"type": "link", "url": url} if url else {"type": "text"}
         element["text"] = layout.plain(alike) or " "
-        elements.append(element | ({"style": dict.fromkeys(sorted(styles), True)} if styles else {}))
+        if styles:
+            element["style"] = dict.fromkeys(sorted(styles), True)
+        elements.append(element)
     return {"type": f"rich_text_{kind}", "elements": elements}
 
 
 def _mrkdwn(span: Span) -> str:
-    text = f"`{_escaped(span.text)}`" if "code" in span.styles else _escaped(span.text)
+    text = _escaped(span.text)
+    if "code" in span.styles:
+        text = f"`{text}`"
     if span.url:
         return f"<{html.escape(span.url.replace('|', '%7C'), quote=False)}|{text}>"
     return text

@@ -1,4 +1,7 @@
-"""Slack's payloads as neutral messages. Nothing here calls Slack, since the acknowledgement is waiting."""
+"""This module reads Slack's payloads as neutral messages.
+
+Nothing here calls Slack, since the acknowledgement is waiting.
+"""
 
 import re
 from dataclasses import dataclass
@@ -18,7 +21,7 @@ _MENTION = re.compile(r"<(?:@|!(?!date))([^<>|]+)")
 
 @dataclass(frozen=True)
 class Installation:
-    """The bot in its workspace, as `auth.test` describes it."""
+    """An installation is the bot in its workspace, as `auth.test` describes it."""
 
     team: str
     enterprise: str | None
@@ -27,9 +30,13 @@ class Installation:
     url: str
 
     def event(self, body: Json) -> Message | Deletion | None:
-        """A post arrives as a message and perhaps again as a mention, so only what both copies carry is used."""
+        """Read an event.
+
+        A post arrives as a message and perhaps again as a mention, so only what both copies carry is used.
+        """
         event = body["event"]
-        if deleted := _deleted_in(event):
+        deleted = _deleted_in(event)
+        if deleted:
             root = event.get("previous_message", {}).get("thread_ts") or deleted
             return Deletion(Thread("slack", self.team, event["channel"], root), deleted)
         if event["type"] not in ("message", "app_mention") or "edited" in event:
@@ -67,7 +74,9 @@ class Installation:
         )
 
     def press(self, body: Json) -> Message:
-        action, post, user = body["actions"][0], body["message"], body["user"]
+        action = body["actions"][0]
+        post = body["message"]
+        user = body["user"]
         return Message(
             thread=Thread("slack", self.team, body["channel"]["id"], post.get("thread_ts") or post["ts"]),
             id=f"{action['action_ts']}-{user['id']}",
@@ -86,10 +95,13 @@ def _deleted_in(event: Json) -> str | None:
 
 
 def to_markdown(mrkdwn: str) -> str:
-    parts, at = [], 0
+    parts = []
+    at = 0
     for found in _CODE.finditer(mrkdwn):
         code = _unescaped(_REFERENCE.sub(lambda one: one[2] or one[1], found[1] or found[2]))
-        parts += [_prose(mrkdwn[at : found.start()]), f"\n{fenced(code)}\n" if found[1] else code]
+        if found[1]:
+            code = f"\n{fenced(code)}\n"
+        parts += [_prose(mrkdwn[at : found.start()]), code]
         at = found.end()
     return "".join([*parts, _prose(mrkdwn[at:])]).strip()
 
@@ -111,10 +123,10 @@ def _reference(target: str, label: str | None) -> str:
 
 
 def _unescaped(text: str) -> str:
-    """Slack escapes these three and no others."""
+    """Undo the only three escapes that Slack makes."""
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
 def _attachment(file: Json) -> Attachment:
-    """A file from another organisation arrives as a bare id."""
+    """Convert a file. A file from another organisation arrives as a bare id."""
     return Attachment(file.get("name") or file["id"], file.get("url_private_download") or FILE_BY_ID + file["id"])

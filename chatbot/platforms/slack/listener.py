@@ -1,4 +1,4 @@
-"""Takes Slack's deliveries, by signed HTTP or Socket Mode, and acknowledges each once it is stored."""
+"""This module takes Slack's deliveries, by signed HTTP or Socket Mode, and acknowledges each once it is stored."""
 
 import asyncio
 import logging
@@ -22,7 +22,7 @@ _ANY = re.compile("")
 
 def bolt_app(client: AsyncWebClient, bot: Installation, receive: Receive) -> AsyncApp:
     async def authorize() -> AuthorizeResult:
-        """Bolt's own would call `auth.test` while the first event waits."""
+        """Return the installation, since Bolt's own function would call `auth.test` while the first event waits."""
         return AuthorizeResult(enterprise_id=bot.enterprise, team_id=bot.team, bot_token=client.token)
 
     logger = logging.getLogger("slack_bolt")
@@ -39,7 +39,8 @@ def bolt_app(client: AsyncWebClient, bot: Installation, receive: Receive) -> Asy
 
     @app.event(_ANY)
     async def on_event(body: Json) -> None:
-        if message := bot.event(body):
+        message = bot.event(body)
+        if message:
             await receive(message)
 
     @app.command(_ANY)
@@ -71,7 +72,7 @@ def serve_http(bolt: AsyncApp, signing_secret: str, app: web.Application) -> Non
 
 
 class Socket:
-    """A Socket Mode connection, opened in the background and opened again whenever it drops."""
+    """This Socket Mode connection opens in the background, and again whenever it drops."""
 
     def __init__(self, bolt: AsyncApp, app_token: str, first_address: str) -> None:
         self._client = AsyncSocketModeHandler(bolt, app_token, ping_interval=PING_SECONDS).client
@@ -88,7 +89,10 @@ class Socket:
         await self._client.close()  # type: ignore[no-untyped-call]
 
     async def _forget_addresses(self) -> None:
-        """An address works once, but after a failed handshake the SDK would try the same one for ever."""
+        """Drop used addresses.
+
+        An address works once, but after a failed handshake the SDK would try the same one for ever.
+        """
         while True:
             await asyncio.sleep(PING_SECONDS)
             self._client.wss_uri = None

@@ -1,4 +1,4 @@
-"""Microsoft Teams, through the Bot Framework."""
+"""This package reaches Microsoft Teams, through the Bot Framework."""
 
 import json
 import os
@@ -20,7 +20,8 @@ def from_env() -> Chat:
     from chatbot.platforms.teams.adapter import Teams  # the SDK is slow to import
     from chatbot.platforms.teams.microsoft import Cloud, Registration
 
-    if missing := [name for name in PLATFORMS["teams"] if not os.environ.get(name, "").strip()]:
+    missing = [name for name in PLATFORMS["teams"] if not os.environ.get(name, "").strip()]
+    if missing:
         raise ConfigError(f"Teams needs {' and '.join(missing)}. docs/teams.md says where to find each.")
     password = secret_from_env("TEAMS_APP_PASSWORD") or ""
     app = Registration(_guid("TEAMS_APP_ID"), password, _guid("TEAMS_TENANT_ID"))
@@ -50,7 +51,10 @@ def manifest(
 
 
 def _guid(name: str) -> str:
-    """Tokens and activities carry these ids in lower case, and never a tenant's domain name."""
+    """Read an id from the environment.
+
+    Tokens and activities carry these ids in lower case, and never a tenant's domain name.
+    """
     try:
         return str(UUID(os.environ[name].strip()))
     except ValueError:

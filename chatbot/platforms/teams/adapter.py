@@ -1,4 +1,4 @@
-"""The Chat protocol on Teams."""
+"""This module implements the Chat protocol on Teams."""
 
 import logging
 from contextlib import suppress
@@ -31,7 +31,10 @@ _LOOKUP_SECONDS = 60
 
 
 class _Notice(AdaptiveCardInvokeResponse):  # type: ignore[misc]
-    """The answer to a press that leaves the card as it is. The SDK's model can serialise only a card as its value."""
+    """A notice is the answer to a press that leaves the card as it is.
+
+    The SDK's model can serialise only a card as its value.
+    """
 
     _attribute_map = AdaptiveCardInvokeResponse._attribute_map | {"value": {"key": "value", "type": "str"}}
 
@@ -76,7 +79,7 @@ class Teams:
         return incoming.time_of(id)
 
     async def find(self, thread: Thread, mark: str) -> str | None:
-        """The Bot Framework cannot read messages back."""
+        """Find nothing, since the Bot Framework cannot read messages back."""
         return None
 
     async def update(self, thread: Thread, id: str, post: Post) -> None:
@@ -127,7 +130,8 @@ class Teams:
         raise Refused("Teams gives a bot only pasted images, and files sent to it in a personal chat")
 
     async def link(self, thread: Thread) -> str | None:
-        channel, tenant = quote(thread.channel, safe=""), urlencode({"tenantId": self._tenant})
+        channel = quote(thread.channel, safe="")
+        tenant = urlencode({"tenantId": self._tenant})
         if self._microsoft.cloud.framework_url != Cloud.framework_url or Route.of(thread).kind == "personal":
             return None
         if thread.id == WHOLE_CHAT:
@@ -135,7 +139,7 @@ class Teams:
         return f"https://teams.microsoft.com/l/message/{channel}/{thread.id}?{tenant}&parentMessageId={thread.id}"
 
     async def _member(self, message: Message, channel: str) -> Json:
-        """The author as this conversation's roster has them. Empty if they are not in it."""
+        """Return the author as this conversation's roster has them, or nothing if they are not in it."""
         conversation = _conversation_url(Route.of(message.thread), channel)
         with suppress(NotFound):
             return await self._look_up(f"{conversation}/members/{quote(message.author, safe='')}")
@@ -182,7 +186,10 @@ def _conversation_url(route: Route, channel: str) -> str:
 
 
 def _activity(thread: Thread, post: Post, id: str | None = None) -> Activity:
-    """It has no `text`: Teams would split it from the card into a message of its own, which cannot be updated."""
+    """Wrap a post in an activity.
+
+    It has no `text`: Teams would split it from the card into a message of its own, which cannot be updated.
+    """
     return Activity(
         type="message",
         id=id,

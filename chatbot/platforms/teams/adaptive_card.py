@@ -1,4 +1,4 @@
-"""A neutral post as an Adaptive Card.
+"""This module renders a neutral post as an Adaptive Card.
 
 Text goes into text runs, which Teams does not read as Markdown. A text block would lose code, headings and tables,
 and take `List<T>` for a tag.
@@ -29,7 +29,9 @@ _STYLES: dict[str, Json] = {
 def render(post: Post) -> Json:
     card = _card(layout.formatted(post), for_old_clients=True)
     fits = len(json.dumps(card, ensure_ascii=False).encode("utf-16-le", "replace")) <= _MOST_BYTES
-    return card if fits else _card(layout.as_written(post), for_old_clients=False)
+    if fits:
+        return card
+    return _card(layout.as_written(post), for_old_clients=False)
 
 
 def _card(post: layout.Layout, for_old_clients: bool) -> Json:
@@ -56,7 +58,8 @@ def _body(blocks: list[Block]) -> list[Json]:
     elements = [_element(block) for block in blocks]
     for element, (previous, block) in zip(elements[1:], pairwise(blocks), strict=True):
         if not (_is_item(previous) and _is_item(block)):
-            element["spacing"] = "medium" if isinstance(block, Paragraph) and block.is_heading else "default"
+            is_heading = isinstance(block, Paragraph) and block.is_heading
+            element["spacing"] = "medium" if is_heading else "default"
     return elements
 
 
@@ -70,12 +73,20 @@ def _element(block: Block) -> Json:
         return {"type": "Container", "style": "emphasis", "items": [code]}
     if isinstance(block, Table):
         return _table(block)
-    look: Json = {"weight": "bolder", "size": "medium"} if block.is_heading else {}
-    text = _text(block.spans, **look, **({"isSubtle": True} if block.is_quoted else {}))
+    look: Json = {}
+    if block.is_heading:
+        look |= {"weight": "bolder", "size": "medium"}
+    if block.is_quoted:
+        look["isSubtle"] = True
+    text = _text(block.spans, **look)
     if block.depth:
-        marker = "" if not block.starts_item else "•" if block.number is None else f"{block.number}."
+        marker = ""
+        if block.starts_item:
+            marker = "•" if block.number is None else f"{block.number}."
         text = _beside(_text(marker) | {"horizontalAlignment": "right"}, 20 * block.depth, text)
-    return {"type": "Container", "style": "emphasis", "items": [text]} if block.is_quoted else text
+    if block.is_quoted:
+        return {"type": "Container", "style": "emphasis", "items": [text]}
+    return text
 
 
 def _table(table: Table) -> Json:
@@ -114,7 +125,7 @@ def _run(span: Span) -> Json:
 
 
 def _spaces_kept(text: str) -> str:
-    """Cards collapse white space, as web pages do."""
+    """Keep runs of spaces, which cards collapse as web pages do."""
     return re.sub(r"(?m)^ +| {2,}", lambda found: "\xa0" * len(found[0]), text.replace("\t", "  "))
 
 

@@ -1,4 +1,4 @@
-"""Who may call the bot, and the connector through which it answers.
+"""This module decides who may call the bot, and makes the connector through which it answers.
 
 This stands in for botbuilder's own authentication, which fetches keys and tokens on the event loop with no timeout,
 answers most bad tokens with a 500, accepts emulator tokens for any service address, and never checks the tenant.
@@ -24,7 +24,7 @@ _CLOCK_SKEW_SECONDS = 300
 
 
 class Authentication:
-    """The parts of `BotFrameworkAuthentication` and `ConnectorFactory` that CloudAdapter uses over HTTP."""
+    """This is as much of `BotFrameworkAuthentication` and `ConnectorFactory` as CloudAdapter uses over HTTP."""
 
     def __init__(self, microsoft: Microsoft) -> None:
         self._microsoft = microsoft
@@ -52,7 +52,7 @@ class Authentication:
         return ConnectorClient(object(), service_url, pipeline_type=lambda _: _Pipeline(self._microsoft))
 
     async def create_user_token_client(self, claims_identity: ClaimsIdentity) -> None:
-        """The bot never acts as a user."""
+        """Make no client, since the bot never acts as a user."""
 
     async def _claims(self, header: str, activity: Activity) -> Json:
         scheme, _, token = header.partition(" ")
@@ -85,7 +85,10 @@ class Authentication:
 
 
 class _Pipeline:
-    """Signs the SDK's requests and carries them over aiohttp, once each. A failure is raised, not returned."""
+    """This pipeline signs the SDK's requests and carries them over aiohttp, once each.
+
+    A failure is raised, not returned.
+    """
 
     def __init__(self, microsoft: Microsoft) -> None:
         self._microsoft = microsoft

@@ -1,4 +1,4 @@
-"""What was said before the bot was called in. The Bot Framework cannot tell; Microsoft Graph can."""
+"""This module reads what was said before the bot was called in. The Bot Framework cannot tell; Microsoft Graph can."""
 
 from chatbot.platforms.chat import Message, Thread
 from chatbot.platforms.teams.incoming import Route, to_markdown
@@ -6,22 +6,28 @@ from chatbot.platforms.teams.microsoft import Json, Microsoft
 
 
 async def earlier(microsoft: Microsoft, thread: Thread, before: str) -> list[Message]:
-    """A post's id is its time in milliseconds. A press has no such id, and all that there is came before it."""
+    """Return the messages before this one.
+
+    A post's id is its time in milliseconds. A press has no such id, and all that there is came before it.
+    """
     by_id = {int(post["id"]): post for post in await _posts(microsoft, thread)}  # a new post shifts the later pages
     posts = [by_id[id] for id in sorted(by_id)]
-    return [
-        Message(thread, post["id"], user["id"], _text(post["body"]), author_name=user.get("displayName") or "")
-        for post in posts
-        if (user := (post.get("from") or {}).get("user"))
-        and post["messageType"] == "message"
-        and not post.get("deletedDateTime")
-        and not (before.isdecimal() and int(post["id"]) >= int(before))
-    ]
+    messages = []
+    for post in posts:
+        user = (post.get("from") or {}).get("user")
+        if not user or post["messageType"] != "message" or post.get("deletedDateTime"):
+            continue
+        if before.isdecimal() and int(post["id"]) >= int(before):
+            continue
+        name = user.get("displayName") or ""
+        messages.append(Message(thread, post["id"], user["id"], _text(post["body"]), author_name=name))
+    return messages
 
 
 async def _posts(microsoft: Microsoft, thread: Thread) -> list[Json]:
-    """A channel's whole thread, or the newest page of a group chat."""
-    route, graph = Route.of(thread), microsoft.cloud.graph_url
+    """Return a channel's whole thread, or the newest page of a group chat."""
+    route = Route.of(thread)
+    graph = microsoft.cloud.graph_url
     if route.kind != "channel":
         return list((await microsoft.get(f"{graph}/v1.0/chats/{thread.channel}/messages?$top=50", graph))["value"])
     team = await microsoft.get(f"{route.service_url.rstrip('/')}/v3/teams/{route.team}")
@@ -36,4 +42,6 @@ async def _posts(microsoft: Microsoft, thread: Thread) -> list[Json]:
 
 
 def _text(body: Json) -> str:
-    return to_markdown(body["content"], []) if body["contentType"] == "html" else str(body["content"])
+    if body["contentType"] == "html":
+        return to_markdown(body["content"], [])
+    return str(body["content"])

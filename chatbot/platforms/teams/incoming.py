@@ -1,4 +1,7 @@
-"""Teams' activities as neutral messages. Nothing here calls Teams, since the acknowledgement is waiting."""
+"""This module reads Teams' activities as neutral messages.
+
+Nothing here calls Teams, since the acknowledgement is waiting.
+"""
 
 import json
 import re
@@ -22,7 +25,10 @@ _MARKDOWN = MarkdownConverter(heading_style="atx", bullets="-", escape_asterisks
 
 
 class Access(StrEnum):
-    """How a file can be fetched: the first word of `Attachment.url`, decided while the signed address is at hand."""
+    """This says how a file can be fetched.
+
+    It is the first word of `Attachment.url`, decided while the signed address is at hand.
+    """
 
     WITH_TOKEN = "token"
     OPEN = "open"
@@ -45,12 +51,16 @@ class Route:
 
 
 def conversation_id(thread: Thread) -> str:
-    return thread.channel if thread.id in ("", WHOLE_CHAT) else f"{thread.channel};messageid={thread.id}"
+    if thread.id in ("", WHOLE_CHAT):
+        return thread.channel
+    return f"{thread.channel};messageid={thread.id}"
 
 
 def time_of(id: str) -> float | None:
     """Return the time in a post's id. Most ids are milliseconds since the epoch, but some are opaque."""
-    return int(id) / 1000 if id.isdecimal() else None
+    if not id.isdecimal():
+        return None
+    return int(id) / 1000
 
 
 def deletion(activity: Json, tenant: str) -> Deletion | None:
@@ -60,12 +70,16 @@ def deletion(activity: Json, tenant: str) -> Deletion | None:
 
 
 def message(activity: Json, tenant: str) -> Message | None:
-    sender, bot = activity["from"], activity["recipient"]["id"]
+    sender = activity["from"]
+    bot = activity["recipient"]["id"]
     is_press = activity["type"] == "invoke" and activity.get("name") == "adaptiveCard/action"
     if not (is_press or activity["type"] == "message") or sender["id"].startswith("28:") or sender.get("role") == "bot":
         return None
     value = activity.get("value") or {}
-    command = (value.get("action", {}).get("data") or {} if is_press else value).get("command")
+    data = value
+    if is_press:
+        data = value.get("action", {}).get("data") or {}
+    command = data.get("command")
     if value and not isinstance(command, str):
         return None
     mentions = [entity for entity in activity.get("entities", []) if entity["type"] == "mention"]
@@ -98,7 +112,8 @@ def to_markdown(html: str, bot_names: list[str]) -> str:
     for mention in page.select("at, [itemtype$='/Mention']"):
         mention.replace_with("" if mention.text in bot_names else f"@{mention.text}")
     for picture in page.select("img, emoji"):
-        picture.replace_with(str(picture.get("alt", "")) if "emoji" in str(picture).lower() else "")
+        is_emoji = "emoji" in str(picture).lower()
+        picture.replace_with(str(picture.get("alt", "")) if is_emoji else "")
     for block in page.select("codeblock"):
         block.name = "pre"
     for line_break in page.select("pre br"):
@@ -110,7 +125,10 @@ def to_markdown(html: str, bot_names: list[str]) -> str:
 
 
 def _text(activity: Json, our_mentions: list[str]) -> str:
-    """`text` has lost code blocks and the addresses of links. The HTML beside it, if there is any, has them."""
+    """Return a message's Markdown.
+
+    `text` has lost code blocks and the addresses of links. The HTML beside it, if there is any, has them.
+    """
     for attachment in activity.get("attachments", []):
         if attachment["contentType"] == "text/html" and attachment.get("content"):
             return to_markdown(attachment["content"], [re.sub(r"</?at\b[^>]*>", "", one) for one in our_mentions])
@@ -130,7 +148,9 @@ def _thread(activity: Json, tenant: str) -> Thread:
     kind = conversation.get("conversationType", "groupChat")
     team = activity.get("channelData", {}).get("team", {}).get("id", "")
     route = Route(activity["serviceUrl"], activity["recipient"]["id"], kind, team)
-    id = (root or activity.get("replyToId") or activity["id"]) if kind == "channel" else WHOLE_CHAT
+    id = WHOLE_CHAT
+    if kind == "channel":
+        id = root or activity.get("replyToId") or activity["id"]
     return Thread("teams", tenant, channel, id, json.dumps(asdict(route)))
 
 

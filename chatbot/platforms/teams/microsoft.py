@@ -1,4 +1,4 @@
-"""Requests to Microsoft's services, with the app's token and with their failures as ours."""
+"""This module calls Microsoft's services with the app's token, and raises their failures as ours."""
 
 import json
 from contextlib import suppress
@@ -27,7 +27,7 @@ class Registration:
 
 @dataclass(frozen=True)
 class Cloud:
-    """The public cloud's addresses. `TEAMS_` and a field's name in capitals overrides it."""
+    """These are the public cloud's addresses. `TEAMS_` and a field's name in capitals overrides it."""
 
     login_url: str = "https://login.microsoftonline.com"
     openid_url: str = "https://login.botframework.com/v1/.well-known/openidconfiguration"
@@ -51,11 +51,11 @@ class Microsoft:
         return await with_retries(lambda: self._authorization(self.cloud.framework_url))
 
     async def get(self, url: str, scope: str | None = None) -> Json:
-        """From the Bot Framework, unless `scope` names another service."""
+        """Read from the Bot Framework, unless `scope` names another service."""
         return await with_retries(lambda: self.request("GET", url, scope=scope or self.cloud.framework_url))
 
     async def request(self, method: str, url: str, *, scope: str | None = None, **options: Any) -> Json:
-        """One attempt, with a token for `scope` if one is named."""
+        """Send a request once, with a token for `scope` if one is named."""
         self._session = self._session or aiohttp.ClientSession(
             timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS), trust_env=True
         )
