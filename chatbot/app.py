@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -11,6 +11,7 @@ from chatbot.dialog.service import Dialog
 from chatbot.disk import Disk
 from chatbot.platforms.chat import Chat
 from chatbot.renaming import follow_renames
+from chatbot.roles import BOTH_ROLES, Role
 from core.home import home
 from core.store.database import Database
 from core.store.queue.job import Queue, is_outage
@@ -56,7 +57,9 @@ class App:
 
 
 @asynccontextmanager
-async def wired(config: Config, lane: str, chats: Sequence[Chat] = ()) -> AsyncIterator[App]:
+async def wired(
+    config: Config, lane: str, chats: Sequence[Chat] = (), roles: Collection[Role] = BOTH_ROLES
+) -> AsyncIterator[App]:
     """Everything, with the worker not yet started."""
     async with Database() as db:
         index = CodeIndex(home() / "index")
@@ -64,8 +67,11 @@ async def wired(config: Config, lane: str, chats: Sequence[Chat] = ()) -> AsyncI
         worker = Worker(db, lane, {Queue.RUNS: config.max_runs, Queue.TURNS: MAX_TURNS, Queue.BACKGROUND: MAX_ERRANDS})
         dialog = Dialog(worker, projects, chats)
         triggers, polling = Triggers(worker, projects), Polling(worker, projects)
-        worker.take(*dialog.jobs, triggers.job, polling.job)
-        worker.take(*(each(worker, projects).job for each in (Runner, TicketReports, FollowUps)))
+        if Role.CHAT in roles:
+            worker.take(*dialog.jobs, triggers.job, polling.job)
+            worker.take(TicketReports(worker, projects).job, FollowUps(worker, projects).job)
+        if Role.RUNS in roles:
+            worker.take(Runner(worker, projects).job)
         sweeping = asyncio.create_task(Disk(worker, projects.values(), config.max_disk_gb).keep_within_budget())
         try:
             await follow_renames(worker, config)

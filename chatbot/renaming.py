@@ -14,7 +14,6 @@ from sqlalchemy import delete, func, select, update
 from chatbot.config import Config
 from chatbot.dialog.proposals.model import proposal_in
 from chatbot.dialog.session import SessionState
-from core.store.counters import locked_counter
 from core.store.cursors import locked_cursor, move_cursor
 from core.store.database import Transaction, lock
 from core.store.dedupe import mark_handled
@@ -22,7 +21,6 @@ from core.store.queue.worker import Worker
 from core.store.tables import (
     ApprovalRow,
     ConversationRow,
-    CounterRow,
     CursorRow,
     EntryRow,
     KnownProjectRow,
@@ -33,7 +31,7 @@ from core.store.tables import (
     SpendRow,
 )
 from pipelines.settings import ProjectSettings
-from pipelines.triggers.polling import POLL_JOB, READ_JOB
+from pipelines.triggers.polling import READ_JOB
 from trackers.providers import address_of
 
 SERVER_LANE = "serve:"
@@ -94,7 +92,7 @@ async def follow_renames(worker: Worker, config: Config) -> None:
         for old, new, tracker in _moves(in_lane):
             await _move_threads(tx, worker.lane, old, new)
             if worker.lane.startswith(SERVER_LANE):
-                await _call_off_reading(tx, old, tracker)
+                await _forget_unread_tickets(worker, tx, old, tracker)
                 await _move_polling(tx, old, new, tracker)
     for old, project in in_lane.items():
         log.info("The project %s is now called %s, and keeps its threads and spending.", old, project.name)
@@ -200,18 +198,12 @@ async def _move_polling(tx: Transaction, old: str, new: str, tracker: str) -> No
     await tx.flush()
 
 
-async def _call_off_reading(tx: Transaction, name: str, tracker: str) -> None:
-    """Queued jobs name the project, so they are marked as done. The poll at the server's start finds their tickets."""
-    asked = select(CounterRow).where(CounterRow.name.startswith("asked:"), CounterRow.name.endswith(f" {name}"))
-    for row in (await tx.scalars(asked)).all():
-        job, *ticket, project = row.name.removeprefix("asked:").split(" ")
-        if project != name or job not in (POLL_JOB, READ_JOB):
-            continue
-        done = await locked_counter(tx, row.name.replace("asked:", "done:", 1))
-        is_unread = row.value > done.value
-        done.value = row.value
-        if ticket and is_unread:
-            seen = await locked_cursor(tx, f"seen:{name} {tracker} {ticket[0]}")
+async def _forget_unread_tickets(worker: Worker, tx: Transaction, name: str, tracker: str) -> None:
+    """Have the poll at the server's start find the tickets whose queued readings name the project as it was."""
+    for key in await worker.backlog.unfinished_keys(tx, READ_JOB):
+        ticket, _, project = key.partition(" ")
+        if project == name:
+            seen = await locked_cursor(tx, f"seen:{name} {tracker} {ticket}")
             newest = await locked_cursor(tx, f"newest:{name} {tracker}")
             newest.position = min(newest.position, seen.position or newest.position)
             seen.position = 0

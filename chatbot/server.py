@@ -6,7 +6,7 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from aiohttp import web
@@ -16,6 +16,7 @@ from chatbot.app import App, wired
 from chatbot.config import Config, no_channels
 from chatbot.console.access import VARIABLE as CONSOLE_TOKEN
 from chatbot.platforms.chat import Chat
+from chatbot.roles import BOTH_ROLES, Role
 from core.errors import ConfigError, Refused, ThreadsmithError
 from core.store.queue.job import EVENT_SECONDS, despite_outages
 from pipelines.project import Project
@@ -26,12 +27,12 @@ MAX_REQUEST_BYTES = 5 * 2**20
 log = logging.getLogger(__name__)
 
 
-async def serve(config: Config, host: str, port: int) -> None:
+async def serve(config: Config, host: str, port: int, roles: Collection[Role] = BOTH_ROLES) -> None:
     """Until SIGTERM or Ctrl-C."""
     stopping = asyncio.Event()
     for each in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(each, stopping.set)
-    async with serving(config, host, port, DRAIN_SECONDS):
+    async with serving(config, host, port, DRAIN_SECONDS, roles):
         gc.freeze()  # or each full collection would walk all that was imported, while acknowledgements wait
         gc.set_threshold(5000)  # the command line's suits importing; here it would let garbage pile up for hours
         sys.setswitchinterval(0.0005)  # an acknowledgement has to get the interpreter back from DBOS's threads often
@@ -40,8 +41,37 @@ async def serve(config: Config, host: str, port: int) -> None:
 
 
 @asynccontextmanager
-async def serving(config: Config, host: str, port: int, drain_seconds: float) -> AsyncIterator[tuple[App, str]]:
-    """Gives the app and its address. On the way out, the port closes first; then the work gets time to end."""
+async def serving(
+    config: Config, host: str, port: int, drain_seconds: float, roles: Collection[Role] = BOTH_ROLES
+) -> AsyncIterator[tuple[App, str]]:
+    """Give the app and its address. On the way out, the port closes first; then the work gets time to end."""
+    chats = _chats(config) if Role.CHAT in roles else []
+    async with wired(config, f"serve:{config.installation}", chats, roles) as app, AsyncExitStack() as stack:
+        for project in app.projects.values():
+            project.require_model()
+        await asyncio.gather(*map(_check_tracker, app.projects.values()))
+        routes = web.Application(client_max_size=MAX_REQUEST_BYTES)
+        monitoring.add_routes(routes, app, chats)
+        if Role.CHAT in roles:
+            await app.polling.switch_on()
+            _add_webhooks(routes, app)
+            console.add_routes(routes, app)
+        for chat in chats:  # around the worker, which may speak from its first moment to its last
+            await chat.connect(app.dialog.receive, routes)
+            stack.push_async_callback(chat.disconnect)
+        await stack.enter_async_context(app.worker.working(drain_seconds))
+        url = await _listen(stack, routes, host, port)
+        chores = [_warm_up(project) for project in app.projects.values()]
+        if Role.CHAT in roles:
+            chores.append(app.keep_time())
+        for chore in chores:
+            stack.callback(asyncio.create_task(chore).cancel)
+        log.info("Listening on %s as worker %s, for %s.", url, app.worker.heartbeat.id, " and ".join(sorted(roles)))
+        yield app, url
+
+
+def _chats(config: Config) -> list[Chat]:
+    """Return the configured chat platforms, and refuse a server that nothing could reach."""
     chats = [platforms.platform(name).from_env() for name in platforms.configured()]
     has_triggers = any(project.has_triggers for project in config.projects.values())
     if not (chats or has_triggers or os.environ.get(CONSOLE_TOKEN)):
@@ -53,21 +83,7 @@ async def serving(config: Config, host: str, port: int, drain_seconds: float) ->
     for name, settings in config.projects.items():
         if chats and settings.lacks_channels:
             log.warning("%s", no_channels(name))
-    async with wired(config, f"serve:{config.installation}", chats) as app, AsyncExitStack() as stack:
-        for project in app.projects.values():
-            project.require_model()
-        await asyncio.gather(*map(_check_tracker, app.projects.values()))
-        await app.polling.switch_on()
-        routes = _routes(app, chats)
-        for chat in chats:  # around the worker, which may speak from its first moment to its last
-            await chat.connect(app.dialog.receive, routes)
-            stack.push_async_callback(chat.disconnect)
-        await stack.enter_async_context(app.worker.working(drain_seconds))
-        url = await _listen(stack, routes, host, port)
-        for task in (app.keep_time(), *map(_warm_up, app.projects.values())):
-            stack.callback(asyncio.create_task(task).cancel)
-        log.info("Listening on %s as worker %s.", url, app.worker.heartbeat.id)
-        yield app, url
+    return chats
 
 
 async def _listen(stack: AsyncExitStack, routes: web.Application, host: str, port: int) -> str:
@@ -102,7 +118,7 @@ async def _warm_up(project: Project) -> None:
             log.error("%s", error)
 
 
-def _routes(app: App, chats: list[Chat]) -> web.Application:
+def _add_webhooks(routes: web.Application, app: App) -> None:
     async def webhook(request: web.Request) -> web.Response:
         project = app.projects.get(request.match_info["project"])
         if project is None or project.settings.webhook_secret is None:
@@ -115,8 +131,4 @@ def _routes(app: App, chats: list[Chat]) -> web.Application:
             return web.Response(text=str(error), status=401)
         return web.Response(text="accepted", status=202)
 
-    routes = web.Application(client_max_size=MAX_REQUEST_BYTES)
     routes.router.add_post("/webhooks/{project}", webhook)
-    monitoring.add_routes(routes, app, chats)
-    console.add_routes(routes, app)
-    return routes

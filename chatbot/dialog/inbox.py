@@ -14,6 +14,7 @@ from chatbot.platforms.chat import WHOLE_CHAT, Chat, Deletion, Message, Thread
 from core.markdown import clip
 from core.store.database import Transaction, lock
 from core.store.dedupe import mark_handled
+from core.store.queue.job import JobName
 from core.store.queue.worker import Worker
 from core.store.tables import HandledRow, MessageRow, PostRow, SessionRow
 from pipelines.project import TERMINAL
@@ -116,7 +117,7 @@ async def store(
         session.bot_spoke_last &= message.pressed_on is not None
         if refusal:
             await PostWriter(Session(worker, chat, session), tx).say(refusal)
-        elif job and job != UNREAD:
+        elif isinstance(job, JobName):
             await worker.enqueue(tx, job, session.id)
 
 

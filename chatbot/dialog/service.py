@@ -16,7 +16,7 @@ from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.session import POST_JOB, RUN_REPORT_JOB, TURN_JOB, URGENT_JOB, Session, set_waiting_for
 from chatbot.platforms.chat import Chat, Deletion, Message
 from core.errors import ConfigError
-from core.store.queue.job import EVENT_SECONDS, Job, Progress, Queue, Superseded, despite_outages
+from core.store.queue.job import EVENT_SECONDS, Job, Progress, Superseded, despite_outages
 from core.store.queue.worker import Worker
 from core.store.tables import SessionRow
 from pipelines.project import Project
@@ -33,10 +33,10 @@ class Dialog:
         handle_immediate = self._in_session(lambda session: immediate.handle_immediate(session, projects))
         report = self._in_session(lambda session, run: run_reports.report(session, projects, run))
         self.jobs = (
-            Job(TURN_JOB, Queue.TURNS, take_turns, self._give_up_turn, deadline=1800),
-            Job(URGENT_JOB, Queue.BACKGROUND, handle_immediate, self._give_up_urgent),
-            Job(POST_JOB, Queue.BACKGROUND, self._in_session(delivery.deliver)),
-            Job(RUN_REPORT_JOB, Queue.BACKGROUND, report),
+            Job(TURN_JOB, take_turns, self._give_up_turn, deadline=1800),
+            Job(URGENT_JOB, handle_immediate, self._give_up_urgent),
+            Job(POST_JOB, self._in_session(delivery.deliver)),
+            Job(RUN_REPORT_JOB, report),
         )
 
     async def receive(self, message: Message | Deletion) -> None:

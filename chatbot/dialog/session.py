@@ -14,14 +14,17 @@ from chatbot.platforms.chat import Chat, Message, Post, Thread
 from core.errors import ThreadsmithError
 from core.markdown import clip
 from core.store.database import Transaction
-from core.store.queue.job import Superseded
+from core.store.queue.job import JobName, Queue, Superseded
 from core.store.queue.worker import Worker
 from core.store.tables import MessageRow, RunRow, SessionRow, WatcherRow
 from core.stored import Stored
 from core.text import well_formed_json
 from pipelines.project import Person
 
-TURN_JOB, URGENT_JOB, POST_JOB, RUN_REPORT_JOB = "turn", "urgent", "post", "report-to-thread"
+TURN_JOB = JobName("turn", Queue.TURNS)
+URGENT_JOB = JobName("urgent", Queue.BACKGROUND)
+POST_JOB = JobName("post", Queue.BACKGROUND)
+RUN_REPORT_JOB = JobName("report-to-thread", Queue.BACKGROUND)
 UNREAD = "partner"
 """What a message waits for when it is kept for the design partner's next turn."""
 UNPLACED = "project"

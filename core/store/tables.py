@@ -59,6 +59,8 @@ class WorkerRow(Row):
     id: Mapped[Key]
     lane: Mapped[str]
     seen: Mapped[float]
+    queues: Mapped[str] = mapped_column(server_default="errands runs turns")
+    """It takes work from these queues, whose names are separated by spaces."""
 
 
 class OutboxRow(Row):

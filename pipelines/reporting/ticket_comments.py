@@ -9,7 +9,7 @@ from sqlalchemy import update
 
 from core.errors import Refused, ThreadsmithError
 from core.markdown import code, link, literal
-from core.store.queue.job import Job, Progress, Queue
+from core.store.queue.job import Job, Progress
 from core.store.queue.worker import Worker
 from core.store.tables import OutboxRow, RunRow
 from pipelines.presets import PIPELINES
@@ -58,7 +58,7 @@ async def _close_ticket(worker: Worker, project: Project, row: RunRow) -> bool:
 class TicketReports:
     def __init__(self, worker: Worker, projects: Mapping[str, Project]) -> None:
         self._worker, self._db, self._projects = worker, worker.db, projects
-        self.job = Job(TICKET_JOB, Queue.BACKGROUND, self._work)
+        self.job = Job(TICKET_JOB, self._work)
 
     async def _work(self, key: str) -> Progress:
         run, ticket = int(key.partition(" ")[0]), key.partition(" ")[2]

@@ -11,6 +11,7 @@ from sqlalchemy import select, update
 
 from core.redaction import redact
 from core.store.database import Database, Transaction, after_commit
+from core.store.queue.job import JobName, Queue
 from core.store.tables import EventRow, RunRow, WatcherRow
 from core.stored import Stored
 from pipelines.runs.outcomes import Ending, Question
@@ -19,7 +20,7 @@ from pipelines.runs.status import ACTIVE
 if TYPE_CHECKING:
     from core.store.queue.worker import Worker
 
-TICKET_JOB = "report-to-ticket"
+TICKET_JOB = JobName("report-to-ticket", Queue.BACKGROUND)
 """The job that watches every run on behalf of its ticket."""
 
 
@@ -66,7 +67,8 @@ async def record(worker: "Worker", tx: Transaction, run: RunRow, events: Sequenc
     for watcher in await tx.scalars(select(WatcherRow).where(WatcherRow.run == run.id)):
         # A watcher that is behind already has work queued, and reads on until it has caught up.
         if watcher.cursor == run.events - len(events) or events[-1].kind is not EventKind.STEP:
-            await worker.enqueue(tx, watcher.job, f"{run.id} {watcher.address}", watcher.lane or run.lane)
+            job = JobName(watcher.job, Queue.BACKGROUND)
+            await worker.enqueue(tx, job, f"{run.id} {watcher.address}", watcher.lane or run.lane)
 
 
 async def after(reader: Transaction, run: int, number: int, kind: EventKind | None = None) -> list[Event]:

@@ -12,7 +12,7 @@ from sqlalchemy.orm import undefer
 from agent.budget import LimitReached
 from core.errors import ThreadsmithError, Unavailable
 from core.retry import Outage, waiting_notice
-from core.store.queue.job import Job, Progress, Queue, Stopped, Superseded, explain, is_outage, unless_stopped
+from core.store.queue.job import Job, Progress, Stopped, Superseded, explain, is_outage, unless_stopped
 from core.store.queue.worker import Worker
 from core.store.tables import RunRow
 from pipelines.pipeline import CHECKOUT, RECORD, Again, Back, Continue, End, Park, StepResult
@@ -33,7 +33,7 @@ _NEVER_DELIVERED = (Outcome.CANCELLED, Outcome.SECRET_FOUND)
 class Runner:
     def __init__(self, worker: Worker, projects: Mapping[str, Project]) -> None:
         self._worker, self._db, self._projects = worker, worker.db, projects
-        self.job = Job(RUN_JOB, Queue.RUNS, self._work, self._give_up, STEP_DEADLINE_SECONDS)
+        self.job = Job(RUN_JOB, self._work, self._give_up, STEP_DEADLINE_SECONDS)
 
     async def _work(self, key: str) -> Progress:
         outage = Outage()

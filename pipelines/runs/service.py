@@ -9,6 +9,7 @@ from core.errors import Refused
 from core.markdown import clip, code, literal
 from core.redaction import redact_all
 from core.store.database import Database, Transaction, after_commit, lock
+from core.store.queue.job import JobName
 from core.store.queue.worker import Worker
 from core.store.tables import RunRow, WatcherRow
 from core.templates import wrap_untrusted
@@ -86,7 +87,7 @@ async def go_headless(worker: Worker, tx: Transaction, project: Project, run: in
         await tell(worker, tx, project, run, RunCommand.APPROVE, by)
 
 
-async def watch(worker: Worker, tx: Transaction, row: RunRow, job: str, address: str) -> None:
+async def watch(worker: Worker, tx: Transaction, row: RunRow, job: JobName, address: str) -> None:
     """Have a job in this lane told of the run's events, from its open question on."""
     if await tx.get(WatcherRow, (row.id, job, address)) is None:
         question = state_of(row).position.question

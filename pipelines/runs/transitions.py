@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement, select
 
 from core.errors import Refused
 from core.store.database import Transaction, lock
+from core.store.queue.job import JobName, Queue
 from core.store.queue.worker import Worker
 from core.store.tables import RunRow, WatcherRow
 from pipelines.pipeline import EXECUTE, PUSH, RECORD
@@ -19,7 +20,7 @@ from pipelines.runs.status import ENDED, LIVE, Input, RunStatus, transition
 from pipelines.settings import ProjectSettings
 from trackers.code_host import PullState
 
-RUN_JOB = "run"
+RUN_JOB = JobName("run", Queue.RUNS)
 _INPUT_BY_WAIT = {Wait.APPROVAL: Input.ASK_APPROVAL, Wait.ANSWER: Input.ASK_ANSWER, Wait.PREREQUISITES: Input.BLOCK}
 
 

@@ -12,15 +12,17 @@ from datetime import UTC, datetime
 from core.errors import ThreadsmithError
 from core.store.cursors import locked_cursor, move_cursor, position_of, positions_of
 from core.store.database import Database, Transaction
+from core.store.queue.job import JobName, Queue
 from core.store.queue.worker import Worker
 from core.store.tables import RunRow
 from pipelines.project import Project
 from pipelines.runs import service
 from pipelines.triggers import pull_requests
-from pipelines.triggers.coalescing import coalesced_job, request_refresh
+from pipelines.triggers.coalescing import coalesced_job
 from trackers.tracker import Query, Ticket
 
-POLL_JOB, READ_JOB = "poll", "read-ticket"
+POLL_JOB = JobName("poll", Queue.BACKGROUND)
+READ_JOB = JobName("read-ticket", Queue.BACKGROUND)
 CATCH_UP_SECONDS = 300
 """How often a project that has only webhooks is polled, for the deliveries that never came."""
 RECHECK_SECONDS = 60
@@ -38,7 +40,7 @@ async def backlog_end(db: Database, project: Project) -> float:
 class Polling:
     def __init__(self, worker: Worker, projects: Mapping[str, Project]) -> None:
         self._worker, self._db, self._projects = worker, worker.db, projects
-        self.job = coalesced_job(self._db, POLL_JOB, self._poll)
+        self.job = coalesced_job(worker, POLL_JOB, self._poll)
         self._is_on = False
 
     async def switch_on(self) -> None:
@@ -67,7 +69,7 @@ class Polling:
         is_polled = self._is_on and project.settings.has_triggers  # a terminal command only rechecks its slices
         if is_polled and await self._is_due(_key("poll", project), interval):
             async with self._db.transaction() as tx:
-                await request_refresh(self._worker, tx, POLL_JOB, project.name)
+                await self._worker.enqueue(tx, POLL_JOB, project.name)
         only = [] if self._is_on else [RunRow.lane == self._worker.lane]
         waiting = service.waiting_slices(project).where(*only)
         key, pause = _key(f"prerequisites {self._worker.lane}", project), min(interval, RECHECK_SECONDS)
@@ -85,6 +87,8 @@ class Polling:
         return is_ours
 
     async def _poll(self, name: str) -> None:
+        if name not in self._projects:  # it was renamed or removed while this job waited
+            return
         project = self._projects[name]
         async with self._db.transaction() as tx:
             await pull_requests.refresh_pulls_in_turn(self._worker, tx, project, PULLS_PER_POLL)
@@ -98,7 +102,7 @@ class Polling:
             async with self._db.transaction() as tx:
                 for ticket in changed:
                     await _note_reading(tx, project, ticket)
-                    await request_refresh(self._worker, tx, READ_JOB, f"{ticket.id} {name}")
+                    await self._worker.enqueue(tx, READ_JOB, f"{ticket.id} {name}")
                 newest = await locked_cursor(tx, _key("newest", project))
                 newest.position = min(max(newest.position, changed[0].updated.timestamp()), time.time())
 

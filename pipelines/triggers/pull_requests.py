@@ -10,6 +10,7 @@ from core.markdown import clip
 from core.store.cursors import locked_cursor
 from core.store.database import Transaction
 from core.store.dedupe import is_handled, mark_handled
+from core.store.queue.job import JobName, Queue
 from core.store.queue.worker import Worker
 from core.store.tables import RunRow
 from core.templates import wrap_untrusted
@@ -19,12 +20,12 @@ from pipelines.runs import service, target, transitions
 from pipelines.runs.outcomes import Outcome
 from pipelines.runs.queries import project_of, runs_of, state_of
 from pipelines.runs.status import AWAITING_PERSON, LIVE, RunStatus
-from pipelines.triggers.coalescing import coalesced_job, request_refresh
+from pipelines.triggers.coalescing import coalesced_job
 from pipelines.triggers.comments import process_review_comments
 from trackers.code_host import PullRequest, PullState
 from trackers.writing import comment_once
 
-PULL_JOB = "read-pull-request"
+PULL_JOB = JobName("read-pull-request", Queue.BACKGROUND)
 
 
 async def refresh_pull(worker: Worker, tx: Transaction, project: Project, repo: str, pulls: Sequence[str]) -> None:
@@ -32,7 +33,7 @@ async def refresh_pull(worker: Worker, tx: Transaction, project: Project, repo: 
     for row in (await tx.scalars(unsettled)).all() if pulls else ():
         state = state_of(row)
         if state.work.repo == repo and state.work.delivery.pull and state.work.delivery.pull.id in pulls:
-            await request_refresh(worker, tx, PULL_JOB, row.id)
+            await worker.enqueue(tx, PULL_JOB, row.id)
 
 
 async def refresh_pulls_in_turn(worker: Worker, tx: Transaction, project: Project, count: int) -> None:
@@ -43,7 +44,7 @@ async def refresh_pulls_in_turn(worker: Worker, tx: Transaction, project: Projec
     for run in sorted(runs, key=lambda run: (run not in old, run <= last.position, run))[
         : count + len(old & set(runs))
     ]:
-        await request_refresh(worker, tx, PULL_JOB, run)
+        await worker.enqueue(tx, PULL_JOB, run)
         last.position = run
 
 
@@ -61,7 +62,7 @@ async def _in_review(tx: Transaction, project: Project) -> Sequence[int]:
 class FollowUps:
     def __init__(self, worker: Worker, projects: Mapping[str, Project]) -> None:
         self._worker, self._db, self._projects = worker, worker.db, projects
-        self.job = coalesced_job(self._db, PULL_JOB, self._read)
+        self.job = coalesced_job(worker, PULL_JOB, self._read)
 
     async def _read(self, key: str) -> None:
         row = await self._db.get(RunRow, int(key))

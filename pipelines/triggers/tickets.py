@@ -17,7 +17,7 @@ from pipelines.runs import service
 from pipelines.runs.queries import project_of, runs_of, state_of
 from pipelines.runs.status import ENDED
 from pipelines.triggers import comments, pull_requests
-from pipelines.triggers.coalescing import coalesced_job, request_refresh
+from pipelines.triggers.coalescing import coalesced_job
 from pipelines.triggers.polling import READ_JOB, backlog_end
 from trackers.tracker import Action, Change, Delivery, Ticket
 from trackers.writing import comment_once
@@ -26,7 +26,7 @@ from trackers.writing import comment_once
 class Triggers:
     def __init__(self, worker: Worker, projects: Mapping[str, Project]) -> None:
         self._worker, self._db, self._projects = worker, worker.db, projects
-        self.job = coalesced_job(self._db, READ_JOB, self._read_ticket)
+        self.job = coalesced_job(worker, READ_JOB, self._read_ticket)
 
     async def on_webhook(self, project: Project, delivery: Delivery) -> None:
         """Refused unless the tracker or one of the code hosts finds it authentic."""
@@ -44,12 +44,14 @@ class Triggers:
         ids, *pulls = found
         async with self._db.transaction() as tx:
             for id in ids:
-                await request_refresh(self._worker, tx, READ_JOB, f"{id} {project.name}")
+                await self._worker.enqueue(tx, READ_JOB, f"{id} {project.name}")
             for repo, numbers in zip(project.repos, pulls, strict=True):
                 await pull_requests.refresh_pull(self._worker, tx, project, repo, numbers)
 
     async def _read_ticket(self, key: str) -> None:
         id, _, name = key.partition(" ")
+        if name not in self._projects:  # it was renamed or removed while this job waited
+            return
         project, backlog = self._projects[name], await backlog_end(self._db, self._projects[name])
         try:
             ticket = await project.tracker.read(id)

@@ -5,7 +5,7 @@ import pytest
 
 from core.errors import Refused, Unavailable
 from core.store.queue import job
-from core.store.queue.job import Job, Queue, Stopped, Superseded, unless_stopped
+from core.store.queue.job import Job, JobName, Queue, Stopped, Superseded, unless_stopped
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +33,8 @@ async def play(*script, can_tell=True, telling=(), deadline=60):
     async def put_off():
         endings.append("put off")
 
-    async for _ in Job("job", Queue.BACKGROUND, work, give_up if can_tell else None, deadline).persist("1", put_off):
+    job = Job(JobName("job", Queue.BACKGROUND), work, give_up if can_tell else None, deadline)
+    async for _ in job.persist("1", put_off):
         pass
     return script, endings
 

@@ -1,9 +1,10 @@
 import asyncio
 import sys
+import time
 from datetime import timedelta
 
 import pytest
-from dbos import DBOS
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
 from sqlalchemy import select, update
 
 from core.errors import Unavailable
@@ -11,9 +12,9 @@ from core.store.database import Database
 from core.store.queue import job as queue_job
 from core.store.queue import recovery
 from core.store.queue import worker as module
-from core.store.queue.backlog import Depth
+from core.store.queue.dbos_internals import Depth
 from core.store.queue.heartbeat import Heartbeat
-from core.store.queue.job import Job, Queue
+from core.store.queue.job import Job, JobName, Queue
 from core.store.queue.worker import Worker
 from core.store.tables import WorkerRow
 from tests.support import ROOT, eventually
@@ -47,17 +48,21 @@ async def db(each_database):
         yield opened
 
 
+def named(job):
+    return JobName(job, Queue(job) if job in list(Queue) else Queue.BACKGROUND)
+
+
 def worker_with(db, lane="lane", **gates):
-    """Each gate is the job of the queue that it is named after."""
+    """Each gate is a job, in the queue that it is named after or else in the background."""
     worker = Worker(db, lane, {Queue.RUNS: 2})
-    worker.take(*(Job(name, Queue(name), gate.work, gate.give_up) for name, gate in gates.items()))
+    worker.take(*(Job(named(name), gate.work, gate.give_up) for name, gate in gates.items()))
     return worker
 
 
 async def enqueue(worker, job, *keys, lane=None):
     async with worker.db.transaction() as tx:
         for key in keys:
-            await worker.enqueue(tx, job, key, lane)
+            await worker.enqueue(tx, named(job), key, lane)
 
 
 async def test_work_is_queued_only_if_its_transaction_commits(db):
@@ -66,7 +71,7 @@ async def test_work_is_queued_only_if_its_transaction_commits(db):
     async with worker.working():
         with pytest.raises(KeyError):
             async with db.transaction() as tx:
-                await worker.enqueue(tx, "turns", "rolled back")
+                await worker.enqueue(tx, named("turns"), "rolled back")
                 raise KeyError
         await enqueue(worker, "turns", "committed")
         await worker.until_idle()
@@ -95,12 +100,138 @@ async def test_work_waits_for_a_worker_of_its_own_lane(db):
         await enqueue(first, "turns", "theirs", lane="other")
         await enqueue(first, "turns", "ours")
         await first.until_idle()
-        async with db.reading() as reader:
-            assert (await second.is_served(reader, "lane"), await first.is_served(reader, "other")) == (True, False)
     async with second.working():
         await second.until_idle()
 
     assert (ours.done, theirs.done) == (["ours"], ["theirs"])
+
+
+async def test_a_lane_is_served_while_a_worker_takes_its_runs(db):
+    chat = worker_with(db, turns=Gate())
+    other = Heartbeat(db, "lane")
+    other.queues = {Queue.RUNS}
+    async with db.reading() as reader:
+        assert not await chat.is_served(reader, "lane")
+    await other.beat()
+    async with db.reading() as reader:
+        assert await chat.is_served(reader, "lane")
+        assert not await chat.is_served(reader, "other")
+
+
+async def test_a_job_waits_in_its_own_queue_for_a_worker_that_takes_it(db):
+    gate = Gate()
+    gate.is_open.set()
+    chat = worker_with(db, turns=gate)
+    async with chat.working():
+        await enqueue(chat, "runs", "run")
+        await enqueue(chat, "turns", "turn")
+        await eventually(lambda: gate.done)
+    assert await chat.backlog.depth(Queue.RUNS) == Depth(waiting=1)
+
+    runs = worker_with(db, runs=gate)
+    async with runs.working():
+        await runs.until_idle()
+    assert gate.done == ["turn", "run"]
+
+
+async def test_an_unknown_job_in_a_shared_queue_is_put_off_for_a_worker_that_knows_it(db):
+    gate = Gate()
+    gate.is_open.set()
+    older = worker_with(db, post=Gate())
+    async with older.working():
+        await enqueue(older, "newer", "a", "a")
+        await older.until_idle()
+    assert await older.backlog.depth(Queue.BACKGROUND) == Depth(put_off=1)
+
+    async with worker_with(db, newer=gate).working():
+        (later,) = await DBOS.list_workflows_async(status="DELAYED")
+        await DBOS.set_workflow_delay_async(later.workflow_id, delay_seconds=0)
+        await eventually(lambda: gate.done == ["a"])
+
+
+@pytest.mark.parametrize(("queue", "job"), [("turns", "turn"), ("runs", "run"), ("errands", "post")])
+async def test_a_job_queued_as_the_first_release_did_goes_on(db, queue, job):
+    gate = Gate()
+    gate.is_open.set()
+    url = db.url.render_as_string(hide_password=False)
+    await asyncio.to_thread(DBOS.migrate, url)
+    client = DBOSClient(
+        system_database_url=url, serializer=DBOSPortableJSONSerializer(), application_name="threadsmith", lazy=True
+    )
+    stored = {"workflow_name": "work", "queue_name": f"{queue}:lane", "queue_partition_key": f"{job}:7"}
+    await asyncio.to_thread(client.enqueue, stored | {"app_version": "1"}, job, "7")
+    client.destroy()
+
+    worker = Worker(db, "lane", {})
+    worker.take(Job(JobName(job, Queue(queue)), gate.work))
+    async with worker.working():
+        await worker.until_idle()
+    assert gate.done == ["7"]
+
+
+async def test_cancelling_what_waits_spares_the_work_in_progress_and_other_keys(db):
+    gate = Gate()
+    worker = worker_with(db, runs=gate)
+    async with worker.working():
+        await enqueue(worker, "runs", 1, 2)
+        await eventually(lambda: len(gate.inside) == 2)
+        await enqueue(worker, "runs", 1, 1, 11)
+        await worker.cancel_waiting(named("runs"), "1")
+        gate.is_open.set()
+        await worker.until_idle()
+
+    assert sorted(gate.done) == ["1", "11", "2"]
+
+
+async def test_unfinished_keys_are_those_of_one_job_in_every_lane(db):
+    gate = Gate()
+    worker = worker_with(db, post=gate)
+
+    async def unfinished():
+        async with db.transaction() as tx:
+            return await worker.backlog.unfinished_keys(tx, named("post"))
+
+    assert await unfinished() == set()  # DBOS has no tables yet
+    async with worker.working():
+        await enqueue(worker, "post", "begun")
+        await enqueue(worker, "post", "elsewhere", lane="other")
+        await enqueue(worker, "poster", "another job's", lane="other")
+        await eventually(lambda: gate.inside)
+        assert await unfinished() == {"begun", "elsewhere"}
+        gate.is_open.set()
+        await worker.until_idle()
+        assert await unfinished() == {"elsewhere"}
+
+
+async def test_work_is_given_up_after_crashes_only_by_a_worker_that_can_tell_people(db, monkeypatch):
+    monkeypatch.setattr(recovery, "MAX_CRASHES_IN_ONE_PLACE", 1)
+    gate = Gate()
+    crashed = worker_with(db, runs=gate)
+    async with crashed.working():
+        await enqueue(crashed, "runs", 1)
+        await eventually(lambda: gate.inside)
+        assert await crashed.backlog.holders() == [crashed.heartbeat.id]
+    async with db.transaction() as tx:
+        tx.add(WorkerRow(id=crashed.heartbeat.id, lane="lane", seen=time.time() - 60))
+
+    async with worker_with(db, turns=Gate()).working():
+        assert await crashed.backlog.depth(Queue.RUNS) == Depth(working=1)
+    async with worker_with(db, runs=gate).working():
+        assert [key for key, _ in gate.given_up] == ["1"]
+
+
+async def test_a_draining_worker_finishes_the_turns_if_the_others_take_only_runs(db):
+    gate = Gate()
+    worker = worker_with(db, turns=gate)
+    other = Heartbeat(db, "lane")
+    other.queues = {Queue.RUNS}
+    await other.beat()
+    async with worker.working(drain_seconds=60):
+        await enqueue(worker, "turns", "a", "a")
+        await eventually(lambda: gate.inside)
+        asyncio.get_running_loop().call_later(0.1, gate.is_open.set)
+
+    assert gate.done == ["a", "a"]
 
 
 async def test_a_clean_stop_hands_the_work_on_and_is_no_crash(db, monkeypatch):
@@ -185,7 +316,7 @@ async def test_work_that_an_outage_puts_off_frees_its_place_and_comes_back_once(
             raise Unavailable("Away.")
         yield
 
-    worker.take(Job("post", Queue.BACKGROUND, post))
+    worker.take(Job(named("post"), post))
     async with worker.working():
         await enqueue(worker, "post", "a", "a", "a")
         await worker.until_idle()
@@ -198,7 +329,7 @@ async def test_work_that_an_outage_puts_off_frees_its_place_and_comes_back_once(
 
 async def test_a_finished_command_leaves_no_queue_row_file_or_workflow(db, monkeypatch, tmp_path):
     monkeypatch.setattr(recovery, "_KEEP_FINISHED", timedelta(seconds=-5))
-    command, server = worker_with(db, "command", turns=(gate := Gate())), worker_with(db, "server")
+    command, server = worker_with(db, "command", turns=(gate := Gate())), worker_with(db, "server", runs=gate)
     gate.is_open.set()
     async with command.working():
         await enqueue(command, "turns", "a")
@@ -207,9 +338,7 @@ async def test_a_finished_command_leaves_no_queue_row_file_or_workflow(db, monke
 
     async with server.working():
         await server.recovery.tidy()
-        assert sorted(queue.name for queue in await DBOS.list_queues_async()) == [
-            f"{queue}:server" for queue in sorted(Queue)
-        ]
+        assert [queue.name for queue in await DBOS.list_queues_async()] == ["runs:server"]
         assert await db.all(select(WorkerRow.lane)) == ["server"]
         assert not await DBOS.list_workflows_async()
 
@@ -220,7 +349,7 @@ import asyncio, os
 import alembic.command, asyncpg
 from core.store.database import Database
 from core.store.counters import locked_counter, next_number
-from core.store.queue.job import Job, Queue
+from core.store.queue.job import Job, JobName, Queue
 from core.store.queue.worker import Worker
 
 async def live(is_first):
@@ -238,11 +367,11 @@ async def live(is_first):
 
     async with Database() as db:
         worker = Worker(db, "lane", {})
-        worker.take(Job("run", Queue.RUNS, work, give_up))
+        worker.take(Job(JobName("run", Queue.RUNS), work, give_up))
         async with worker.working():
             if is_first:
                 async with db.transaction() as tx:
-                    await worker.enqueue(tx, "run", 7)
+                    await worker.enqueue(tx, JobName("run", Queue.RUNS), 7)
             await worker.until_idle()
 
 for life in range(20):

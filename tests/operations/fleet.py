@@ -46,7 +46,7 @@ def _threadsmith(args, env, log):
 
     signal.signal(signal.SIGUSR1, as_if_half_a_minute_had_passed)
     os.environ.clear()
-    os.environ.update(env)
+    os.environ.update({name: value for name, value in env.items() if value is not None})
     os.dup2(os.open(log, os.O_WRONLY), sys.stderr.fileno())
     sys.argv = ["threadsmith", *args]
     cli.main()
@@ -58,6 +58,7 @@ class Server:
     log: Path
     url: str = ""
     id: str = ""
+    only: str | None = None
 
     def send(self, which):
         if self.process.is_alive():
@@ -88,17 +89,21 @@ class Fleet:
     def servers(self):
         return [server for server in self._all if server.url and server.process.is_alive()]
 
-    async def start(self, *, machine=None):
+    async def start(self, *, machine=None, only=None):
         """Servers on different machines have different homes, so only the heartbeat tells of a death."""
         env = {"THREADSMITH_HOME": str(self._world.folder / machine)} if machine else {}
-        log = (server := self._fork(("serve", "--port", "0"), env)).log
+        if only == "runs":
+            env |= {name: None for name in os.environ if name.startswith(("SLACK_", "TEAMS_"))}
+        server = self._fork(("serve", "--port", "0", *(("--only", only) if only else ())), env)
+        server.only = only
+        log = server.log
 
         def listening():
             assert server.process.is_alive(), log.read_text()
             return re.search(r"Listening on (\S+) as worker (\w+)", log.read_text())
 
         server.url, server.id = (await eventually(listening)).groups()
-        if self._world.chat:
+        if self._world.chat and only != "runs":
             self._world.chat.bot_url = server.url
         return server
 
@@ -132,9 +137,10 @@ class Fleet:
 
         async def attempt():
             nonlocal event, result
-            if not self.servers:
+            listening = [server for server in self.servers if server.only != "runs"]
+            if not listening:
                 return False
-            chat.bot_url, (sending, event) = pick(self.servers).url, (event, None)
+            chat.bot_url, (sending, event) = pick(listening).url, (event, None)
             try:
                 result = await (sending or chat.redeliver())
             except (NotAcknowledged, aiohttp.ClientError):

@@ -144,8 +144,9 @@ class Story:
             asyncio.get_running_loop().call_later(HANG_SECONDS, fault.release.set)
         async with self._one_at_a_time:
             if kind in KILLS:
-                await (await eventually(lambda: self._doing(write.job))).end()
-                await self.fleet.start()
+                killed = await eventually(lambda: self._doing(write.job))
+                await killed.end()
+                await self.fleet.start(only=killed.only)
             elif kind == "database restart":
                 await asyncio.to_thread(self.postgres.stop)
                 fault.release.set()
@@ -191,14 +192,15 @@ async def check(world, story):
     return len(texts) - meant
 
 
-async def play(world, chat, faults, request):
+async def play(world, chat, faults, request, roles=None):
     postgres = request.getfixturevalue("postgres") if "THREADSMITH_DATABASE_URL" in os.environ else None
     faults = {name: kind for name, kind in faults.items() if postgres or kind != "database restart"}
     await world.add_chat(chat)
     world.model.respond = lambda seen: partner(seen) if role_of(seen) == "partner" else world.cast(seen)
     world.project["sandbox"] = {"clone_timeout": 20}
     async with Fleet(world) as fleet:
-        await asyncio.gather(*(fleet.start() for _ in range(2 if postgres else 1)))
+        roles = roles or [None] * (2 if postgres else 1)
+        await asyncio.gather(*(fleet.start(only=role) for role in roles))
         await (story := Story(world, fleet, faults, postgres)).play()
         repeats = await check(world, story)
     print(f"\n{dict(Counter(faults.values()))}: {repeats} repeated posts, {len(story.retried)} retries by a person")
@@ -232,6 +234,14 @@ async def test_overloads_of_a_turn_a_filing_and_a_run_need_nobody(world, request
 @pytest.mark.parametrize("faults", stories(("chat", "model", "tracker", "git", "code host"), OUTAGES))
 async def test_with_slack_nothing_is_lost_and_nothing_happens_twice(world, faults, request):
     assert await play(world, FakeSlack(), faults, request) == 0
+
+
+@pytest.mark.faults
+@pytest.mark.timeout(900)
+@pytest.mark.usefixtures("each_database")
+@pytest.mark.parametrize("faults", stories(("chat", "model", "tracker", "git", "code host"), OUTAGES))
+async def test_with_one_server_in_each_role_nothing_is_lost_and_nothing_happens_twice(world, faults, request):
+    assert await play(world, FakeSlack(), faults, request, roles=("chat", "runs")) == 0
 
 
 @pytest.mark.faults

@@ -9,7 +9,6 @@ from sqlalchemy import select
 
 from core.store.tables import RunRow
 from pipelines.runs.queries import state_of
-from pipelines.triggers.coalescing import request_refresh
 from pipelines.triggers.polling import POLL_JOB
 from tests.fakes.model import say
 from tests.support import git
@@ -74,7 +73,7 @@ class Desk:
         """One poll, now."""
         await self.world.app.polling.tick()
         async with self.world.app.db.transaction() as tx:
-            await request_refresh(self.world.app.worker, tx, POLL_JOB, "shop")
+            await self.world.app.worker.enqueue(tx, POLL_JOB, "shop")
         await self.world.settled()
 
     async def file(self, text="", labels=(), by=None):

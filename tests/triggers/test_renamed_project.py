@@ -1,6 +1,5 @@
 """Triggers across a renaming of their project."""
 
-from core.store.counters import next_number
 from core.store.cursors import locked_cursor
 from pipelines.triggers.polling import READ_JOB
 
@@ -30,6 +29,6 @@ async def test_a_ticket_that_was_polled_but_not_yet_read_starts(desk):
         async with app.db.transaction() as tx:
             seen = await locked_cursor(tx, f"seen:shop {app.project.tracker.address} {ticket.id}")
             seen.position = ticket.updated.timestamp()
-            await next_number(tx, f"asked:{READ_JOB} {ticket.id} shop")
+            await app.worker.enqueue(tx, READ_JOB, f"{ticket.id} shop", delay=600)
 
     assert await restart_renamed(desk) == [(ticket.id, "store")]

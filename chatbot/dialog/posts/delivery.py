@@ -11,7 +11,7 @@ from chatbot.dialog.posts import cards
 from chatbot.dialog.session import POST, POST_JOB, Session
 from chatbot.platforms.chat import Post
 from core.errors import ConfigError, Refused
-from core.store.queue.job import Progress, Queue, explain, is_outage
+from core.store.queue.job import Progress, explain, is_outage
 from core.store.tables import OutboxRow, PostRow
 
 SHORTEST_PAUSE_SECONDS = 10.0
@@ -62,7 +62,7 @@ async def _tell_of_refusal(session: Session, row: PostRow, post: Post, why: str)
 
 async def _try_again_later(session: Session, row: PostRow) -> None:
     """Keep the posts of a thread that takes nothing from us, as after a token is revoked or the bot is removed."""
-    is_queued = await session.worker.backlog.will_look_at(Queue.BACKGROUND, f"{POST_JOB}:{session.id}")
+    is_queued = await session.worker.backlog.waiting(POST_JOB, session.id)
     now = time.time()
     async with session.db.transaction() as tx:
         post = await tx.get_one(PostRow, row.id, with_for_update=True)

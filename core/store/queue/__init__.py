@@ -1,1 +1,1 @@
-"""The durable job queue, on DBOS."""
+"""This package is the durable job queue, which runs on DBOS."""

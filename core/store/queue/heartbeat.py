@@ -1,4 +1,4 @@
-"""Which workers are alive: a heartbeat on the database's clock tells other machines, and a locked file this one."""
+"""A heartbeat on the database's clock tells other machines that a worker is alive, and a locked file tells this one."""
 
 import secrets
 from pathlib import Path
@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, delete, select
 
 from core.home import home
 from core.store.database import Database, Transaction, lock
+from core.store.queue.job import Queue
 from core.store.tables import WorkerRow
 
 BEAT_SECONDS = 3
@@ -20,22 +21,26 @@ class Heartbeat:
 
     def __init__(self, db: Database, lane: str) -> None:
         self.id = secrets.token_hex(8)
+        self.queues = set(Queue)
+        """The worker takes work from these."""
         self._db = db
         self._lane = lane
         _folder().mkdir(exist_ok=True)
         self._held = FileLock(_folder() / f"{self.id}.lock")
 
     async def beat(self) -> bool:
-        """Returns whether the row was still there. If not, the others have taken this worker for dead."""
+        """Return whether the row was still there. If not, the others have taken this worker for dead."""
         if not self._held.is_locked:
             self._held.acquire()
         async with self._db.transaction(skips_the_line=True) as tx:
-            if row := await tx.get(WorkerRow, self.id, with_for_update=True):
+            row = await tx.get(WorkerRow, self.id, with_for_update=True)
+            if row:
                 row.seen = self._db.clock()
             else:
                 await lock(tx, "lanes")  # not while the queues of empty lanes are being deleted
                 (_folder() / self.id).touch()
-                tx.add(WorkerRow(id=self.id, lane=self._lane, seen=self._db.clock()))
+                queues = " ".join(sorted(self.queues))
+                tx.add(WorkerRow(id=self.id, lane=self._lane, queues=queues, seen=self._db.clock()))
         return row is not None
 
     async def leave(self) -> None:
@@ -45,8 +50,15 @@ class Heartbeat:
             self._held.release()
 
     async def of_lane(self, reader: Transaction, lane: str) -> dict[str, bool]:
-        """The lane's other workers, and whether each is alive."""
+        """Return the lane's other workers, and whether each is alive."""
         return await _workers(self._db, reader, WorkerRow.lane == lane, WorkerRow.id != self.id)
+
+    async def another_takes(self, reader: Transaction, lane: str, queue: Queue) -> bool:
+        """Return whether another live worker takes work from this queue."""
+        takers = await _workers(
+            self._db, reader, WorkerRow.lane == lane, WorkerRow.id != self.id, WorkerRow.queues.contains(queue.value)
+        )
+        return any(takers.values())
 
     async def forget(self, id: str) -> None:
         async with self._db.transaction() as tx:
@@ -55,7 +67,7 @@ class Heartbeat:
             (_folder() / name).unlink(missing_ok=True)
 
     async def forget_the_long_dead(self) -> None:
-        """Those of lanes that nobody has come back to."""
+        """Forget the workers of lanes that nobody has come back to."""
         for id in await self._db.all(
             select(WorkerRow.id).where(WorkerRow.seen < self._db.clock() - FORGOTTEN_AFTER_SECONDS)
         ):

@@ -1,4 +1,4 @@
-"""What durable work looks like to the packages that own it."""
+"""A job is durable work, as the package that owns it declares it."""
 
 import asyncio
 import logging
@@ -10,16 +10,13 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import Protocol, Self, TypeVar
 
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from core.errors import ThreadsmithError, Unavailable
 from core.redaction import redact
-
-if TYPE_CHECKING:
-    from core.store.queue.worker import Worker
 
 T = TypeVar("T")
 Progress = AsyncGenerator[None, None]
@@ -28,7 +25,7 @@ FIRST_PAUSE_SECONDS = 0.5
 MAX_OUTAGE_RETRIES = 120  # about an hour and a half
 RETRIES_BEFORE_PUTTING_OFF = 5
 EVENT_SECONDS = 1
-"""How long storing an event is tried again. Not every sender repeats one, and Slack waits for three seconds."""
+"""Storing an event is tried again for this long. Not every sender repeats one, and Slack waits for three seconds."""
 # SQLSTATEs: a lost connection, a deadlock, no room or no free connection, a shutdown, a transaction left open,
 # a server that takes no writes.
 READ_ONLY = "25006"
@@ -39,32 +36,45 @@ log = logging.getLogger(__name__)
 
 
 class Queue(StrEnum):
-    """Separate, so that long work never starves short work."""
+    """The queues are separate, so that long work never starves short work."""
 
     TURNS = "turns"
     RUNS = "runs"
     BACKGROUND = "errands"
 
 
+class JobName(str):
+    """A job's stored name carries its queue, so that a process can enqueue a job that only another can do."""
+
+    queue: Queue
+
+    def __new__(cls, name: str, queue: Queue) -> Self:
+        self = super().__new__(cls, name)
+        self.queue = queue
+        return self
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, Queue]]:
+        return type(self), (str(self), self.queue)
+
+
 @dataclass(frozen=True)
 class Job:
-    """Work on one key at a time, such as one thread or one run.
+    """A job works on one key at a time, such as one thread or one run.
 
     `work` reads what there is to do from our tables, and yields each time it has stored some progress. It is started
     afresh after a crash or an outage, and may be started when there is nothing to do.
     """
 
-    name: str
-    queue: Queue
+    name: JobName
     work: Callable[[str], Progress]
     give_up: Callable[[str, str], Awaitable[None]] | None = None
-    """Tells people why the work on a key cannot go on, and leaves the key free for more. A job that has no way to tell
+    """This tells people why the work on a key cannot go on, and frees the key. A job that has no way to tell
     them, such as the one that posts, is put off for as long as an outage lasts."""
     deadline: float = 900
-    """Seconds from one yield to the next."""
+    """This many seconds may pass from one yield to the next."""
 
     async def persist(self, key: str, put_off: Callable[[], Awaitable[None]]) -> Progress:
-        """The work, started afresh after each outage. If it cannot go on, it is given up with a reason, or put off."""
+        """Do the work, afresh after each outage. If it cannot go on, give it up with a reason, or put it off."""
         failures = 0
         while True:
             try:
@@ -124,7 +134,7 @@ async def _wait_out(outage: Exception, failures: int) -> None:
 
 
 def is_outage(error: Exception) -> bool:
-    """Whether a service or the database is away, as opposed to something being wrong with the work."""
+    """Return whether a service or the database is away, as opposed to something being wrong with the work."""
     if isinstance(error, DBAPIError):
         code = getattr(error.orig, "sqlstate", None) or getattr(error.orig, "sqlite_errorname", "")
         return error.connection_invalidated or code.startswith((*_POSTGRESQL_OUTAGES, *_SQLITE_OUTAGES))
@@ -132,7 +142,7 @@ def is_outage(error: Exception) -> bool:
 
 
 def explain(error: Exception) -> str:
-    """The error as a person should read it. One that we did not foresee goes to the log in full."""
+    """Word an error for a person. One that we did not foresee goes to the log in full."""
     if isinstance(error, ThreadsmithError):
         return redact(str(error))
     log.error("Unexpected failure", exc_info=error)
@@ -147,8 +157,13 @@ class Stopped(Exception):
     """A person called the work off."""
 
 
+class Pausing(Protocol):
+    async def pause(self, key: str, seconds: float) -> None:
+        """Sleep, unless the key is nudged first."""
+
+
 async def unless_stopped(
-    worker: "Worker", key: str, is_stopped: Callable[[], Awaitable[object]], work: Awaitable[T]
+    worker: Pausing, key: str, is_stopped: Callable[[], Awaitable[object]], work: Awaitable[T]
 ) -> T:
     """Await the work, cancelling it once the stored flag is set. `worker.nudge(key)` has the flag read at once."""
 
@@ -162,7 +177,8 @@ async def unless_stopped(
                 if not is_outage(error):  # the work, perhaps a paid call, may well outlast it
                     raise
 
-    working, watching = asyncio.ensure_future(work), asyncio.create_task(watch())
+    working = asyncio.ensure_future(work)
+    watching = asyncio.create_task(watch())
     try:
         await asyncio.wait((working, watching), return_when=asyncio.FIRST_COMPLETED)
         if working.done():

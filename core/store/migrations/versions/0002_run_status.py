@@ -57,6 +57,11 @@ def upgrade() -> None:
     _split_facts()
     _add_first_refusal_of_posts()
     _add_known_projects()
+    _add_queues_of_workers()
+
+
+def _add_queues_of_workers() -> None:
+    op.add_column("workers", sa.Column("queues", sa.Text, nullable=False, server_default="errands runs turns"))
 
 
 def _group_run_states() -> None:
@@ -186,7 +191,9 @@ def _split_facts() -> None:
             column = run_columns[kind]
             table = sa.table("runs", sa.column("id"), sa.column(column.name, column.type))
             op.execute(table.update().where(table.c.id == int(subject)).values({column.name: int(value)}))
-        elif kind in ("phases", "runs", "tickets", "asked", "done"):
+        elif kind in ("asked", "done"):  # the queue itself holds the requests that these counted
+            continue
+        elif kind in ("phases", "runs", "tickets"):
             new_rows[counters].append({"name": key, "value": int(value)})
         elif kind in ("backlog", "poll", "prerequisites", "newest", "seen", "poked"):
             new_rows[cursors].append({"name": key, "position": value})
