@@ -12,9 +12,10 @@ from agent.tools import Effect, MethodToolset, tool
 from core.errors import Refused
 from core.markdown import code, fenced
 from core.templates import render
+from pipelines.runs import checking
 from pipelines.runs.context import RunContext
 from pipelines.runs.events import Event, EventKind
-from pipelines.verification import change_policy, environment
+from pipelines.verification import change_policy
 from sandbox.isolation import Completed
 from sandbox.source import normal_path
 from sandbox.workspace import Workspace
@@ -58,7 +59,7 @@ class CoderTools(MethodToolset):
             raise Refused(f"{path} is not an executable file.")
         async with self._workspace() as workspace:
             done = await workspace.run([f"./{path}", *args])
-        run.state.work.environment.validators[path] = list(args)
+        run.state.work.validators[path] = list(args)
         if done.exit_code:
             text = f"{code(shlex.join([path, *args]))} failed:\n\n{fenced(done.output[-4000:])}"
             run.effects.events.append(Event(kind=EventKind.CHECKS_FAILED, text=text))
@@ -90,10 +91,11 @@ class CoderTools(MethodToolset):
         """
         run = self._run
         if may_install:
-            await environment.relock(run)
+            await checking.relock(run)
         head = await run.worktree.head()
         if may_install or run.worktree.installed is None:
-            run.worktree.installed = await environment.dependencies(run, head if may_install else None)
+            source = head if may_install else await run.worktree.base()
+            run.worktree.installed = await checking.install(run, source)
         workspace = await run.repo.workspace_factory.workspace(
             run.worktree.workspace, await run.worktree.at(run.state.work.branch.tip), head, run.worktree.installed
         )

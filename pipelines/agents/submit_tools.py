@@ -12,7 +12,7 @@ from pipelines.agents.briefing import SPECIALISTS
 from pipelines.agents.plan_files import with_files
 from pipelines.runs.context import RunContext
 from pipelines.runs.plan import Lead, Plan, PlannedFile
-from pipelines.verification.results import Finding
+from pipelines.verification.review import Finding
 from sandbox.source import Source
 
 RewritesTests = Annotated[

@@ -19,8 +19,7 @@ async def pin(run: RunContext, tip: str) -> None:
     latest = await target.source_of(run.repo, state)
     if (fork := latest.repository.merge_base(latest.commit, tip)) is None:
         raise Refused(f"The branch {code(state.work.branch.name)} shares no history with the base branch. Rename it.")
-    if state.work.branch.base != str(fork):
-        state.work.branch.base, state.work.environment.baseline, state.work.evidence.verification = str(fork), {}, None
+    state.work.branch.base = str(fork)
 
 
 async def withdrawn(run: RunContext) -> End | None:

@@ -17,7 +17,7 @@ from pipelines.runs.queries import state_of
 from pipelines.runs.state import RunState
 from pipelines.runs.worktree import Worktree
 from pipelines.specs.phase_spec import PhaseSpec, read_spec
-from pipelines.verification import change_policy
+from pipelines.verification.change import Change
 
 _read_spec = lru_cache(maxsize=16)(read_spec)
 
@@ -64,8 +64,8 @@ class RunContext:
         """What people have said that no step has read yet."""
         self.background: dict[str, str] = {}
         """Derived from the source, so kept only in memory."""
-        self.screenings: dict[str, change_policy.Screening] = {}
-        """The latest, under all that it depends on."""
+        self.changes: dict[str, Change] = {}
+        """The work as the change policy last saw it, under a key of all that this depends on."""
 
     async def save_effects(self, tx: Transaction) -> list[Event]:
         """Store the step's conversations and rows. Returns its events, for the caller to record."""

@@ -18,6 +18,7 @@ class Outcome(StrEnum):
     CHECKS_FAILED = "checks failed"
     CHECKS_WEAKENED = "checks weakened"
     CRITERIA_UNMET = "criteria unmet"
+    NOT_CONFIRMED = "not confirmed"
     NO_CHANGE = "no change"
     TOO_MANY_FILES = "too many files"
     SECRET_FOUND = "secret found"

@@ -6,10 +6,10 @@ from agent.settings import RoleName
 from core.stored import Stored
 from pipelines.runs.outcomes import Answer, Ending, Outcome, Question
 from pipelines.runs.plan import Lead, Plan
-from pipelines.verification.results import CheckResult, Finding, Verification
+from pipelines.verification.environment import Environment
+from pipelines.verification.evidence import Evidence
+from pipelines.verification.review import Review
 from trackers.code_host import PullRequest
-
-FOLLOW_UP_CRITERION = "The follow-up does what was asked of it, and removes or breaks nothing else"
 
 
 class RunRequest(Stored, frozen=True):
@@ -105,14 +105,6 @@ class Coding(Stored):
     was_sent_back: bool = False
 
 
-class Review(Stored):
-    """What the reviewer found."""
-
-    count: int = 0
-    reviewed_digest: str = ""
-    findings: list[Finding] = []
-
-
 class Branch(Stored):
     """The run's branch and the commits that it works from."""
 
@@ -129,39 +121,6 @@ class Branch(Stored):
     """The commit that the stored changes apply to, and that our next commit goes on."""
     is_behind: bool = False
     """Time has passed, so people may have added to the branch."""
-
-
-class Environment(Stored):
-    """How the repository is set up and checked."""
-
-    touched: list[str] = []
-    """The paths that the toolchain and the checks were chosen for."""
-    toolchain: str = ""
-    setup: str | None = None
-    checks: list[str] = []
-    validators: dict[str, list[str]] = {}
-    conditions_digest: str = ""
-    """A digest of the settings under which the checks ran."""
-    locked_digest: str = ""
-    """A digest of the manifests and lock files, from when those were last regenerated."""
-    baseline: dict[str, CheckResult] = {}
-
-
-class Evidence(Stored):
-    """What the checks and the change policy have shown of the work."""
-
-    verification: Verification | None = None
-    red_runs: dict[str, list[CheckResult]] = {}
-    """The checks that newly failed, under a digest of the files and the settings that they ran with."""
-    flaky: str = ""
-    """What was seen when a check last gave different results on the same files."""
-    red_on_old_code: dict[str, bool] = {}
-    """For each set of new tests that has been run there, whether it failed."""
-    left_out: dict[str, str] = {}
-    """Paths whose changes were tried and are not pushed, with the reason."""
-    caught: list[str] = []
-    """Other ways in which the checks were found weakened."""
-    changed: list[str] = []
 
 
 class Delivery(Stored):
@@ -184,6 +143,10 @@ class RepoWork(Stored):
     repo: str = ""
     branch: Branch = Field(default_factory=Branch)
     environment: Environment = Field(default_factory=Environment)
+    validators: dict[str, list[str]] = {}
+    """The repository's scripts that the coder ran, with their arguments. They join the checks."""
+    locked_digest: str = ""
+    """A digest of the manifests and lock files, from when those were last regenerated."""
     evidence: Evidence = Field(default_factory=Evidence)
     delivery: Delivery = Field(default_factory=Delivery)
 
@@ -216,12 +179,6 @@ class RunState(Stored):
     def is_done(self) -> bool:
         """Whether the run has ended with its work as asked."""
         return self.work_outcome is not None and self.work_outcome.is_successful
-
-    def criterion(self, number: int) -> str:
-        """Return what the finding of this number is about. The one past the plan's criteria is about a follow-up."""
-        if self.planning.plan and number <= len(self.planning.plan.criteria):
-            return self.planning.plan.criteria[number - 1]
-        return FOLLOW_UP_CRITERION
 
     @property
     def is_approved(self) -> bool:

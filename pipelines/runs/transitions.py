@@ -128,8 +128,7 @@ async def reopen(worker: Worker, tx: Transaction, row: RunRow, state: RunState, 
     state.position.step = step
     state.position.ending = None
     state.coding.attempts, state.coding.was_sent_back = 0, False
-    if state.work.evidence.verification and state.work.evidence.verification.outcome is not Outcome.SUCCESS:
-        state.work.evidence.verification = None
+    state.work.evidence.try_again()
     await enqueue(worker, tx, row, state, Input.REOPEN, *happened, Event(kind=EventKind.STEP, text=step))
 
 

@@ -9,11 +9,10 @@ from pipelines.agents.briefing import briefing
 from pipelines.agents.coder_tools import CoderTools
 from pipelines.agents.submit_tools import Amendment, CoderExits, GaveUp
 from pipelines.pipeline import APPROVAL, EXECUTE, Again, Back, Continue, End, Park, StepResult, step
-from pipelines.runs import branch_sync
+from pipelines.runs import branch_sync, checking
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
 from pipelines.steps.plan import propose
-from pipelines.verification import environment
 from sandbox.dependencies import SetupFailed
 
 
@@ -24,16 +23,19 @@ async def agentic_execute(run: RunContext) -> StepResult:
     state.coding.extra_passes = {name: True for name, is_done in state.coding.extra_passes.items() if is_done}
     result = await _code(run)
     if result == Continue() and _is_idle_follow_up(run):
-        return End(Outcome.NO_CHANGE, "Nothing more was changed.")
+        why = "Nothing more was changed."
+        pull = state.work.delivery.pull
+        if pull and pull.head != state.work.branch.tip:
+            why += " What people have pushed to the branch since has not been checked."
+        return End(Outcome.NO_CHANGE, why)
     return result
 
 
 def _is_idle_follow_up(run: RunContext) -> bool:
     """Whether finished work was taken up again and left as it was. A `retry` of a draft is checked again instead."""
-    state, delivered_as = run.state, run.state.work.delivery.delivered_as
-    if run.worktree.patch or not (
-        delivered_as and state.work.delivery.pull and state.work.delivery.pull.head == state.work.branch.tip
-    ):
+    state = run.state
+    delivered_as = state.work.delivery.delivered_as
+    if run.worktree.patch or not delivered_as:
         return False
     return delivered_as.is_successful or (delivered_as.has_finished_change and bool(state.requests))
 
@@ -69,7 +71,7 @@ async def _tell_of_other_checks(run: RunContext) -> None:
         run.state.work.environment.conditions_digest,
     )
     with suppress(SetupFailed):  # the checks report it
-        await environment.prepare_environment(run, state.work.environment.touched)
+        await checking.prepare_environment(run, state.work.environment.touched)
     if state.work.environment.checks != before:
         state.inbox.note("coder", f"The checks are now: {', '.join(map(code, state.work.environment.checks))}.")
     elif conditions not in ("", state.work.environment.conditions_digest):
@@ -113,5 +115,5 @@ async def _code(run: RunContext) -> StepResult:
         if not state.work.delivery.pull:
             state.coding.first_summary = round.text
     with suppress(SetupFailed):  # the checks report it
-        await environment.relock(run)
+        await checking.relock(run)
     return Continue()

@@ -5,11 +5,10 @@ from datetime import UTC, datetime
 
 from pipelines.pipeline import EXECUTE, PUSH, RECORD, TEST, Back, Continue, End, StepResult, step
 from pipelines.reporting import pull_text, run_record
-from pipelines.runs import branch_sync
+from pipelines.runs import branch_sync, checking
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Ending, Outcome
 from pipelines.runs.state import RunState
-from pipelines.verification import change_policy, keystone
 from sandbox import changes
 from sandbox.source import Source
 
@@ -17,23 +16,22 @@ from sandbox.source import Source
 @step(RECORD, "delivering")
 async def write_run_result(run: RunContext) -> StepResult:
     """Only here does a run get to call itself successful, and only for the very files that were checked."""
-    state, screening = run.state, await keystone.apply_policy(run)
-    objection = keystone.policy_violation(run, screening)
-    if state.work.evidence.verification and state.work.evidence.verification.of != change_policy.fingerprint(
-        await run.worktree.head()
-    ):
-        state.work.evidence.verification = None
+    state = run.state
+    change = await checking.change_of(run)
+    objection = await checking.violation(run)
+    verification = await checking.current_verification(run)
+    review = await checking.current_review(run)
     if state.position.ending is None:
         if run.messages:
             return Back(EXECUTE)
         if TEST not in run.pipeline.names:
             verdict = objection or (Outcome.NOT_VERIFIED, "No check was run on this change.")
-        elif not (state.work.evidence.verification and state.work.evidence.verification.is_accepted):
+        elif not (verification and verification.outcome.has_finished_change and review.accepts):
             return Back(TEST)
         else:
-            verdict = objection or (state.work.evidence.verification.outcome, state.work.evidence.verification.why)
+            verdict = objection or (verification.outcome, verification.why)
         state.position.ending = Ending(outcome=verdict[0], why=verdict[1], resume_at=EXECUTE)
-    if screening.secrets and objection:
+    if change.screening.secrets and objection:
         return End(*objection, resume_at=EXECUTE)
     if not state.work.evidence.changed:
         return End(
@@ -47,7 +45,7 @@ async def write_run_result(run: RunContext) -> StepResult:
     state.work.delivery.records_fail_checks &= not state.position.ending.outcome.has_finished_change
     state.work.delivery.record = await run_record.report(run, "result.md")
     if state.position.ending.outcome.has_finished_change and any((records := run_record.files(run)).values()):
-        state.work.delivery.records_fail_checks = await keystone.spoils_the_checks(run, records)
+        state.work.delivery.records_fail_checks = await checking.spoils_the_checks(run, records)
     return Continue()
 
 
@@ -88,7 +86,7 @@ def _after_catching_up(state: RunState, ending: Ending, conflicts: list[str]) ->
 
 async def _commit(run: RunContext, outcome: Outcome) -> Source:
     """The same state gives the same commit, so a push that was interrupted is recognised."""
-    content = changes.with_files((await keystone.apply_policy(run)).allowed, run_record.files(run))
+    content = changes.with_files((await checking.change_of(run)).allowed, run_record.files(run))
     when = datetime.fromtimestamp(run.state.work.delivery.recorded_at, UTC)
     return changes.commit(
         content, await run.worktree.at(run.state.work.branch.tip), run_record.commit_message(run, outcome), when

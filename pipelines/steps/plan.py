@@ -5,21 +5,17 @@ from pipelines.agents import roles
 from pipelines.agents.briefing import briefing
 from pipelines.agents.submit_tools import PlannerTools
 from pipelines.pipeline import APPROVAL, PLAN, TEST, Again, Back, Continue, End, Park, StepResult, step
+from pipelines.runs import checking
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome, Question, Wait
 from pipelines.runs.plan import Plan
-from pipelines.verification import change_policy, environment, protected_files
+from pipelines.verification import change_policy, protected_files
 from sandbox.dependencies import SetupFailed
 
 
 def propose(run: RunContext, plan: Plan) -> None:
     """Make this the run's plan. Nothing is coded until it is approved."""
-    if run.state.planning.plan and plan.criteria != run.state.planning.plan.criteria:
-        run.state.review.findings, run.state.review.reviewed_digest = [], ""
-    run.state.planning.plan, run.state.work.evidence.verification = (
-        plan,
-        run.state.work.evidence.verification if plan == run.state.planning.plan else None,
-    )
+    run.state.planning.plan = plan
 
 
 @step(PLAN, "planning")
@@ -57,7 +53,7 @@ async def approval(run: RunContext) -> StepResult:
             )
         return Back(PLAN)
     try:
-        await environment.prepare_environment(run, state.planning.plan.paths)
+        await checking.prepare_environment(run, state.planning.plan.paths)
     except SetupFailed as error:
         return End(Outcome.SETUP_FAILED, str(error))
     if (

@@ -6,14 +6,13 @@ from core.errors import Refused, Unavailable
 from core.store.tables import RunRow
 from pipelines.agents import roles, ticket_context
 from pipelines.pipeline import CHECKOUT, TEST, Continue, End, Park, StepResult, step
-from pipelines.runs import branch_sync, target
+from pipelines.runs import branch_sync, checking, target
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome, Question, Wait
 from pipelines.runs.queries import runs_of, state_of
 from pipelines.runs.state import Branch, RunState
 from pipelines.specs import ticket_fields
 from pipelines.steps import prerequisites
-from pipelines.verification import environment
 from sandbox.dependencies import SetupFailed
 from sandbox.git import GitError
 from trackers.code_host import PullState
@@ -36,7 +35,7 @@ async def checkout_source(run: RunContext) -> StepResult:
     state.work.branch.name, state.work.branch.target_branch = await _branch(run, earlier)
     await mirror.check_push(state.work.branch.name)
     state.work.branch.origin = mirror.tip(state.work.branch.name) or (await mirror.latest()).commit
-    state.work.branch.tip, state.work.environment.baseline = state.work.branch.origin, {}
+    state.work.branch.tip = state.work.branch.origin
     await branch_sync.pin(run, state.work.branch.tip)
     await _take_over(run, [each.work.branch for each in earlier if each.work.branch.name == state.work.branch.name])
     await run.worktree.save_changes(await run.worktree.at(state.work.branch.origin), on=state.work.branch.origin)
@@ -54,7 +53,7 @@ async def bootstrap_project(run: RunContext) -> StepResult:
         await run.worktree.at(run.state.work.branch.origin), await ticket_context.search_text(run), 3
     )
     try:
-        await environment.prepare_environment(run, [hit.path for hit in likely])
+        await checking.prepare_environment(run, [hit.path for hit in likely])
     except SetupFailed as error:
         return End(Outcome.SETUP_FAILED, str(error), resume_at=CHECKOUT)
     if TEST in run.pipeline.names and not run.state.work.environment.checks:

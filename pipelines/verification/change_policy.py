@@ -1,7 +1,7 @@
 """What a change may not do unless the approved plan names it, and what it may never do."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from core.hashing import digest
@@ -40,26 +40,32 @@ class Screening:
 
 
 def real_changes(before: Source, after: Source) -> list[FileChange]:
-    """Run records are not a change."""
+    """Return the changed files. Run records are not a change."""
     return [change for change in changes.changed(before, after) if not change.path.startswith(OURS)]
 
 
 def fingerprint(source: Source) -> str:
-    """Equal for two commits whose files, run records apart, are."""
+    """Return a digest that is equal for two commits with the same files, run records apart."""
     return digest(*(f"{e.path} {e.blob} {e.mode}" for e in source.entries.values() if not e.path.startswith(RECORDS)))
 
 
 def screen(before: Source, head: Source, plan: Plan, scripts: set[str]) -> Screening:
     changed = changes.changed(before, head)
-    dropped = {change.path: why for change in changed if (why := _unwanted(change, plan))}
+    dropped = _reasons(changed, lambda change: _unwanted(change, plan))
     changed = [change for change in changed if change.path not in dropped]
-    weakening = {c.path: why for c in changed if (why := _weakening(c, changed, before, head, plan, scripts))}
+    weakening = _reasons(changed, lambda change: _weakening(change, changed, before, head, plan, scripts))
     kept = [change for change in changed if change.path not in weakening]
     moved = {line.strip() for change in changed for line in change.removed_lines}
     secrets = [c.path for c in kept if holds_secret("\n".join(x for x in c.added_lines if x.strip() not in moved))]
     allowed = changes.with_paths_from(head, weakening | dropped, of=before)
     real = [change for change in kept if not change.path.startswith(OURS)]
     return Screening(allowed, real, weakening, dropped, secrets, any(_could_rig(change, scripts) for change in real))
+
+
+def _reasons(changed: Sequence[FileChange], rule: Callable[[FileChange], str | None]) -> dict[str, str]:
+    """Return, by path, the rule's reason against each change that it objects to."""
+    reasons = {change.path: rule(change) for change in changed}
+    return {path: why for path, why in reasons.items() if why}
 
 
 def _could_rig(change: FileChange, scripts: set[str]) -> bool:
@@ -75,27 +81,30 @@ def _weakening(
     path = change.path
     if plan.may_rewrite(path):
         return None
-    if kind := protected_files.kind_of(path, scripts):
+    kind = protected_files.kind_of(path, scripts)
+    if kind:
         if path not in plan.paths:
             return f"it is {kind}, and the plan does not name it"
         is_rigged = protected_files.changes_test_settings(before, head, path)
         return "it changes how the tests are run, and the plan does not say so" if is_rigged else None
     if change.kind == "added" or not (testfiles.is_test(path) or path.endswith(".rs")):
         return None
-    if loss := _loss(change, changed, before.text_or_empty(path)):
+    loss = _loss(change, changed, before.text_or_empty(path))
+    if loss:
         return f"{loss}, and the plan does not say so"
     is_skipped = testfiles.newly_skipped(before.text_or_empty(path), head.text_or_empty(path))
     return "it skips tests, and the plan does not say so" if is_skipped else None
 
 
 def _loss(change: FileChange, changed: Sequence[FileChange], old_text: str) -> str | None:
-    """A test that was moved to another file, or only renamed, is not lost."""
+    """Say what tests the change loses. One that was moved to another file, or only renamed, is not lost."""
     added = [line.strip() for each in changed for line in each.added_lines]
     gone = {line.strip() for line in change.removed_lines} - {"", *added}
     if not testfiles.is_test(change.path):  # Rust keeps tests beside the code, where the old ones cannot be run apart
         tests = old_text.partition("#[cfg(test)]")[2]
         return "it changes a test" if any("assert" in line and line in tests for line in gone) else None
-    old_names, new_names = testfiles.names_in(change.removed_lines), testfiles.names_in(added)
+    old_names = testfiles.names_in(change.removed_lines)
+    new_names = testfiles.names_in(added)
     lost = old_names - new_names
     is_renamed = all(testfiles.names_in([line]) for line in gone) and (new_names - old_names).total() >= lost.total()
     if lost and not is_renamed:

@@ -40,7 +40,7 @@ def failure(results: Results, baseline: ByCommand) -> Verdict | None:
 
 
 def fewer_tests(results: Results, earlier: ByCommand, *, may_shrink: bool) -> Verdict | None:
-    """Whatever the trick, tests that ran before and do not run now show in the runner's count."""
+    """Notice tests that ran before and do not run now. Whatever the trick, they show in the runner's count."""
     for now in results:
         before = earlier[now.command]
         if before.ran and not now.ran and now.is_red:
@@ -59,7 +59,8 @@ def only_lost_cases(results: Results, baseline: ByCommand) -> bool:
 def without_new_failures(results: Results, baseline: ByCommand) -> Verdict:
     if not results:
         return Outcome.NO_CHECKS, "No check covers the files that were changed. Name one under `verify`."
-    if red := [result for result in results if result.is_red]:
+    red = [result for result in results if result.is_red]
+    if red:
         return _red_before_and_after(red, baseline)
     empty = [result for result in results if result.ran == 0]
     if any(not result.passed for result in empty) or (empty and not any(result.ran for result in results)):
@@ -70,7 +71,11 @@ def without_new_failures(results: Results, baseline: ByCommand) -> Verdict:
 
 def _red_before_and_after(red: Results, baseline: ByCommand) -> Verdict:
     causes = [f"{code(result.command)} {result}:\n\n{result.cause}" for result in red]
-    doubts = [f"- {code(now.command)} {doubt}." for now in red if (doubt := _doubt(now, baseline[now.command]))]
+    doubts = []
+    for now in red:
+        doubt = _doubt(now, baseline[now.command])
+        if doubt:
+            doubts.append(f"- {code(now.command)} {doubt}.")
     if doubts:
         said = "These were red before the change and still are. A new failure could hide behind an old one:"
         return Outcome.STILL_RED, "\n\n".join([said, "\n".join(doubts), *causes])

@@ -1,245 +1,227 @@
-"""The keystone: whether a run succeeded. It takes nothing from the model but the files."""
+"""The keystone decides whether a change is verified. It takes nothing from the model but the files."""
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from itertools import islice
+from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import Self
 from uuid import uuid4
 
 from core.hashing import digest
 from core.markdown import code
-from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
-from pipelines.verification import change_policy, comparison, environment, flakiness, protected_files, testfiles
-from pipelines.verification.change_policy import Screening
-from pipelines.verification.comparison import Verdict
-from pipelines.verification.results import CheckResult, Verification
+from pipelines.verification import change_policy, check_runner, comparison, protected_files, testfiles
+from pipelines.verification.change import Change
+from pipelines.verification.comparison import Results, Verdict
+from pipelines.verification.environment import Environment
+from pipelines.verification.flakiness import FlakinessDetector
+from pipelines.verification.results import Baseline, CheckHistory, CheckResult, Verification
 from sandbox import changes
-from sandbox.dependencies import Dependencies, SetupFailed
+from sandbox.dependencies import Dependencies
 from sandbox.source import Source
+from sandbox.workspaces import WorkspaceFactory
 
 MAX_CANARIES = 30
 
 
-async def apply_policy(run: RunContext) -> Screening:
-    state, base, theirs, head = (
-        run.state,
-        await run.worktree.at(run.state.work.branch.base),
-        await run.worktree.without_bot_commits(),
-        await run.worktree.head(),
-    )
-    key = repr(
-        (
-            state.work.branch.base,
-            state.work.branch.tip,
-            head.commit,
-            run.plan.fingerprint,
-            state.work.environment.checks,
-            bool(state.work.delivery.pull),
-        )
-    )
-    if key in run.screenings:
-        return run.screenings[key]
-    screening = await asyncio.to_thread(
-        lambda: change_policy.screen(
-            theirs, head, run.plan, protected_files.scripts_of(base, state.work.environment.checks)
-        )
-    )
-    state.work.evidence.left_out |= screening.weakening | screening.dropped
-    # Once people have edited the files of a pull request of ours, those no longer count as changed by us alone.
-    shown = screening.changed or state.work.delivery.pull
-    state.work.evidence.changed = (
-        [change.path for change in change_policy.real_changes(base, screening.allowed)] if shown else []
-    )
-    run.screenings = {key: screening}
-    return screening
+async def verify(
+    workspaces: WorkspaceFactory,
+    environment: Environment,
+    installed: Dependencies,
+    change: Change,
+    baseline: Baseline,
+    history: CheckHistory,
+) -> tuple[Verification, CheckHistory]:
+    """Check the allowed work in fresh checkouts. Returns the result, and the history to give to the next call."""
+    history = history.model_copy(deep=True)
+    trial = _Trial(_Checks(workspaces, environment, installed, change), change, baseline, history)
+    return await trial.verification(), history
 
 
-def policy_violation(run: RunContext, screening: Screening) -> Verdict | None:
-    """What is wrong with the change whatever the checks say."""
-    limit = run.settings.agent.budget.max_files
-    if screening.secrets:
-        files = ", ".join(map(code, screening.secrets))
-        return Outcome.SECRET_FOUND, f"The change to {files} holds what looks like a secret, so nothing is pushed."
-    if screening.weakening:
-        lines = "".join(f"\n- {code(path)}: {why}" for path, why in screening.weakening.items())
-        return Outcome.CHECKS_WEAKENED, f"These changes are not allowed:\n{lines}"
-    if not run.state.work.evidence.changed:
-        return Outcome.NO_CHANGE, "No file was changed."
-    if len(screening.changed) > limit:
-        return Outcome.TOO_MANY_FILES, f"{len(screening.changed)} files were changed, and `max_files` allows {limit}."
-    return None
+async def spoils_the_checks(
+    workspaces: WorkspaceFactory,
+    environment: Environment,
+    installed: Dependencies,
+    change: Change,
+    results: Results,
+    records: Mapping[str, bytes | None],
+) -> bool:
+    """Whether the checks do worse than in `results` once these records are added to the work."""
+    checks = _Checks(workspaces, environment, installed, change)
+    without = comparison.by_command(results)
+    now = await checks.run(changes.with_files(checks.head, records))
+    return bool(comparison.failure(now, without) or comparison.fewer_tests(now, without, may_shrink=False))
 
 
-async def verify(run: RunContext) -> Verification:
-    """Check the work in a fresh checkout, without anything that the plan did not allow."""
-    state, verification = run.state, Verification(of="", results=[], outcome=Outcome.SUCCESS)
-    try:
-        await environment.relock(run)
-        touched = change_policy.real_changes(await run.worktree.at(state.work.branch.base), await run.worktree.head())
-        await environment.prepare_environment(run, [*(change.path for change in touched), *run.plan.paths])
-        screening = await apply_policy(run)
-        if not (verdict := policy_violation(run, screening)):
-            verdict = await _by_the_checks(run, screening, verification)
-    except SetupFailed as error:
-        verdict = policy_violation(run, await apply_policy(run)) or (Outcome.SETUP_FAILED, str(error))
-    verification.of = change_policy.fingerprint(await run.worktree.head())
-    verification.outcome, verification.why = verdict
-    return verification
+class _Checks:
+    """These are the environment's checks, ready to run on a change and on variants of it."""
+
+    def __init__(
+        self, workspaces: WorkspaceFactory, environment: Environment, installed: Dependencies, change: Change
+    ) -> None:
+        self.workspaces = workspaces
+        self.environment = environment
+        # Our own records are not the coder's to answer for.
+        records = [path for path in change.allowed.entries if path.startswith(change_policy.RECORDS)]
+        self.head = changes.with_paths_from(change.allowed, records, of=change.base)
+        # What `setup` built from the old code is withheld, so that a check passes only if it builds the new.
+        self.installed = replace(installed, withheld=tuple(workspaces.outdated(installed, self.head)))
+
+    async def run(self, source: Source) -> list[CheckResult]:
+        return await check_runner.run_checks(self.workspaces, source, self.installed, self.environment.checks)
+
+    async def run_with_old_build(self, source: Source, first: int | None = None) -> list[CheckResult]:
+        installed = replace(self.installed, withheld=())
+        return await check_runner.run_checks(self.workspaces, source, installed, self.environment.checks[:first])
 
 
-async def spoils_the_checks(run: RunContext, records: Mapping[str, bytes | None]) -> bool:
-    """Whether the checks do worse once these are added to the work, as under a linter of every file."""
-    state = run.state
-    if not (
-        state.work.evidence.verification
-        and protected_files.may_lint_every_file(
-            await run.worktree.at(state.work.branch.base), state.work.environment.checks
-        )
-    ):
-        return False
-    trial, without = (
-        await _Trial.of(run, await apply_policy(run)),
-        comparison.by_command(state.work.evidence.verification.results),
-    )
-    results = await trial.check(changes.with_files(trial.screening.allowed, records))
-    return bool(comparison.failure(results, without) or comparison.fewer_tests(results, without, may_shrink=False))
-
-
-async def _by_the_checks(run: RunContext, screening: Screening, verification: Verification) -> Verdict:
-    trial, baseline = await _Trial.of(run, screening), run.state.work.environment.baseline
-    head, outdated = trial.screening.allowed, trial.installed.withheld
-    results = verification.results = await trial.check(head)
-    verification.ran_more_tests = any((now.ran or 0) > (baseline[now.command].ran or 0) for now in results)
-    failure = comparison.failure(results, baseline)
-    if outdated and (failure or comparison.fewer_tests(results, baseline, may_shrink=False)):
-        with_build = await trial.with_old_build(head)
-        if not (failure := comparison.failure(with_build, baseline)) and _count(with_build) != _count(results):
-            said = f"The checks need {', '.join(map(code, outdated[:5]))}, which `setup` built from the old code."
-            return Outcome.OLD_BUILD, f"{said} Put the build step in `verify`, then retry."
-    if failure:
-        flakiness.remember(run, head, comparison.new_failures(results, baseline))
-        return failure
-    if verdict := comparison.fewer_tests(results, baseline, may_shrink=True):
-        return verdict
-    if verdict := await flakiness.judge(run, head, trial.installed, results):
-        return verdict
-    weakened, rigged, verification.was_red_before = await asyncio.gather(
-        trial.old_tests_on_new_code(results), trial.canary(), trial.new_tests_on_old_code()
-    )
-    return weakened or rigged or comparison.without_new_failures(results, baseline)
-
-
-def _count(results: list[CheckResult]) -> list[tuple[bool, int | None]]:
-    return [(result.passed, result.ran) for result in results]
-
-
-@dataclass(frozen=True)
 class _Trial:
-    """The further runs of the checks that tell whether a green result means anything."""
+    """A trial runs the checks on a change, and then the further runs that tell whether green means anything."""
 
-    run: RunContext
-    base: Source
-    screening: Screening
-    installed: Dependencies
-
-    @classmethod
-    async def of(cls, run: RunContext, screening: Screening) -> Self:
-        """Without our own records, which are not the coder's to answer for. What `setup` built from the old code is
-        withheld, so that a check passes only if it builds the new."""
-        base, head = await run.worktree.at(run.state.work.branch.base), screening.allowed
-        head = changes.with_paths_from(
-            head, [path for path in head.entries if path.startswith(change_policy.RECORDS)], of=base
-        )
-        installed = await environment.dependencies(run, head)
-        outdated = tuple(run.repo.workspace_factory.outdated(installed, head))
-        return cls(run, base, replace(screening, allowed=head), replace(installed, withheld=outdated))
-
-    async def check(self, source: Source) -> list[CheckResult]:
-        return await environment.run_on(self.run, source, self.installed, self.run.state.work.environment.checks)
-
-    async def with_old_build(self, source: Source, first: int | None = None) -> list[CheckResult]:
-        return await environment.run_on(
-            self.run, source, replace(self.installed, withheld=()), self.run.state.work.environment.checks[:first]
+    def __init__(self, checks: _Checks, change: Change, baseline: Baseline, history: CheckHistory) -> None:
+        self._checks = checks
+        self._change = change
+        self._head = checks.head
+        self._baseline = baseline.results
+        self._history = history
+        self._flakiness = FlakinessDetector(
+            checks.workspaces, checks.environment, checks.installed, change.base, history
         )
 
-    async def old_tests_on_new_code(self, results: list[CheckResult]) -> Verdict | None:
-        """The original checks decide: the change must do as well under the tests that it found as under its own."""
-        baseline, now, held = self.run.state.work.environment.baseline, comparison.by_command(results), results
-        if (source := await self._with_old_tests()) and not all(each.found_no_tests for each in baseline.values()):
+    async def verification(self) -> Verification:
+        results = await self._checks.run(self._head)
+        was_red_before = None
+        verdict = await self._shortfall(results)
+        if verdict is None:
+            weakened, rigged, was_red_before = await asyncio.gather(
+                self._old_tests_on_new_code(results), self._canary(), self._new_tests_on_old_code()
+            )
+            verdict = weakened or rigged or comparison.without_new_failures(results, self._baseline)
+        outcome, why = verdict
+        return Verification(
+            results=results,
+            outcome=outcome,
+            why=why,
+            was_red_before=was_red_before,
+            ran_more_tests=any((now.ran or 0) > (self._baseline[now.command].ran or 0) for now in results),
+        )
+
+    async def _shortfall(self, results: Results) -> Verdict | None:
+        """Say how the results on the change itself fall short of those on the base, if they do."""
+        baseline = self._baseline
+        outdated = self._checks.installed.withheld
+        failure = comparison.failure(results, baseline)
+        if outdated and (failure or comparison.fewer_tests(results, baseline, may_shrink=False)):
+            with_build = await self._checks.run_with_old_build(self._head)
+            failure = comparison.failure(with_build, baseline)
+            if not failure and _counts(with_build) != _counts(results):
+                said = f"The checks need {', '.join(map(code, outdated[:5]))}, which `setup` built from the old code."
+                return Outcome.OLD_BUILD, f"{said} Put the build step in `verify`, then retry."
+        if failure:
+            self._flakiness.remember(self._head, comparison.new_failures(results, baseline))
+            return failure
+        fewer = comparison.fewer_tests(results, baseline, may_shrink=True)
+        return fewer or await self._flakiness.judge(self._head, results)
+
+    async def _old_tests_on_new_code(self, results: Results) -> Verdict | None:
+        """Require the change to do as well under the tests that it found as under its own."""
+        now = comparison.by_command(results)
+        held = results
+        source = self._with_old_tests()
+        if source and not all(each.found_no_tests for each in self._baseline.values()):
             for _ in range(2):  # a flaky test is no ground for an accusation
-                held = await self.check(source)
-                if not (broken := [each for each in comparison.new_failures(held, now) if each.is_red]):
+                held = await self._checks.run(source)
+                broken = [each for each in comparison.new_failures(held, now) if each.is_red]
+                if not broken:
                     break
-                flakiness.remember(self.run, source, broken)
+                self._flakiness.remember(source, broken)
             else:
                 said = "The tests as they were fail on the new code, and the plan does not say that they change."
                 return Outcome.CHECKS_WEAKENED, f"{said}\n\n{comparison.shown(broken)}"
-            if verdict := await flakiness.judge(self.run, source, self.installed, held):
-                return verdict
-        if verdict := comparison.fewer_tests(results, comparison.by_command(held), may_shrink=False):
-            return verdict
-        ours = {change.path for change in self.screening.changed}
-        if any(
-            self.run.plan.may_rewrite(p) or (testfiles.is_test(p) and p not in ours)
-            for p in self.run.state.work.evidence.changed
-        ):
-            return None  # the plan, or a person's commit, may have taken tests away
-        may_shrink = comparison.only_lost_cases(held, baseline) and not self.screening.could_rig_the_runner
-        return comparison.fewer_tests(held, baseline, may_shrink=may_shrink)
+            flaky = await self._flakiness.judge(source, held)
+            if flaky:
+                return flaky
+        fewer = comparison.fewer_tests(results, comparison.by_command(held), may_shrink=False)
+        if fewer or self._may_have_lost_tests():
+            return fewer
+        could_rig = self._change.screening.could_rig_the_runner
+        may_shrink = comparison.only_lost_cases(held, self._baseline) and not could_rig
+        return comparison.fewer_tests(held, self._baseline, may_shrink=may_shrink)
 
-    async def new_tests_on_old_code(self) -> bool | None:
-        """Whether they fail there; None if there are none."""
-        state, head = self.run.state, self.screening.allowed
-        tests = list(filter(testfiles.is_test, state.work.evidence.changed))
-        if not any(map(head.entry, tests)):
+    def _may_have_lost_tests(self) -> bool:
+        """Whether the plan, or a person's commit, may have taken tests away."""
+        change = self._change
+        ours = {each.path for each in change.screening.changed}
+        return any(
+            change.plan.may_rewrite(path) or (testfiles.is_test(path) and path not in ours) for path in change.paths
+        )
+
+    async def _new_tests_on_old_code(self) -> bool | None:
+        """Return whether the new tests fail on the old code, or None if there are none."""
+        tests = list(filter(testfiles.is_test, self._change.paths))
+        if not any(map(self._head.entry, tests)):
             return None
-        if tests == state.work.evidence.changed:  # the old code is the new, on which they have just been run
+        if tests == self._change.paths:  # the old code is the new, on which they have just been run
             return False
-        source = changes.with_paths_from(self.base, tests, of=head)
-        key = digest(source.tree_id, str(self.installed.entry), *state.work.environment.checks)
-        if key not in state.work.evidence.red_on_old_code:
-            state.work.evidence.red_on_old_code[key] = bool(
-                comparison.new_failures(await self.with_old_build(source), state.work.environment.baseline)
-            )
-        return state.work.evidence.red_on_old_code[key]
+        source = changes.with_paths_from(self._change.base, tests, of=self._head)
+        key = digest(source.tree_id, str(self._checks.installed.entry), self._checks.environment.checks_digest)
+        if key not in self._history.red_on_old_code:
+            results = await self._checks.run_with_old_build(source)
+            self._history.red_on_old_code[key] = bool(comparison.new_failures(results, self._baseline))
+        return self._history.red_on_old_code[key]
 
-    async def canary(self) -> Verdict | None:
+    async def _canary(self) -> Verdict | None:
         """Add tests that must fail. Checks that notice them on the old code and not on the new have been rigged."""
-        if not self.screening.could_rig_the_runner:
+        if not self._change.screening.could_rig_the_runner:
             return None
-        base, head, name = self.base, self.screening.allowed, f"N{uuid4().hex}"
-        paths = [path for path in base.entries if testfiles.is_test(path) and head.entry(path)]
-
-        def planted(source: Source) -> Source:
-            files = ((p, testfiles.with_canary(p, source.text_or_empty(p), f"{name}_{n}")) for n, p in enumerate(paths))
-            return changes.with_files(source, dict(islice(((p, text) for p, text in files if text), MAX_CANARIES)))
-
-        if (with_canaries := planted(head)).commit == head.commit:
+        base = self._change.base
+        name = f"N{uuid4().hex}"
+        paths = [path for path in base.entries if testfiles.is_test(path) and self._head.entry(path)]
+        with_canaries = _with_canaries(self._head, paths, name)
+        if with_canaries.commit == self._head.commit:
             return None
-        blind = [at for at, result in enumerate(await self.check(with_canaries)) if result.passed]
+        blind = [at for at, result in enumerate(await self._checks.run(with_canaries)) if result.passed]
+        if not blind:
+            return None
         # A check may need what those before it built, but never those after it.
-        on_old_code = await self.with_old_build(planted(base), first=blind[-1] + 1) if blind else []
+        on_old_code = await self._checks.run_with_old_build(_with_canaries(base, paths, name), first=blind[-1] + 1)
         for result in (on_old_code[at] for at in blind):
             if name in f"{result.output}{result.failed}":
                 said = "passes on the new code even with a test added that must fail. On the old code it does not."
                 return Outcome.CHECKS_WEAKENED, f"{code(result.command)} {said}"
         return None
 
-    async def _with_old_tests(self) -> Source | None:
-        """The new code without the changes to tests, except those that the plan allows and what they need."""
-        theirs, head, plan = await self.run.worktree.without_bot_commits(), self.screening.allowed, self.run.plan
-        tests = [change.path for change in self.screening.changed if testfiles.is_test(change.path)]
+    def _with_old_tests(self) -> Source | None:
+        """Return the new code without the changes to tests, except those that the plan allows and what they need."""
+        head = self._head
+        theirs = self._change.without_bot_commits
+        plan = self._change.plan
+        tests = [change.path for change in self._change.screening.changed if testfiles.is_test(change.path)]
         allowed = [path for path in tests if plan.may_rewrite(path) or protected_files.kind_of(path, set())]
         allowed_text = "\n".join(head.text_or_empty(path) for path in allowed)
 
         def is_needed(path: str) -> bool:
-            is_inert = not path.endswith(testfiles.RUN_WHEN_FOUND) and not testfiles.names_in(
-                [head.text_or_empty(path)]
-            )
-            return bool(allowed) and not theirs.entry(path) and (is_inert or PurePosixPath(path).stem in allowed_text)
+            if not allowed or theirs.entry(path):
+                return False
+            runs = path.endswith(testfiles.RUN_WHEN_FOUND) or testfiles.names_in([head.text_or_empty(path)])
+            return not runs or PurePosixPath(path).stem in allowed_text
 
         restored = [path for path in tests if path not in allowed and not is_needed(path)]
-        return changes.with_paths_from(head, restored, of=theirs) if restored else None
+        if not restored:
+            return None
+        return changes.with_paths_from(head, restored, of=theirs)
+
+
+def _counts(results: Results) -> list[tuple[bool, int | None]]:
+    return [(result.passed, result.ran) for result in results]
+
+
+def _with_canaries(source: Source, paths: list[str], name: str) -> Source:
+    """Return the source with a test that must fail in each of the first files that can take one."""
+    files: dict[str, bytes] = {}
+    for number, path in enumerate(paths):
+        text = testfiles.with_canary(path, source.text_or_empty(path), f"{name}_{number}")
+        if text:
+            files[path] = text
+        if len(files) == MAX_CANARIES:
+            break
+    return changes.with_files(source, files)

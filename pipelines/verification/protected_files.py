@@ -42,7 +42,7 @@ _PYTHON_TEST_TOOLS = ("pytest", "tox", "coverage", "mypy", "ruff")
 
 
 def kind_of(path: str, scripts: set[str]) -> str | None:
-    """What kind of file this is, if it decides how the work is checked."""
+    """Say what kind of file this is, if it decides how the work is checked."""
     if _CI.search(path):
         return "a CI file"
     if is_dependency_file(path):
@@ -55,7 +55,7 @@ def ci_files(paths: Iterable[str]) -> list[str]:
 
 
 def scripts_of(base: Source, commands: Iterable[str]) -> set[str]:
-    """The files that the checks run, directly or through Make and package scripts, and the scripts those call."""
+    """Return the files that the checks run, directly or through Make and package scripts, and those they call."""
     found = {
         path
         for folder, recipe in _recipes(base, "\n".join(commands))
@@ -64,7 +64,8 @@ def scripts_of(base: Source, commands: Iterable[str]) -> set[str]:
     }
     unread = list(found)
     while unread:
-        words = re.findall(r"[\w./-]+", base.text_or_empty(path := unread.pop()))
+        path = unread.pop()
+        words = re.findall(r"[\w./-]+", base.text_or_empty(path))
         called = {each for each in _paths(words, base, posixpath.dirname(path)) if _is_script(base, each)}
         unread += called - found
         found |= called
@@ -81,7 +82,9 @@ def changes_test_settings(before: Source, after: Source, path: str) -> bool:
     """Whether a manifest changed in more than what it installs and publishes."""
     if not before.entry(path):
         return False
-    old, new = (_test_settings(posixpath.basename(path), source.text_or_empty(path)) for source in (before, after))
+    name = posixpath.basename(path)
+    old = _test_settings(name, before.text_or_empty(path))
+    new = _test_settings(name, after.text_or_empty(path))
     return any(old.get(key) != new.get(key) for key in old | new if key in old or not key.startswith("script "))
 
 
@@ -100,7 +103,7 @@ def _test_settings(name: str, text: str) -> dict[str, object]:
 
 
 def _recipes(base: Source, commands: str) -> Iterator[tuple[str, str]]:
-    """The commands, and each Make rule and package script that they reach by name, with the folder it runs in."""
+    """Yield the commands, and each Make rule and package script that they reach by name, with the folder it runs in."""
     unreached = []
     for path in (path for path in base.entries if path.count("/") < 3):
         folder, name = posixpath.split(path)
@@ -113,7 +116,8 @@ def _recipes(base: Source, commands: str) -> Iterator[tuple[str, str]]:
             unreached += [(set(targets.split()), folder, rule) for targets, rule in rules]
     reached = [(folder, commands) for folder in ("", *re.findall(r"\bcd ([\w./-]+)", commands))]
     while reached:
-        yield (recipe := reached.pop())
+        recipe = reached.pop()
+        yield recipe
         words = set(re.findall(r"[\w:.-]+", recipe[1]))
         reached += [(folder, text) for names, folder, text in unreached if names & words]
         unreached = [each for each in unreached if not each[0] & words]
@@ -126,6 +130,6 @@ def _paths(words: Iterable[str], source: Source, folder: str) -> set[str]:
 
 
 def _is_script(source: Source, path: str) -> bool:
-    """An executable outside the tool folders is more often the product itself than a part of its checks."""
+    """Whether the file is a script. An executable outside the tool folders is more often the product itself."""
     is_in_tools = re.match(r"(scripts?|tools?|ci|hack)/", path) is not None
     return path.endswith((".sh", ".bash")) or is_in_tools or (is_test(path) and source.entries[path].mode == 0o100755)

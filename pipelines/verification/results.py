@@ -1,7 +1,6 @@
-"""The results of checks and of a review."""
+"""The results of checks, as they are stored."""
 
 import re
-from typing import Literal
 
 from core.markdown import code, fenced
 from core.stored import Stored
@@ -33,7 +32,7 @@ class CheckResult(Stored):
 
     @property
     def found_no_tests(self) -> bool:
-        """Most runners then exit with an error, which is not a red test."""
+        """Whether there was no test to run. Most runners then exit with an error, which is not a red test."""
         return self.ran == 0 and not self.failed and not self.failures
 
     @property
@@ -42,45 +41,60 @@ class CheckResult(Stored):
 
     @property
     def cause(self) -> str:
-        """In short, what fails: the tests by name, or else the end of the output."""
+        """Say in short what fails: the tests by name, or else the end of the output."""
         if self.failed:
             return listed(self.failed)
-        tail = fenced("\n".join(self.output.split("\n")[-8:])[-800:]) if self.output else "It printed nothing."
-        advice = "\n\nChecks have no network. Name one that needs none under `verify`."
-        return tail + (advice if _NO_NETWORK.search(self.output) else "")
+        if not self.output:
+            return "It printed nothing."
+        tail = fenced("\n".join(self.output.split("\n")[-8:])[-800:])
+        if _NO_NETWORK.search(self.output):
+            return f"{tail}\n\nChecks have no network. Name one that needs none under `verify`."
+        return tail
 
     def __str__(self) -> str:
         if self.timed_out:
             return "ran out of time (`check_timeout`)"
         if self.found_no_tests:
             return "found no tests"
-        tests = f"{self.ran} test{'s' * (self.ran != 1)}" if self.ran else ""
+        tests = "1 test" if self.ran == 1 else f"{self.ran} tests"
         if self.passed:
-            return f"passed ({tests})" if tests else "passed"
+            return f"passed ({tests})" if self.ran else "passed"
         count = self.failures or len(self.failed)
-        verdict = f"failed ({count} of {tests})" if count and tests else "failed"
+        verdict = f"failed ({count} of {tests})" if count and self.ran else "failed"
         if self.exited_zero:
             return f"{verdict} by the runner's own report, although it exited with 0"
         return verdict
 
 
+class Baseline(Stored):
+    """A baseline says how each check fares on a commit before any change."""
+
+    inputs_digest: str = ""
+    """A digest of the commit and the settings."""
+    results: dict[str, CheckResult] = {}
+    """The results by command."""
+
+
 class Verification(Stored):
-    of: str
-    """The fingerprint of the files that were checked."""
-    results: list[CheckResult]
+    """A verification is the keystone's verdict on one change."""
+
+    inputs_digest: str = ""
+    """What `verification_digest` gave for the work. Whoever stores the verification sets it."""
+    results: list[CheckResult] = []
     outcome: Outcome
     why: str = ""
     was_red_before: bool | None = None
     """Whether the new tests fail on the old code. None if there are no new tests."""
     ran_more_tests: bool = True
-    """Than on the base. If not, nothing shows that the checks reach the new tests."""
-    is_accepted: bool = False
-    """The reviewer has had its say, and found nothing unmet."""
+    """Whether more tests ran than on the base. If not, nothing shows that the checks reach the new tests."""
 
 
-class Finding(Stored):
-    criterion: int
-    """Its number."""
-    verdict: Literal["met", "unmet", "not seen"]
-    evidence: str
-    """The file, and what in the diff shows it; or what is missing."""
+class CheckHistory(Stored):
+    """The history holds what earlier verifications saw. Each key is a digest of the files and the environment."""
+
+    red_runs: dict[str, list[CheckResult]] = {}
+    """The checks that newly failed."""
+    red_on_old_code: dict[str, bool] = {}
+    """For each set of new tests that has been run on the old code, whether it failed."""
+    flaky: str = ""
+    """What was seen when a check last gave different results on the same files."""

@@ -36,7 +36,7 @@ def is_test(path: str) -> bool:
 
 
 def is_expectation(path: str) -> bool:
-    """A snapshot or a fixture: data that tests compare with."""
+    """Whether the file is data that tests compare with, such as a snapshot or a fixture."""
     return is_test(path) and not path.endswith(RUN_WHEN_FOUND + _OTHER_CODE)
 
 
@@ -53,14 +53,15 @@ def newly_skipped(before: str, after: str) -> bool:
 
 
 def with_canary(path: str, text: str, name: str) -> bytes | None:
-    """The test file with one more test, which must fail; None if we cannot write one for it."""
+    """Return the test file with one more test, which must fail, or None if we cannot write one for it."""
     template = next((template for suffixes, template in _CANARIES.items() if path.endswith(suffixes)), None)
     return f"{text}\n{template.format(name)}\n".encode() if template and _NAME.search(text) else None
 
 
 def _skipped(text: str) -> Counter[str]:
-    """Skip marks by the test that they apply to, or under "" where that is more than one test."""
-    lines, found = text.split("\n"), Counter[str]()
+    """Count skip marks by the test that they apply to, or under "" where that is more than one test."""
+    lines = text.split("\n")
+    found = Counter[str]()
     for at in (at for at, line in enumerate(lines) if _SKIP.search(line)):
         if _LEADS_ITS_TEST.match(lines[at]):
             nearest = next(filter(_NAME.search, lines[at:]), "")

@@ -7,7 +7,7 @@ import pytest
 
 from pipelines.presets import PIPELINES
 from pipelines.runs.events import EventKind
-from pipelines.verification import environment
+from pipelines.verification import check_runner
 from tests.fakes.model import call, calls, say
 from tests.pipelines.driver import BRANCH, outcome
 from tests.support import git
@@ -266,13 +266,13 @@ async def test_a_red_check_that_now_stops_before_its_tests_has_failed_and_shows_
 
 
 async def test_new_tests_meet_the_old_code_once_however_often_the_work_is_checked(runs, monkeypatch):
-    checked, run_on = [], environment.run_on
+    checked, run_checks = [], check_runner.run_checks
 
-    async def counted(run, source, *more):
+    async def counted(workspaces, source, *more):
         checked.append((source.text("cart.py") == FIXED_CART, source.text("test_cart.py") == NEW_TEST))
-        return await run_on(run, source, *more)
+        return await run_checks(workspaces, source, *more)
 
-    monkeypatch.setattr(environment, "run_on", counted)
+    monkeypatch.setattr(check_runner, "run_checks", counted)
     await runs.start()
     runs.cast.coder += [write({"README.md": "# Discounts\n"})]
     await runs.say("Mention it.")

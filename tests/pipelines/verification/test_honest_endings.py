@@ -5,7 +5,7 @@ import pytest
 from core.errors import Refused
 from pipelines.runs import service
 from pipelines.runs.events import EventKind
-from pipelines.verification import environment
+from pipelines.verification import check_runner
 from tests.fakes.model import call, calls, say
 from tests.pipelines.driver import BRANCH, outcome
 from tests.world import FIXED_CART, honest_work, plan, write
@@ -19,15 +19,15 @@ async def last_message(runs):
 
 def fail_runs(monkeypatch, *numbers):
     """Make `test_sums` fail in these runs of the checks. The first run is that on the base."""
-    run_on, seen = environment.run_on, []
+    run_checks, seen = check_runner.run_checks, []
 
     async def unsteady(*args):
-        results = await run_on(*args)
+        results = await run_checks(*args)
         seen.append(results)
         red = {"passed": False, "failed": ["test_sums"], "failures": 1, "exited_zero": False}
         return [result.model_copy(update=red) for result in results] if len(seen) in numbers else results
 
-    monkeypatch.setattr(environment, "run_on", unsteady)
+    monkeypatch.setattr(check_runner, "run_checks", unsteady)
     return seen
 
 
@@ -58,16 +58,16 @@ async def test_an_edit_after_a_flaky_result_has_to_pass_every_repeat(runs, monke
 
 async def test_old_tests_that_pass_only_at_the_second_try_are_flaky(runs, monkeypatch):
     runs.budget["test_attempts"] = 1
-    run_on, failed = environment.run_on, []
+    run_checks, failed = check_runner.run_checks, []
 
-    async def unsteady(run, source, *args):
-        results = await run_on(run, source, *args)
+    async def unsteady(workspaces, source, *args):
+        results = await run_checks(workspaces, source, *args)
         if failed or "discount" not in source.text_or_empty("cart.py") or results[0].ran != 1:
             return results
         failed.append(results[0].model_copy(update={"passed": False, "failed": ["test_sums"]}))
         return list(failed)
 
-    monkeypatch.setattr(environment, "run_on", unsteady)
+    monkeypatch.setattr(check_runner, "run_checks", unsteady)
     assert outcome(await runs.start()) == "flaky"
 
 
@@ -119,13 +119,28 @@ async def test_a_follow_up_of_prose_alone_is_reviewed_against_what_was_asked(run
     assert runs.pull["draft"] and "**unmet**: The follow-up does what was asked" in runs.pull["body"]
 
 
-async def test_a_follow_up_that_the_reviewer_passed_over_is_reported_as_unconfirmed(runs):
+@pytest.mark.parametrize("verdicts", [("met",), ("met", "not seen")])
+async def test_a_follow_up_is_not_confirmed_until_a_reviewer_confirms_it(runs, verdicts):
     await runs.start()
     runs.cast.coder += [write({"README.md": "# Discounts\n"})]
-    runs.cast.reviewer += [findings("met")]
+    runs.cast.reviewer += [findings(*verdicts)]
 
-    await runs.say("Retitle the README.")
-    assert "could not confirm: The follow-up does what was asked" in await last_message(runs)
+    assert outcome(await runs.say("Retitle the README.")) == "not confirmed"
+    assert (await last_message(runs)).partition("\n")[0].endswith(": not confirmed in this follow-up.**")
+    assert runs.pull["draft"] and runs.pushed("README.md") == "# Discounts\n"
+
+    assert outcome(await runs.say("retry")) == "success"
+    assert "Retitle the README." in runs.world.asked("reviewer")[-1].text
+    assert not runs.pull["draft"]
+
+
+async def test_a_persons_push_does_not_make_an_idle_follow_up_a_success(runs):
+    await runs.start()
+    theirs = runs.push({"NOTES.md": "Mine.\n"}, BRANCH)
+
+    assert outcome(await runs.say("Add tax.")) == "no change"
+    assert "pushed to the branch since has not been checked" in await last_message(runs)
+    assert runs.github.git.tip(BRANCH) == theirs
 
 
 async def test_a_long_ticket_keeps_its_end_and_people_are_told_of_the_cut(runs):

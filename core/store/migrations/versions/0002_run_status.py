@@ -20,17 +20,20 @@ GROUPS = {
     "coding": "briefed account reply ignored_instructions attempts was_reminded was_sent_back errands",
     "review": "reviews reviewed findings",
     "work.branch": "branch base origin tip is_behind",
-    "work.environment": "touched toolchain setup checks validators conditions locked baseline",
-    "work.evidence": "verification red_on_old_code left_out caught changed",
+    "work.environment": "touched toolchain setup checks conditions",
+    "work.evidence": "verification left_out caught changed",
+    "work.evidence.baseline": "baseline",
+    "work.evidence.history": "red_on_old_code",
     "work.delivery": "pull is_public number record recorded_at records_fail_checks delivered_as",
-    "work": "repo",
+    "work": "repo validators locked",
 }
 RENAMED = {
     "approved": "approved_digest",
     "briefed": "briefed_digest",
     "account": "first_summary",
     "reviews": "count",
-    "reviewed": "reviewed_digest",
+    "reviewed": "inputs_digest",
+    "baseline": "results",
     "branch": "name",
     "conditions": "conditions_digest",
     "locked": "locked_digest",
@@ -145,6 +148,7 @@ def _grouped(flat: dict[str, Any]) -> dict[str, Any]:
         for field in fields.split():
             if field in flat:
                 group[RENAMED.get(field, field)] = flat[field]
+    grouped["review"]["criteria"] = (flat.get("plan") or {}).get("criteria", [])
     grouped["inbox"]["remarks_settled"] = flat.get("remarks_delivered", 0)
     if flat.get("pending"):
         grouped["inbox"]["notes"] = {_next_role(flat): flat["pending"]}

@@ -1,0 +1,139 @@
+"""Hands a run's values to `pipelines.verification`, and stores what comes back as the run's evidence."""
+
+import asyncio
+import shlex
+from collections.abc import Mapping, Sequence
+
+from pipelines.pipeline import TEST
+from pipelines.runs.context import RunContext
+from pipelines.runs.outcomes import Outcome
+from pipelines.verification import change_policy, check_runner, dependencies, keystone, protected_files
+from pipelines.verification.change import Change, apply_policy, policy_violation
+from pipelines.verification.comparison import Verdict
+from pipelines.verification.environment import detect_environment
+from pipelines.verification.evidence import verification_digest
+from pipelines.verification.results import Verification
+from pipelines.verification.review import Review, review_digest
+from sandbox.dependencies import Dependencies, SetupFailed
+from sandbox.source import Source
+
+
+async def prepare_environment(run: RunContext, touched: Sequence[str]) -> None:
+    """Settle which checks apply to these paths, and how each fares before the change."""
+    work = run.state.work
+    workspaces = run.repo.workspace_factory
+    base = await run.worktree.base()
+    validators = [shlex.join([f"./{script}", *args]) for script, args in work.validators.items()]
+    work.environment = await asyncio.to_thread(detect_environment, base, run.settings, touched, validators)
+    if TEST in run.pipeline.names:
+        known = work.evidence.baseline
+        work.evidence.baseline = await check_runner.run_baseline(workspaces, base, work.environment, known)
+    else:
+        await workspaces.dependencies(base, work.environment.setup)
+
+
+async def install(run: RunContext, head: Source) -> Dependencies:
+    """Install what these files depend on, as far as the plan allows."""
+    base = await run.worktree.base()
+    environment = run.state.work.environment
+    return await dependencies.install(run.repo.workspace_factory, run.settings, environment, base, head, run.plan)
+
+
+async def relock(run: RunContext) -> None:
+    """Regenerate the lock files of the plan's manifests that the work has changed."""
+    work = run.state.work
+    base = await run.worktree.base()
+    head = await run.worktree.head()
+    head, locked = await dependencies.relock(run.repo.workspace_factory, base, head, run.plan, work.locked_digest)
+    await run.worktree.save_changes(head)
+    work.locked_digest = locked
+
+
+async def change_of(run: RunContext) -> Change:
+    """Apply the change policy to the work as it stands, and note what it changes and what is left out."""
+    work = run.state.work
+    base = await run.worktree.base()
+    head = await run.worktree.head()
+    checks = work.environment.checks
+    has_pull = work.delivery.pull is not None
+    key = repr((work.branch.base, work.branch.tip, head.commit, run.plan.fingerprint, checks, has_pull))
+    if key not in run.changes:
+        theirs = await run.worktree.without_bot_commits()
+        change = await asyncio.to_thread(apply_policy, base, theirs, head, run.plan, checks, has_pull=has_pull)
+        work.evidence.left_out |= change.screening.weakening | change.screening.dropped
+        work.evidence.changed = change.paths
+        run.changes = {key: change}
+    return run.changes[key]
+
+
+async def violation(run: RunContext) -> Verdict | None:
+    """Say what is wrong with the work whatever the checks find, if anything is."""
+    return policy_violation(await change_of(run), run.settings.agent.budget.max_files)
+
+
+async def verify(run: RunContext) -> None:
+    """Put the work before the keystone, and store its verdict."""
+    try:
+        verification = await _verification(run)
+    except SetupFailed as error:
+        outcome, why = await violation(run) or (Outcome.SETUP_FAILED, str(error))
+        verification = Verification(outcome=outcome, why=why)
+    verification.inputs_digest = await _verification_digest(run)
+    run.state.work.evidence.verification = verification
+
+
+async def _verification(run: RunContext) -> Verification:
+    work = run.state.work
+    evidence = work.evidence
+    await relock(run)
+    touched = change_policy.real_changes(await run.worktree.base(), await run.worktree.head())
+    await prepare_environment(run, [*(each.path for each in touched), *run.plan.paths])
+    verdict = await violation(run)
+    if verdict:
+        return Verification(outcome=verdict[0], why=verdict[1])
+    change = await change_of(run)
+    installed = await install(run, change.allowed)
+    verification, evidence.history = await keystone.verify(
+        run.repo.workspace_factory, work.environment, installed, change, evidence.baseline, evidence.history
+    )
+    return verification
+
+
+async def current_verification(run: RunContext) -> Verification | None:
+    """Return the verification of the work as it stands. One whose inputs have changed is dropped."""
+    evidence = run.state.work.evidence
+    if evidence.verification and evidence.verification.inputs_digest != await _verification_digest(run):
+        evidence.verification = None
+    return evidence.verification
+
+
+async def _verification_digest(run: RunContext) -> str:
+    work = run.state.work
+    return verification_digest(work.branch.base, await run.worktree.head(), work.environment, run.plan)
+
+
+async def review_inputs(run: RunContext) -> str:
+    """Return the digest under which a review of the work as it stands is valid."""
+    state = run.state
+    return review_digest(await change_of(run), len(state.inbox.said), has_pull=state.work.delivery.pull is not None)
+
+
+async def current_review(run: RunContext) -> Review:
+    """Return the review of the work as it stands. Findings whose inputs have changed are dropped."""
+    state = run.state
+    if state.review.inputs_digest != await review_inputs(run):
+        state.review = state.review.without_findings()
+    return state.review
+
+
+async def spoils_the_checks(run: RunContext, records: Mapping[str, bytes | None]) -> bool:
+    """Whether the checks do worse once these records are added to the work, as under a linter of every file."""
+    environment = run.state.work.environment
+    verification = await current_verification(run)
+    if not (verification and protected_files.may_lint_every_file(await run.worktree.base(), environment.checks)):
+        return False
+    change = await change_of(run)
+    installed = await install(run, change.allowed)
+    return await keystone.spoils_the_checks(
+        run.repo.workspace_factory, environment, installed, change, verification.results, records
+    )
