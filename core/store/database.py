@@ -28,6 +28,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 SCHEMA_VERSION = max(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 OPEN_TRANSACTION_SECONDS = 20
 """PostgreSQL ends a transaction that is silent for this long, so that a frozen worker cannot keep its locks."""
+_BACKENDS = {"sqlite": "sqlite", "postgresql": "postgresql", "postgres": "postgresql"}
 _KEYS_PER_QUERY = 10_000
 _URL_VARIABLE = "THREADSMITH_DATABASE_URL"
 _MAY_CREATE = text(
@@ -40,7 +41,7 @@ class Database:
         self.url = _parse(url or os.environ.get(_URL_VARIABLE) or f"sqlite:///{home() / 'threadsmith.db'}")
         self.is_sqlite = self.url.drivername == "sqlite"
         self._driver = _driver_for(self.url)
-        self._lines = WritePriority(jobs_at_a_time=1 if self.is_sqlite else 3)
+        self._priority = WritePriority(jobs_at_a_time=1 if self.is_sqlite else 3)
 
     async def __aenter__(self) -> "Database":
         async with self._opening():
@@ -54,8 +55,9 @@ class Database:
 
     @asynccontextmanager
     async def transaction(self, *, skips_the_line: bool = False) -> AsyncIterator[Transaction]:
-        """For writing. Keep it short, call no service inside it, and do not nest it."""
-        async with nullcontext() if skips_the_line else self._lines.wait(), self._driver.writing() as tx:
+        """Open a transaction for writing. Keep it short, call no service inside it, and do not nest it."""
+        turn = nullcontext() if skips_the_line else self._priority.wait()
+        async with turn, self._driver.writing() as tx:
             yield tx
         for callback in tx.info.get("after", ()):
             callback()
@@ -89,7 +91,7 @@ class Database:
             return await reader.get(table, key) is not None
 
     def clock(self) -> ColumnElement[float]:
-        """The database's time, which all machines agree on."""
+        """Return the database's time, which all machines agree on."""
         if self.is_sqlite:
             return (func.julianday("now", type_=Double) - 2440587.5) * 86400.0
         return func.extract("epoch", func.clock_timestamp()).cast(Double)
@@ -136,13 +138,14 @@ async def lock(tx: Transaction, name: str) -> None:
 
 
 def _parse(address: str) -> URL:
+    problem = f"{_URL_VARIABLE} must look like postgresql://user:password@host/name or sqlite:////a/file."
     try:
         url = make_url(address)
     except (ArgumentError, ValueError):
-        url = None
-    backend = url and {"postgres": "postgresql"}.get(url.get_backend_name(), url.get_backend_name())
-    if url is None or backend not in ("sqlite", "postgresql") or url.database in (None, "", ":memory:"):
-        raise ConfigError(f"{_URL_VARIABLE} must look like postgresql://user:password@host/name or sqlite:////a/file.")
+        raise ConfigError(problem) from None  # the cause may quote the password
+    backend = _BACKENDS.get(url.get_backend_name())
+    if backend is None or url.database in (None, "", ":memory:"):
+        raise ConfigError(problem)
     keep_secret(url.password or str(url.query.get("password", "")))
     if backend == "sqlite":
         return url.set(drivername=backend)

@@ -1,7 +1,7 @@
-"""Outside writes that must not happen twice.
+"""Makes the outside writes that must not happen twice.
 
-No service takes an idempotency key. So the intent is recorded first, the thing carries a mark, and after an unclear
-failure or a crash we look for the mark before anything is sent again.
+No service takes an idempotency key. So the intent is recorded first, the thing carries an idempotency marker, and
+after an unclear failure or a crash we look for the marker before anything is sent again.
 """
 
 import asyncio
@@ -21,7 +21,7 @@ from core.store.tables import OutboxRow
 
 LEASE_SECONDS = 300
 LOOK_PAUSES = (0, 0.5, 1.5, 4, 8)
-"""Seconds before each look for a mark: listings lag behind writes."""
+"""Seconds before each look for a marker: listings lag behind writes."""
 
 Send = Callable[[str], Awaitable[str]]
 Find = Callable[[str, datetime], Awaitable[str | None]]
@@ -36,7 +36,7 @@ class Marked(Protocol):
 
 
 class InDoubt(ThreadsmithError):
-    """It may have been created, and no mark was found. Only a person may have it sent again."""
+    """The thing may have been created, and no marker was found. Only a person may have it sent again."""
 
 
 class Outbox:
@@ -46,7 +46,7 @@ class Outbox:
         self._sending: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def once(self, key: str, send: Send, find: Find, *, may_repeat: bool = False) -> str:
-        """What `send` returned for this key, now or earlier.
+        """Return what `send` returned for this key, now or earlier.
 
         `may_repeat` is for writes where a rare repeat is better than silence; the others end `InDoubt`.
         """
@@ -58,7 +58,8 @@ class Outbox:
         if row.result is not None:
             return row.result
         pauses = LOOK_PAUSES[:2] if may_repeat else LOOK_PAUSES
-        result, in_doubt = None, was_sent
+        result = None
+        in_doubt = was_sent
         try:
             if not is_new:
                 result = await _look(row, find, pauses if was_sent else (0,))
@@ -70,9 +71,10 @@ class Outbox:
                     result = await send(row.idempotency_marker)
                 except Unclear as error:
                     # A service's word that it did nothing is believed, unless a look now or before the next
-                    # attempt finds the mark.
+                    # attempt finds the marker.
                     in_doubt = not isinstance(error, Overloaded)
-                    if (result := await _look(row, find, pauses)) is None:
+                    result = await _look(row, find, pauses)
+                    if result is None:
                         if in_doubt and not may_repeat:
                             raise InDoubt(str(error)) from error
                         raise
@@ -84,28 +86,33 @@ class Outbox:
             await asyncio.shield(self._release(key, result, in_doubt))
 
     async def keys_of(self, things: Sequence[Marked]) -> dict[str, str]:
-        """By id, the key of each thing that we wrote. Anyone can copy a mark, so the id must match too."""
-        marks = {thing.mark for thing in things if thing.mark}
-        rows = {
-            row.idempotency_marker: row
-            for row in await self._db.all(select(OutboxRow).where(OutboxRow.idempotency_marker.in_(marks)))
-        }
-        found = ((thing.id, rows.get(thing.mark or "")) for thing in things)
-        return {id: row.key for id, row in found if row and row.result in (None, id)}
+        """Return the key of each thing that we wrote, by id. Anyone can copy a marker, so the id must match too."""
+        markers = {thing.mark for thing in things if thing.mark}
+        rows = await self._db.all_among(select(OutboxRow), OutboxRow.idempotency_marker, markers)
+        by_marker = {row.idempotency_marker: row for row in rows}
+        keys = {}
+        for thing in things:
+            row = by_marker.get(thing.mark or "")
+            if row and row.result in (None, thing.id):
+                keys[thing.id] = row.key
+        return keys
 
     async def _claim(self, key: str) -> tuple[OutboxRow, bool, bool]:
-        """The leased row, whether it is new, and whether an earlier attempt may have got through."""
+        """Return the leased row, whether it is new, and whether an earlier attempt may have got through."""
         async with self._db.transaction() as tx:
             await lock(tx, key)
             earlier = await tx.get(OutboxRow, key)
-            tx.add(row := earlier or OutboxRow(key=key, idempotency_marker=secrets.token_hex(10)))
+            row = earlier or OutboxRow(key=key, idempotency_marker=secrets.token_hex(10))
+            tx.add(row)
             if row.result is not None:
                 return row, False, True
             is_leased = row.owner not in (None, self._owner) and row.leased_until > time.time()
             if is_leased and await is_alive(self._db, tx, str(row.owner)):
                 raise Unavailable("Another worker is sending the same thing. Try again in a moment.")
             was_sent = bool(row.is_sent)
-            row.is_sent, row.owner, row.leased_until = True, self._owner, time.time() + LEASE_SECONDS
+            row.is_sent = True
+            row.owner = self._owner
+            row.leased_until = time.time() + LEASE_SECONDS
         return row, earlier is None, was_sent
 
     async def _release(self, key: str, result: str | None, in_doubt: bool) -> None:
@@ -118,7 +125,7 @@ class Outbox:
 
 
 async def allow_resending(tx: Transaction, key_prefix: str) -> None:
-    """A person has decided that the writes in doubt under this prefix may be sent again, after one more look."""
+    """Let the writes in doubt under this prefix be sent again after one more look, as a person has decided."""
     doubtful = OutboxRow.key.startswith(key_prefix, autoescape=True), OutboxRow.result.is_(None)
     await tx.execute(update(OutboxRow).where(*doubtful).values(is_sent=False))
 
@@ -126,6 +133,7 @@ async def allow_resending(tx: Transaction, key_prefix: str) -> None:
 async def _look(row: OutboxRow, find: Find, pauses: tuple[float, ...]) -> str | None:
     for pause in pauses:
         await asyncio.sleep(pause)
-        if (found := await find(row.idempotency_marker, datetime.fromtimestamp(row.created, UTC))) is not None:
+        found = await find(row.idempotency_marker, datetime.fromtimestamp(row.created, UTC))
+        if found is not None:
             return found
     return None

@@ -1,4 +1,4 @@
-"""PostgreSQL, through asyncpg or, for a URL with options that only libpq honours, through psycopg."""
+"""Connects to PostgreSQL through asyncpg or, for a URL with options that only libpq honours, through psycopg."""
 
 from contextlib import AbstractAsyncContextManager
 from typing import Any
@@ -31,9 +31,11 @@ class PostgreSQL:
     def __init__(self, url: URL, open_transaction_seconds: float) -> None:
         self._url = url
         self._idle_limit = f"{open_transaction_seconds}s"
-        driver, connect = "asyncpg", self._connect_asyncpg
+        driver = "asyncpg"
+        connect = self._connect_asyncpg
         if url.query.keys() - _ASYNCPG_OPTIONS:  # dropping one, such as channel_binding, would weaken the connection
-            driver, connect = "psycopg", self._connect_psycopg
+            driver = "psycopg"
+            connect = self._connect_psycopg
         self._engine = create_async_engine(
             f"postgresql+{driver}://", async_creator=connect, pool_size=15, pool_pre_ping=True, hide_parameters=True
         )

@@ -1,4 +1,4 @@
-"""SQLite on the event loop itself.
+"""Runs SQLite on the event loop itself.
 
 A statement takes microseconds, and far longer to hand to a thread and back. On a busy loop every such hand-over waits
 its turn, with the write lock held. Here nothing waits in a statement: readers never do in WAL mode, and a writer that
@@ -23,12 +23,14 @@ _BEGIN = text("BEGIN IMMEDIATE")
 
 class SQLite:
     def __init__(self, url: URL) -> None:
-        self._readers, self._writer = _engine(url, LOCKED_SECONDS), _engine(url, 0)
+        self._readers = _engine(url, timeout=LOCKED_SECONDS)
+        self._writer = _engine(url, timeout=0)
         self._turn = asyncio.Lock()
 
     @asynccontextmanager
     async def reading(self, *, is_slow: bool = False) -> AsyncIterator[AsyncSession]:
-        reader = (_InAThread if is_slow else _Inline)(engine=self._readers)
+        session_class = _InAThread if is_slow else _Inline
+        reader = session_class(engine=self._readers)
         with reader.sync_session:
             yield reader
 
@@ -41,7 +43,7 @@ class SQLite:
                 yield tx
 
     async def use_wal(self) -> None:
-        """Neither a new file has it, nor one restored from a dump."""
+        """Switch to write-ahead logging, which neither a new file has nor one restored from a dump."""
         async with self.reading() as reader:
             if await reader.scalar(text("PRAGMA journal_mode")) != "wal":
                 from filelock import AsyncFileLock
@@ -75,7 +77,9 @@ class _Inline(AsyncSession):
     def _fetch(self, statement: Executable, params: Any) -> Any:
         """All rows are fetched at once, as an asynchronous driver does, so that no open cursor holds a snapshot."""
         result = self.sync_session.execute(statement, params, execution_options={"prebuffer_rows": True})
-        return result.freeze()() if isinstance(result, CursorResult) and result.returns_rows else result
+        if isinstance(result, CursorResult) and result.returns_rows:
+            return result.freeze()()
+        return result
 
 
 class _InAThread(_Inline):
@@ -87,7 +91,7 @@ class _InAThread(_Inline):
 
 
 async def _take_the_lock(session: Session) -> None:
-    """DBOS's threads and other processes write too."""
+    """Begin a write, waiting on the loop while DBOS's threads or other processes hold the lock."""
     began = time.monotonic()
     while True:
         try:

@@ -17,7 +17,11 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        style = '"' if _FRAGILE.search(text) else "|" if "\n" in text else None
+        style = None
+        if _FRAGILE.search(text):
+            style = '"'
+        elif "\n" in text:
+            style = "|"
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
@@ -25,6 +29,6 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def dump(data: JsonValue) -> str:
-    """YAML with no HTML entity and no invisible character in it: real ones are escaped, inside double quotes."""
+    """Return YAML with no HTML entity and no invisible character: real ones are escaped, inside double quotes."""
     text = yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
     return _FRAGILE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)

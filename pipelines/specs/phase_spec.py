@@ -1,4 +1,4 @@
-"""The phase spec: one pull request's worth of specified work."""
+"""Reads and validates a phase spec, which is one pull request's worth of specified work."""
 
 import html
 import json
@@ -47,7 +47,8 @@ def _as_list(value: object) -> object:
 
 def _as_decision(value: object) -> object:
     if not isinstance(value, dict):
-        return {"key": _as_text(value)} if isinstance(_as_text(value), str) else value
+        key = _as_text(value)
+        return {"key": key} if isinstance(key, str) else value
     if not isinstance(_as_text(value.get("key", "")), str):
         raise ValueError("must have text as its key")
     return {name: _as_text(text) if name == "key" else text for name, text in value.items()}
@@ -102,7 +103,7 @@ class PhaseSpec(_Section):
 
     @property
     def prerequisites(self) -> list[str]:
-        """The phase ids among `requires`. Free text never blocks."""
+        """These are the phase ids among `requires`. Free text never blocks."""
         return list(dict.fromkeys(phase for text in self.requires for phase in _leading_ids(text)))
 
     def to_yaml(self) -> str:
@@ -113,8 +114,10 @@ def _leading_ids(requirement: str) -> list[str]:
     claim = re.split(r":|\s[-–—]\s|[–—]", re.sub(r"\([^()]*\)", " ", requirement))[0]
     words = [word for word in re.findall(r"[\w-]+", claim) if word != "and"]
     ids = list(takewhile(re.compile(PHASE_ID).fullmatch, words))
+    if ids == words:
+        return ids
     # In a sentence, only a padded id is one: "p95 latency is measured" is free text.
-    return ids if ids == words else [phase for phase in ids if re.match(r"p\d{4}", phase)]
+    return [phase for phase in ids if re.match(r"p\d{4}", phase)]
 
 
 def spec_from(data: object) -> PhaseSpec:
@@ -133,11 +136,13 @@ def read_spec(text: str) -> PhaseSpec:
 
 
 def spec_in(body: str) -> PhaseSpec | None:
-    """The spec in a ticket's Markdown: the last fenced YAML block that is meant as one."""
+    """Return the spec in a ticket's Markdown: the last fenced YAML block that is meant as one."""
     body = re.sub(r"(?m)(?:(?<=```)|(?<=~~~))(ya?ml)?(?:[ \xa0]|&nbsp;)+(?=\r?$)", r"\1", body)
     for block in reversed(code_blocks(body)):
-        text, repaired = block.code, _repaired(block.code)
-        if block.language.lower().split()[:1] not in (["yaml"], ["yml"], []) or not _is_meant_as_spec(repaired):
+        text = block.code
+        repaired = _repaired(text)
+        may_be_yaml = block.language.lower().split()[:1] in (["yaml"], ["yml"], [])
+        if not may_be_yaml or not _is_meant_as_spec(repaired):
             continue
         if HEADING in text or HEADING not in repaired:  # nothing shows that an editor changed it
             with suppress(SpecError):
@@ -150,7 +155,7 @@ def spec_in(body: str) -> PhaseSpec | None:
 
 
 def _repaired(text: str) -> str:
-    """Without what a web editor adds. Each save may have encoded the entities of the one before."""
+    """Return the text without what a web editor adds. Each save may have encoded the entities of the one before."""
     for _ in range(4):
         text = ENTITY.sub(lambda entity: html.unescape(entity[0]), text).replace("\xa0", " ")
         if not text.startswith("# Threadsmith") or HEADING in text:
@@ -174,26 +179,40 @@ def _validated(data: object, lines: Mapping[Place, int]) -> PhaseSpec:
     try:
         return PhaseSpec.model_validate(data)
     except ValidationError as error:
-        problems = list(dict(_problem(details, lines) for details in reversed(error.errors()[:100])).items())[::-1]
-    told = [f"{where} {problem}" for where, problem in problems[:_MOST_PROBLEMS]]
-    raise SpecError("; ".join(told) + ("; and more." if len(problems) > len(told) else "."))
+        raise SpecError(_summary(error, lines)) from None
+
+
+def _summary(error: ValidationError, lines: Mapping[Place, int]) -> str:
+    """Name the first problem in each of the first few places that have one."""
+    problems: dict[str, str] = {}
+    for details in error.errors()[:100]:
+        where, problem = _problem(details, lines)
+        problems.setdefault(where, f"{where} {problem}")
+    shown = list(problems.values())[:_MOST_PROBLEMS]
+    if len(problems) > len(shown):
+        shown.append("and more")
+    return "; ".join(shown) + "."
 
 
 def _weigh(value: object, allowed: int, depth: int) -> int:
-    """What is left of the allowed size. Stops as soon as nothing is, however far aliases would expand."""
-    allowed -= 5 + (len(value) if isinstance(value, str) else 0)
+    """Return what is left of the allowed size. Refuse as soon as nothing is, however far aliases would expand."""
+    allowed -= 5
+    if isinstance(value, str):
+        allowed -= len(value)
     if allowed < 0:
         raise SpecError(f"The spec holds more than {MAX_CHARACTERS:,} characters. Split it into several phases.")
     if depth > MAX_DEPTH:
         raise SpecError(f"The spec is nested more than {MAX_DEPTH} deep. Flatten it.")
-    if isinstance(value, (dict, list)):
-        for inner in (*value, *value.values()) if isinstance(value, dict) else value:
+    if isinstance(value, dict):
+        value = [*value.keys(), *value.values()]
+    if isinstance(value, list):
+        for inner in value:
             allowed = _weigh(inner, allowed, depth + 1)
     return allowed
 
 
 def _problem(error: ErrorDetails, lines: Mapping[Place, int]) -> tuple[str, str]:
-    """Where, as line and field, and what is wrong there."""
+    """Return the line and field of an error, and what is wrong there."""
     place = error["loc"]
     if place[:1] == ("steps",) and place[2:3] == ("action",):  # the rest names the branches of a union
         place = place[:3]
@@ -207,4 +226,5 @@ def _problem(error: ErrorDetails, lines: Mapping[Place, int]) -> tuple[str, str]
         problem = "is empty"
     else:
         problem = _PROBLEMS.get(error["type"], error["msg"].removeprefix("Value error, "))
-    return f"line {line}: {field}" if line else field, problem
+    where = f"line {line}: {field}" if line else field
+    return where, problem

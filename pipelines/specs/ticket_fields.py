@@ -1,4 +1,4 @@
-"""The lines by which a ticket names its epic, its prerequisites and its repository."""
+"""Reads and writes the lines by which a ticket names its epic, its prerequisites and its repository."""
 
 import re
 import textwrap
@@ -25,15 +25,18 @@ def header(repo: str | None, parent: str | None = None, requires: tuple[str, ...
 
 
 def named(ticket: Ticket, line: str) -> list[str]:
-    """The words on the ticket's first line of this name, outside code blocks."""
+    """Return the words on the ticket's first line of this name, outside code blocks."""
     prose = re.split(r"(?m)^[ \t]*(?:```|~~~)", ticket.body)[0]
     found = re.search(rf"(?im)^[*_ ]*{line}[*_]*:(.*)$", prose)
-    words = re.split(r"[\s,]+", re.sub(r"\[([^][]*)\]\([^()]*\)|[`*\\]", r"\1", found[1])) if found else []
-    return [word for word in words if word]
+    if not found:
+        return []
+    without_markup = re.sub(r"\[([^][]*)\]\([^()]*\)|[`*\\]", r"\1", found[1])
+    return re.findall(r"[^\s,]+", without_markup)
 
 
 def references(tracker: Tracker, ticket: Ticket, line: str) -> list[str]:
-    return [id for word in named(ticket, line) if (id := tracker.ticket_id(word))]
+    ids = [tracker.ticket_id(word) for word in named(ticket, line)]
+    return [id for id in ids if id]
 
 
 def has_label(ticket: Ticket, label: str) -> bool:
@@ -48,20 +51,22 @@ def readable_spec(ticket: Ticket) -> PhaseSpec | None:
 
 
 async def look_up(tracker: Tracker, written: str) -> Ticket:
-    """The ticket that a person or a model means."""
-    if (id := tracker.ticket_id(written)) is None:
+    """Read the ticket that a person or a model means."""
+    id = tracker.ticket_id(written)
+    if id is None:
         raise NotFound(f"{written[:80]!r} is not a ticket of {tracker.address}. Give its number, key or address.")
     return await tracker.read(id)
 
 
 async def phases(tracker: Tracker) -> list[tuple[Ticket, PhaseSpec]]:
-    """Every phase ticket, open or not, the most recently updated first."""
+    """Return every phase ticket, open or not, the most recently updated first."""
     tickets = await tracker.search(Query(label=Kind.PHASE, only_open=False))
-    return [(ticket, spec) for ticket in tickets if (spec := readable_spec(ticket))]
+    with_specs = [(ticket, readable_spec(ticket)) for ticket in tickets]
+    return [(ticket, spec) for ticket, spec in with_specs if spec]
 
 
 async def work_in(tracker: Tracker, ticket: Ticket) -> list[Ticket]:
-    """What running the ticket means: itself, or an epic's open slices in the order they were filed."""
+    """Return what running the ticket means: itself, or an epic's open slices in the order they were filed."""
     if not ticket.is_open:
         raise Refused(f"{reference(ticket.id)} is closed. Reopen it to run it.")
     if not has_label(ticket, Kind.EPIC):
