@@ -26,6 +26,7 @@ class PostWriter:
         """Say something. A name used before replaces that post, and a long text becomes several posts."""
         if isinstance(post, str):
             post = Post(post, buttons=buttons)
+        post = post.with_details_fitted()
         name = name or secrets.token_hex(8)
         pieces = split(redact_all(post.text), self._session.chat.text_limit) or [""]
         posts = [Post(text) for text in pieces[:-1]]
@@ -39,6 +40,7 @@ class PostWriter:
 
         Text that does not fit stands whole just above it, and the card holds its start.
         """
+        card = card.with_details_fitted()
         limit = self._session.chat.text_limit
         if len(card.text) > limit:
             await self.say(card.text, name=f"{name} text")

@@ -95,6 +95,14 @@ async def test_a_logs_row_of_asterisks_is_shown_as_written(team):
     assert row in (await team.say("what does the log say?")).text
 
 
+@on_both
+async def test_a_note_too_long_for_one_message_arrives_whole(team, monkeypatch):
+    monkeypatch.setattr("chatbot.dialog.proposals.rendering.at_commit", lambda *_: "repository " * 2000)
+    team.script.append(say("It sums."))
+    await team.say("what does it do?")
+    assert sum(post.text.count("repository") for post in team.posts) == 2000
+
+
 async def test_a_post_that_cannot_be_rendered_holds_up_no_later_one(team, monkeypatch):
     def render(post, real=block_kit.render):
         return real(post) if "It sums" not in post.text else 1 / 0
