@@ -1,4 +1,4 @@
-"""The front door: command line, server, chat platforms and the dialog."""
+"""This package holds the command line, the server, the chat platforms and the dialog."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Reads `threadsmith.yml`."""
+"""This module reads `threadsmith.yml`."""
 
 import os
 import re
@@ -42,11 +42,14 @@ class Config(Settings):
 
     @property
     def all_projects(self) -> dict[str, ProjectSettings]:
-        """With those of the file that `only` left out."""
+        """Return the projects, with those of the file that `only` left out."""
         return self._left_out | self.projects
 
     def only(self, project: str | None, repo: Path | None) -> Self:
-        """With just the project that a command's options name. A repository outside the config makes its own."""
+        """Return the config with just the project that a command's options name.
+
+        A repository outside the config makes its own.
+        """
         if project and repo:
             raise ConfigError("Give --project or --repo, not both.")
         if project and project not in self.projects:
@@ -57,7 +60,9 @@ class Config(Settings):
             if project is None:
                 own = _connected(ProjectSettings.model_validate({"repos": [root], "agent": self.agent}))
                 return self._with_just(name_for(root), own)
-        return self._with_just(project, self.projects[project]) if project else self
+        if project:
+            return self._with_just(project, self.projects[project])
+        return self
 
     def _with_just(self, name: str, project: ProjectSettings) -> Self:
         narrowed = self.model_copy(update={"projects": {name: project}})
@@ -72,9 +77,10 @@ class Config(Settings):
 
 
 def load_config(given: Path | None) -> Config:
-    """The file that was given, or else the one in the current folder, if any. A `.env` beside it is read first."""
+    """Load the file that was given, or else the one in the current folder, if any. A `.env` beside it is read first."""
     path = given or DEFAULT_CONFIG
-    if not given and not path.exists() and (misnamed := path.with_suffix(".yaml")).exists():
+    misnamed = path.parent / f"{path.stem}.yaml"
+    if not given and not path.exists() and misnamed.exists():
         raise ConfigError(f"{misnamed} would not be read. Rename it to {path}, or give it with --config.")
     variables = read_env(path.parent / ".env")
     with reading(path):
@@ -90,12 +96,15 @@ def load_config(given: Path | None) -> Config:
 
 
 def located(path: Path) -> Path:
-    """Where a config is, by whichever way it was reached. A link to the file stays, as it may be pointed elsewhere."""
+    """Return where a config is, by whichever way it was reached.
+
+    A link to the file stays, as it may be pointed elsewhere.
+    """
     return path.parent.resolve() / path.name
 
 
 def root_of(folder: Path) -> str:
-    """The top folder of the git repository that holds this one."""
+    """Return the top folder of the git repository that holds this one."""
     from sandbox.source import Source
 
     try:
@@ -106,7 +115,7 @@ def root_of(folder: Path) -> str:
 
 
 def no_channels(project: str) -> str:
-    """What the operator is told of a project that lacks `channels`."""
+    """Return what the operator is told of a project that lacks `channels`."""
     return (
         f"{project} has no `channels`, so nobody can use it in chat. Add `channels: [ID]` to it in the config: "
         "mention the bot in a channel, and it gives the line. `channels: all` opens it to the whole workspace, "
@@ -115,7 +124,7 @@ def no_channels(project: str) -> str:
 
 
 def name_for(repository: str) -> str:
-    """A project's name, from its repository's path or address."""
+    """Return a project's name, from its repository's path or address."""
     return re.sub(r"[^\w.-]", "-", Path(repository).name.removesuffix(".git")).lstrip(".-") or "project"
 
 
@@ -125,7 +134,8 @@ def _parsed(text: str, variables: Mapping[str, str]) -> Config:
     except Unreadable as error:  # a password may start as an alias or a tag does
         raise ConfigError(re.sub(r"(?<=: )([*!])\S+", r"\1…", str(error))) from None
     try:
-        config = Config.model_validate(_with_inherited_agents(_expanded({} if data is None else data, (), variables)))
+        expanded = _expanded({} if data is None else data, (), variables)
+        config = Config.model_validate(_with_inherited_agents(expanded))
     except ValidationError as error:
         problems = dict.fromkeys(problem(Config, each, lines) for each in error.errors())
         raise ConfigError(" ".join(list(problems)[:_MAX_PROBLEMS])) from None
@@ -142,10 +152,14 @@ def _parsed(text: str, variables: Mapping[str, str]) -> Config:
 
 
 def _unquoted(text: str, place: Place) -> JsonValue:
-    """Text, for its setting to convert: `007` is an id here and a number there. What we pass on as JSON is typed."""
+    """Read an unquoted value.
+
+    It stays text, for its setting to convert: `007` is an id here and a number there. What we pass on as JSON is typed.
+    """
     if text.lower() in ("", "~", "null"):
         return None
-    if (field := field_at(Config, place)[0]) and JsonValue in get_args(field.annotation):
+    field = field_at(Config, place)[0]
+    if field and JsonValue in get_args(field.annotation):
         with suppress(ValueError):
             return cast(JsonValue, from_json(text.lower(), allow_inf_nan=False))
     return text
@@ -158,7 +172,8 @@ def _connected(project: ProjectSettings) -> ProjectSettings:
             local = os.path.expanduser(repo.url.removeprefix("file://"))  # noqa: PTH111 (leaves an unknown user be)
             repo = repo.model_copy(update={"url": str(Path(local).resolve())})
         repos.append(repo)
-    own, holder = project.tracker, type_of(repos[0])
+    own = project.tracker
+    holder = type_of(repos[0])
     if not own.url and holder and own.type not in (None, LOCAL, holder):  # its token would go to the repository's host
         raise ConfigError(f"The {type_of(own)} tracker needs a `url`, since the repository is not on its host.")
     tracker, repos = settled(own, repos)
@@ -166,12 +181,14 @@ def _connected(project: ProjectSettings) -> ProjectSettings:
 
 
 def _expanded(value: Any, place: Place, variables: Mapping[str, str]) -> Any:
-    """With `${NAME}` filled in (`$${NAME}` stays), and without the settings that are left empty."""
+    """Return the value with `${NAME}` filled in (`$${NAME}` stays), and without the settings that are left empty."""
 
     def variable(found: re.Match[str]) -> str:
         if not (found[1] or found[2] in variables):
             raise ConfigError(f"{dotted(place)} needs {found[2]}. Set it in the environment or in .env.")
-        return found[0][1:] if found[1] else use(found[2], variables[found[2]].strip())
+        if found[1]:
+            return found[0][1:]
+        return use(found[2], variables[found[2]].strip())
 
     if isinstance(value, dict):
         kept = {key: each for key, each in value.items() if each is not None or not _is_unset((*place, key))}
@@ -182,23 +199,33 @@ def _expanded(value: Any, place: Place, variables: Mapping[str, str]) -> Any:
         return value
     text = _VARIABLE.sub(variable, value)
     is_shown = any(str(part).endswith("url") or part == "repos" for part in place[-2:])
-    if is_shown and (who := _SIGN_IN.match(text)) and (":" in who[1] or holds_secret(who[1])):
+    who = _SIGN_IN.match(text)
+    if is_shown and who and (":" in who[1] or holds_secret(who[1])):
         raise ConfigError(f"{dotted(place)} holds a password, and addresses get shown. Use `token` or `api_key`.")
     return text
 
 
 def _is_unset(place: Place) -> bool:
-    """Whether nothing written here means the default. Where null is a value, or the key is unknown, it does not."""
+    """Return whether nothing written here means the default.
+
+    Where null is a value, or the key is unknown, it does not.
+    """
     field, rest = field_at(Config, place)
     return field is not None and not rest and type(None) not in get_args(field.annotation)
 
 
 def _with_inherited_agents(data: Any) -> Any:
-    if not isinstance(data, dict) or not isinstance(shared := data.get("agent"), dict):
+    if not isinstance(data, dict) or not isinstance(data.get("agent"), dict):
         return data
+    shared = data["agent"]
     server = Config.model_validate({"agent": shared}).agent.model_dump(include={"provider", "base_url"})
-    for project in data["projects"].values() if isinstance(data.get("projects"), dict) else ():
-        if isinstance(project, dict) and isinstance(own := project.get("agent", {}), dict):
+    if not isinstance(data.get("projects"), dict):
+        return data
+    for project in data["projects"].values():
+        if not isinstance(project, dict):
+            continue
+        own = project.get("agent", {})
+        if isinstance(own, dict):
             # A key and an address are meant for one server.
             moves = any(own.get(key, usual) != usual for key, usual in server.items())
             inherited = {key: each for key, each in shared.items() if not (moves and key in ("api_key", "base_url"))}

@@ -1,4 +1,4 @@
-"""Places in the config: which setting is at one, and what is wrong there, in words that hold no value of the file's."""
+"""This module says which setting is at a place in the config, and what is wrong there, without quoting any value."""
 
 import difflib
 import re
@@ -23,24 +23,31 @@ _WRONG_KIND = {
 
 
 def section_in(annotation: object) -> type[BaseModel] | None:
-    """The settings model that a setting is, or is a list or a mapping of."""
+    """Return the settings model that a setting is, or is a list or a mapping of."""
     kinds = (annotation, *get_args(annotation))
     return next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)), None)
 
 
 def field_at(section: type[BaseModel], place: Place) -> tuple[FieldInfo | None, Place]:
-    """The innermost setting around a place, and the rest of the way from there."""
-    if not place or not (field := section.model_fields.get(str(place[0]))):
+    """Return the innermost setting around a place, and the rest of the way from there."""
+    if not place:
+        return None, place
+    field = section.model_fields.get(str(place[0]))
+    if not field:
         return None, place
     inner = section_in(field.annotation)
     within = place[1:] if inner is field.annotation else place[2:]  # past the name or the index
-    return field_at(inner, within) if inner and within else (field, place[1:])
+    if inner and within:
+        return field_at(inner, within)
+    return (field, place[1:])
 
 
 def problem(root: type[BaseModel], error: ErrorDetails, lines: Mapping[Place, int]) -> str:
     place = tuple(part for part in error["loc"] if part != "[key]")
     line = line_of(place, lines)
-    where = f"line {line}, {dotted(place)}" if line else dotted(place) or "the file"
+    where = dotted(place) or "the file"
+    if line:
+        where = f"line {line}, {dotted(place)}"
     if error["type"] == "extra_forbidden":
         around = field_at(root, place[:-1])[0]
         keys = ((around and section_in(around.annotation)) or root).model_fields
@@ -55,5 +62,9 @@ def problem(root: type[BaseModel], error: ErrorDetails, lines: Mapping[Place, in
 
 
 def dotted(place: Place) -> str:
-    """A slip such as `{token:abc}` makes a value part of its key, so a key is cut where it stops being a name."""
-    return ".".join(MASK if holds_secret(key := re.sub(r"(?s)([:=\s]).+", r"\1…", str(at))) else key for at in place)
+    """Write a place with dots.
+
+    A slip such as `{token:abc}` makes a value part of its key, so a key is cut where it stops being a name.
+    """
+    keys = [re.sub(r"(?s)([:=\s]).+", r"\1…", str(at)) for at in place]
+    return ".".join(MASK if holds_secret(key) else key for key in keys)

@@ -1,4 +1,7 @@
-"""Keeps mirrors, indexes, dependencies and workspaces within `max_disk_gb`. All of them can be made again."""
+"""This module keeps mirrors, indexes, dependencies and workspaces within `max_disk_gb`.
+
+All of them can be made again.
+"""
 
 import asyncio
 import logging
@@ -25,13 +28,18 @@ log = logging.getLogger(__name__)
 
 
 class Disk:
-    """Several processes share a home, so they tell each other what is in use by its modification time."""
+    """This class sweeps the caches.
+
+    Several processes share a home, so they tell each other what is in use by its modification time.
+    """
 
     def __init__(self, worker: Worker, projects: Collection[Project], max_gb: float) -> None:
-        self._worker, self._projects, self._budget = worker, projects, max_gb * 1e9
+        self._worker = worker
+        self._projects = projects
+        self._budget = max_gb * 1e9
 
     async def keep_within_budget(self) -> None:
-        """Until cancelled."""
+        """Sweep from time to time, until cancelled."""
         swept = home() / "swept"
         while True:
             try:
@@ -47,7 +55,8 @@ class Disk:
         """Delete the least recently used until the rest fits."""
         self._touch_mirrors()
         sizes = {path: await _size(path) for path in self._entries()}
-        if (excess := sum(sizes.values()) - self._budget) <= 0:
+        excess = sum(sizes.values()) - self._budget
+        if excess <= 0:
             return
         in_use_since = await self._in_use_since()
         for path in sorted(sizes, key=_last_used):
@@ -87,7 +96,10 @@ def _last_used(path: Path) -> float:
 
 
 async def _size(path: Path) -> int:
-    """Walking a node_modules ourselves would hold up the event loop, even from a thread."""
+    """Measure a folder in another process.
+
+    Walking a node_modules ourselves would hold up the event loop, even from a thread.
+    """
     if not path.is_dir():
         with suppress(FileNotFoundError):
             return path.stat().st_size

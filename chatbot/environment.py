@@ -1,4 +1,7 @@
-"""Reads `.env`. It is often a repository's own, written for another program, so we take only what is ours."""
+"""This module reads `.env`.
+
+It is often a repository's own, written for another program, so we take only what is ours.
+"""
 
 import os
 import re
@@ -21,7 +24,7 @@ _SECRET = re.compile(r"\w*(TOKEN|SECRET|PASSWORD|API_KEY|PRIVATE_KEY)")
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Turns a failure to read the file into advice."""
+    """Turn a failure to read the file into advice."""
     try:
         yield
     except OSError as error:
@@ -47,5 +50,7 @@ def read_env(path: Path) -> dict[str, str]:
 
 
 def use(name: str, value: str) -> str:
-    """A variable's value, from now on redacted if its name says that it is secret."""
-    return keep_secret(value) if _SECRET.fullmatch(name) else value
+    """Return a variable's value, from now on redacted if its name says that it is secret."""
+    if _SECRET.fullmatch(name):
+        return keep_secret(value)
+    return value

@@ -1,4 +1,4 @@
-"""By default an installation is named after its config's path. This lets the name follow a file that was moved."""
+"""This module lets an installation's name, which by default comes from its config's path, follow a moved file."""
 
 from pathlib import Path
 
@@ -13,8 +13,12 @@ _KNOWN = TypeAdapter(dict[str, tuple[Path, set[str]]])
 
 
 def installation_of(config: Config, path: Path) -> str:
-    """A new path inherits the name, and so the unfinished work, of a file that is gone and had a tracker in common."""
-    path, record = located(path), home() / "installations.json"
+    """Name the installation.
+
+    A new path inherits the name, and so the unfinished work, of a file that is gone and had a tracker in common.
+    """
+    path = located(path)
+    record = home() / "installations.json"
     if config.installation != digest(str(path)) or not path.exists():
         return config.installation
     known = _KNOWN.validate_json(record.read_bytes()) if record.exists() else {}
@@ -22,7 +26,11 @@ def installation_of(config: Config, path: Path) -> str:
     same = [name for name, (was, _) in known.items() if was == path]
     moved = [name for name, (was, had) in known.items() if had & trackers and not was.exists()]
     # The default name may have gone with an earlier file of this path.
-    name = [*same, *moved, digest(str(path), *known) if config.installation in known else config.installation][0]
-    (written := record.with_suffix(f".{name}")).write_bytes(_KNOWN.dump_json(known | {name: (path, trackers)}))
+    default = config.installation
+    if default in known:
+        default = digest(str(path), *known)
+    name = [*same, *moved, default][0]
+    written = record.with_suffix(f".{name}")
+    written.write_bytes(_KNOWN.dump_json(known | {name: (path, trackers)}))
     written.replace(record)
     return name

@@ -1,4 +1,4 @@
-"""Logs, with no secret in them: plain lines for a terminal, and one JSON object a line for a collector."""
+"""This module writes logs with no secret in them, as plain lines for a terminal or as JSON lines for a collector."""
 
 import json
 import logging
@@ -27,7 +27,8 @@ class Structured(logging.Formatter):
 
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         fields = {"time": time, "level": record.levelname, "logger": record.name, "message": record.getMessage()}
-        if work := current_work.get():
+        work = current_work.get()
+        if work:
             job, key = work
             parts = _KEY_PARTS.get(job, ("key",))
             fields |= {"job": job} | dict(zip(parts, key.split(" ", len(parts) - 1), strict=False))
@@ -38,7 +39,7 @@ class Structured(logging.Formatter):
 
 
 def log_to_stderr(level: int, *, as_json: bool = False) -> None:
-    """Libraries speak only of warnings: at lower levels they print whole requests."""
+    """Set up logging. Libraries speak only of warnings: at lower levels they print whole requests."""
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(Structured() if as_json else _Plain("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

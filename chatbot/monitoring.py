@@ -1,4 +1,4 @@
-"""`/healthz`, `/readyz` and `/metrics`.
+"""This module serves `/healthz`, `/readyz` and `/metrics`.
 
 Metrics are read from the tables at each scrape, so they survive restarts and every worker gives the same ones. They
 are totals, and name no project, person or ticket.
@@ -50,7 +50,9 @@ def add_routes(routes: web.Application, app: App, chats: Sequence[Chat]) -> None
             await asyncio.wait_for(_write_something(app), READY_SECONDS)
         except (SQLAlchemyError, OSError):  # OSError covers the timeout too
             away.append("database")
-        return web.Response(text=f"not ready: {', '.join(away)}", status=503) if away else web.Response(text="ok")
+        if away:
+            return web.Response(text=f"not ready: {', '.join(away)}", status=503)
+        return web.Response(text="ok")
 
     async def metrics(request: web.Request) -> web.Response:
         if not token:  # even on loopback, since a request through a local proxy looks like any other
@@ -66,7 +68,7 @@ def add_routes(routes: web.Application, app: App, chats: Sequence[Chat]) -> None
 
 
 async def _write_something(app: App) -> None:
-    """A standby, or a database whose disk is full, answers queries and yet can store no event."""
+    """Try a write, since a standby or a database whose disk is full answers queries and yet can store no event."""
     ours = update(WorkerRow).where(WorkerRow.id == app.worker.heartbeat.id)
     async with app.db.transaction(skips_the_line=True) as tx:
         await tx.execute(ours.values(lane=WorkerRow.lane))
@@ -81,7 +83,7 @@ class _Scrape:
 
 
 def _metric(name: str, about: str, values: Mapping[Any, float], *labels: str) -> Metric:
-    """`values` are by the tuple of their labels' values."""
+    """Make a metric from `values`, whose keys are tuples of the labels' values."""
     kind = "counter" if name.endswith("_total") else "gauge"
     metric = Metric(f"threadsmith_{name.removesuffix('_total')}", about, kind)
     for key, value in values.items():

@@ -1,4 +1,4 @@
-"""The command line. Imports are slow, so only the module of the verb that was asked for is loaded."""
+"""This package is the command line. Imports are slow, so only the module of the verb that was asked for is loaded."""
 
 import gc
 import sys
@@ -35,7 +35,9 @@ def main() -> None:
     app.callback(help="A design partner that takes a thread to a verified pull request.")(_nothing)
     for verb, module, summary in VERBS:
         is_asked_for = sys.argv[1:2] == [verb]
-        command = getattr(import_module(f"{__name__}.{module}"), verb.replace("-", "_")) if is_asked_for else _nothing
+        command = _nothing
+        if is_asked_for:
+            command = getattr(import_module(f"{__name__}.{module}"), verb.replace("-", "_"))
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=verb, help=summary, no_args_is_help=True)
         else:

@@ -1,4 +1,4 @@
-"""`chat`: the dialog in the terminal."""
+"""The `chat` command holds the dialog in the terminal."""
 
 import asyncio
 import logging
@@ -40,7 +40,8 @@ def chat(
 
 async def _chat(config: Config, model: "Model", name: str, *, is_named: bool) -> None:
     is_typed = sys.stdin.isatty()
-    async with talking(config, model, name, "> " * is_typed) as (app, say):
+    prompt = "> " if is_typed else ""
+    async with talking(config, model, name, prompt) as (app, say):
         print(f"Talking about {app.project.name}. Try `help`. Ctrl-C stops a reply and Ctrl-D leaves.")
         print(f"To come back to this thread: --thread {name}\n", flush=True)
         await app.worker.until_idle()
@@ -53,7 +54,8 @@ async def _chat(config: Config, model: "Model", name: str, *, is_named: bool) ->
 
 async def _with_stop(say: Callable[[str], Awaitable[None]], line: str) -> None:
     """Say the line and wait for all that follows from it. The first Ctrl-C says `stop`; a second one leaves."""
-    loop, before = asyncio.get_running_loop(), signal.getsignal(signal.SIGINT)
+    loop = asyncio.get_running_loop()
+    before = signal.getsignal(signal.SIGINT)
     stopping: list[asyncio.Future[None]] = []
 
     def stop(*_: object) -> None:
@@ -72,14 +74,15 @@ async def _with_stop(say: Callable[[str], Awaitable[None]], line: str) -> None:
 async def talking(
     config: Config, model: "Model", name: str, prompt: str = ""
 ) -> AsyncIterator[tuple["App", Callable[[str], Awaitable[None]]]]:
-    """A thread in this terminal, and the way to say something in it and wait for what follows."""
+    """Open a thread in this terminal, and yield the way to say something in it and wait for what follows."""
     from chatbot.app import wired
     from chatbot.platforms.chat import Thread
     from chatbot.platforms.terminal import Terminal, workspace_of
 
     log_to_stderr(logging.WARNING)
     place = workspace_of(config.sole)
-    terminal, lane = Terminal(Thread(Terminal.platform, place, "", name)), f"chat:{digest(place, name)}"
+    terminal = Terminal(Thread(Terminal.platform, place, "", name))
+    lane = f"chat:{digest(place, name)}"
 
     async def say(line: str) -> None:
         terminal.prompt = ""

@@ -1,4 +1,4 @@
-"""`demo`: the whole story on a sample repository. Only the model's replies are recorded."""
+"""The `demo` command tells the whole story on a sample repository. Only the model's replies are recorded."""
 
 import asyncio
 import os

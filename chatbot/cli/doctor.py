@@ -1,4 +1,4 @@
-"""`doctor`: tries each connection, side by side, and changes nothing on any service."""
+"""The `doctor` command tries each connection, side by side, and changes nothing on any service."""
 
 import asyncio
 import logging
@@ -47,14 +47,15 @@ def doctor(
     config: ConfigOption = None, project: ProjectOption = None, repo: RepoOption = None, as_json: JsonOption = False
 ) -> None:
     log_to_stderr(logging.WARNING)
-    findings = asyncio.run(examine(load_config(config).only(project, repo), (lambda _: None) if as_json else _show))
+    show = (lambda _: None) if as_json else _show
+    findings = asyncio.run(examine(load_config(config).only(project, repo), show))
     if as_json:
         print_json([asdict(each) for each in findings])
     raise typer.Exit(0 if all(each.ok for each in findings) else 2)
 
 
 async def examine(config: Config, show: Callable[[Finding], None]) -> list[Finding]:
-    """Each finding is shown as it arrives, so that a slow clone holds up no other."""
+    """Run every check, and show each finding as it arrives, so that a slow clone holds up no other."""
 
     async def run(name: str, check: Check) -> Finding:
         try:
@@ -69,7 +70,8 @@ async def examine(config: Config, show: Callable[[Finding], None]) -> list[Findi
 
 
 def _show(finding: Finding) -> None:
-    say(f"{'ok    ' if finding.ok else 'FAILED'}  {finding.check}: {finding.detail}")
+    verdict = "ok" if finding.ok else "FAILED"
+    say(f"{verdict:<6}  {finding.check}: {finding.detail}")
 
 
 def _checks(config: Config) -> Iterator[tuple[str, Check]]:
@@ -92,7 +94,8 @@ def _checks(config: Config) -> Iterator[tuple[str, Check]]:
 
 
 async def _database() -> str:
-    await (db := Database()).probe()
+    db = Database()
+    await db.probe()
     return f"{db} opens."
 
 
@@ -112,9 +115,10 @@ async def _no_channels(project: str) -> str:
 
 
 async def _model(settings: AgentSettings) -> str:
-    """A few tokens from each model: only a real call shows that the key has credit and may use it."""
+    """Ask for a few tokens from each model: only a real call shows that the key has credit and may use it."""
     names = dict.fromkeys(filter(None, (settings.model, settings.cheap_model, settings.compaction.summary_model)))
-    model, question = model_for(settings), [Entry("user", (Text("Say ok."),))]
+    model = model_for(settings)
+    question = [Entry("user", (Text("Say ok."),))]
     try:
         for name in names:
             reply = model.reply(Request(name, "Be brief.", (), question, max_tokens=16), Usage(), lambda _: None)
@@ -146,6 +150,7 @@ async def _repository(project: ProjectSettings, at: int) -> str:
     await repo.mirror.refresh()
     source = await repo.mirror.latest()
     await repo.mirror.check_push(_UNUSED_BRANCH)
-    if not (checks := detect(source, project).checks):
+    checks = detect(source, project).checks
+    if not checks:
         raise ConfigError(f"No checks were detected in {repo.url}, so no run could succeed. Set `verify`.")
     return f"{repo.url} can be read and pushed to. Runs will check with (not tried): {'; '.join(checks)}"

@@ -1,4 +1,4 @@
-"""Shows runs in the terminal as they go, and asks their questions where there is someone to ask."""
+"""This module shows runs in the terminal as they go, and asks their questions where there is someone to ask."""
 
 import sys
 from collections.abc import Sequence
@@ -23,7 +23,8 @@ from pipelines.runs.outcomes import Question, Wait
 from pipelines.runs.queries import state_of
 from pipelines.runs.status import ENDED, PARKED
 
-NOT_SUCCESSFUL, WAITING = 1, 3
+NOT_SUCCESSFUL = 1
+WAITING = 3
 
 
 def operator() -> Person:
@@ -31,15 +32,17 @@ def operator() -> Person:
 
 
 async def follow(app: App, runs: Sequence[tuple[int, int]]) -> int:
-    """Each run is given with the last event that need not be shown. Returns the exit code."""
+    """Follow the runs, and return the exit code. Each is given with the last event that need not be shown."""
     console = Console()
     codes = [await _follow(app, console, run, seen) for run, seen in runs]
     await app.worker.until_idle()
-    return NOT_SUCCESSFUL if NOT_SUCCESSFUL in codes else max(codes)
+    if NOT_SUCCESSFUL in codes:
+        return NOT_SUCCESSFUL
+    return max(codes)
 
 
 async def _follow(app: App, console: Console, run: int, seen: int) -> int:
-    """A question is shown only once the run rests on it, since an older one may no longer be true."""
+    """Follow one run. A question is shown only once the run rests on it, since an older one may no longer be true."""
     shown = 0
     while True:
         async with app.db.reading() as reader:
@@ -48,10 +51,14 @@ async def _follow(app: App, console: Console, run: int, seen: int) -> int:
             cost = await status_text.cost(reader, row) if news else ""
         for event in news:
             _show(console, row, event, cost)
-        seen, state = row.events, state_of(row)
+        seen = row.events
+        state = state_of(row)
         if row.status in ENDED:
-            return 0 if state.position.ending and state.position.ending.outcome.is_successful else NOT_SUCCESSFUL
-        if not (row.status in PARKED and (question := state.position.question)):
+            if state.position.ending and state.position.ending.outcome.is_successful:
+                return 0
+            return NOT_SUCCESSFUL
+        question = state.position.question
+        if row.status not in PARKED or not question:
             await _keep_going(app, row)
             continue
         if shown != question.number:
@@ -82,7 +89,8 @@ async def _ask(app: App, console: Console, run: int, question: Question) -> bool
     if not sys.stdin.isatty():
         return False
     console.print(rendered(f"{status_text.HOW_TO_ANSWER[question.kind]} An empty line leaves it waiting."))
-    if not (line := await read_line("> ")):
+    line = await read_line("> ")
+    if not line:
         return False
     try:
         async with app.db.transaction() as tx:

@@ -1,4 +1,4 @@
-"""`find` and `index`."""
+"""The `find` and `index` commands search and build the code map."""
 
 import asyncio
 import gc
@@ -29,7 +29,9 @@ def find(
 ) -> None:
     """Rank the committed files that a question or an issue is about. Uses no model."""
     _hurry()
-    text = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace") if query == ["-"] else " ".join(query)
+    text = " ".join(query)
+    if query == ["-"]:
+        text = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
     if not text.strip():
         raise ConfigError("The query is empty. Give a few words, or - and an issue's text on standard input.")
     searched = sources(config, project, repo, rev)
@@ -68,7 +70,7 @@ def index(
 
 
 def _hurry() -> None:
-    """Most of a warm command is starting and stopping. It needs neither numpy's threads nor a search for cycles."""
+    """Turn off numpy's threads and the search for cycles, since most of a warm command is starting and stopping."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.disable()
 
@@ -88,7 +90,7 @@ async def _refresh(code: CodeIndex, source: Source) -> Indexed:
 
 
 def _name(source: Source) -> str:
-    """A mirror's folder is named by a digest, so a bare repository goes by its origin."""
+    """Name a repository. A mirror's folder is named by a digest, so a bare repository goes by its origin."""
     repository = source.repository
     origin = next(iter(repository.config.get_multivar("remote.origin.url")), None)
     return (repository.workdir or origin or repository.path).rstrip("/").rpartition("/")[2].removesuffix(".git")

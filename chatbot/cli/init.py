@@ -1,4 +1,4 @@
-"""`init`: a short config for one repository."""
+"""The `init` command writes a short config for one repository."""
 
 import json
 import os
@@ -33,7 +33,8 @@ def init(
     channel: Annotated[str | None, typer.Option(help="The link or id of the project's channel, or `all`.")] = None,
 ) -> None:
     root = root_of(repo or Path())
-    source, folder = Source(Path(root)), config.parent.resolve()
+    source = Source(Path(root))
+    folder = config.parent.resolve()
     origin = _origin(source)
     host = type_of(RepoSettings(url=origin))
     checks = detect(source, CodeSettings()).checks
@@ -61,7 +62,9 @@ def init(
         raise ConfigError(f"{config} is already there. Edit it, or name another file with --config.") from None
     except OSError as error:
         raise ConfigError(f"Cannot write {config}: {error.strerror}. Name another place with --config.") from None
-    secrets = "ANTHROPIC_API_KEY" + (f" and {host.upper()}_TOKEN" if host else "")
+    secrets = "ANTHROPIC_API_KEY"
+    if host:
+        secrets += f" and {host.upper()}_TOKEN"
     say(f"Wrote {config}. Set {secrets} in the environment or in .env, then run `threadsmith doctor`.")
     if not channels:
         say("The project is open in no channel yet. Mention the bot in one, and it gives the line to add.")
@@ -78,7 +81,7 @@ def _ask_for_channels() -> str:
 
 
 def _channels(answer: str) -> str:
-    """The value of `channels` for a channel's link or id. Empty for no answer."""
+    """Return the value of `channels` for a channel's link or id, or nothing for no answer."""
     answer = answer.strip()
     if answer in ("", ALL_CHANNELS):
         return answer
@@ -91,11 +94,13 @@ def _channels(answer: str) -> str:
 
 
 def _origin(source: Source) -> str:
-    """The address of the `origin` remote, without whatever signs in to it over HTTP. Empty if it has no host."""
+    """Return the address of the `origin` remote without its HTTP sign-in, or nothing if it has no host."""
     url = next((remote.url for remote in source.repository.remotes if remote.name == "origin"), None) or ""
-    return re.sub(r"^(https?://)[^/]*@", r"\1", url) if host_of(url) else ""
+    if not host_of(url):
+        return ""
+    return re.sub(r"^(https?://)[^/]*@", r"\1", url)
 
 
 def _written(value: object) -> str:
-    """On one line, as the config reads it back."""
+    """Write a value on one line, as the config reads it back."""
     return json.dumps(value, ensure_ascii=False).replace("${", "$${")

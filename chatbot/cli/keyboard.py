@@ -1,4 +1,4 @@
-"""Reads lines without holding up the event loop, or the exit."""
+"""This module reads lines without holding up the event loop, or the exit."""
 
 import asyncio
 import io
@@ -7,7 +7,10 @@ import threading
 
 
 async def read_line(prompt: str) -> str | None:
-    """None at the end of the input. A piped line is echoed, so that the output reads as a conversation."""
+    """Read a line, or return None at the end of the input.
+
+    A piped line is echoed, so that the output reads as a conversation.
+    """
     if isinstance(sys.stdin, io.TextIOWrapper) and sys.stdin.errors != "replace":
         sys.stdin.reconfigure(errors="replace")
     loop = asyncio.get_running_loop()
@@ -21,6 +24,7 @@ async def read_line(prompt: str) -> str | None:
         loop.call_soon_threadsafe(lambda: None if line.done() else line.set_result(text))
 
     threading.Thread(target=read, daemon=True).start()
-    if (text := await line) and not sys.stdin.isatty():
+    text = await line
+    if text and not sys.stdin.isatty():
         print(f"{prompt}{text}\n", flush=True)
     return text

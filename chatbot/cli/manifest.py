@@ -1,4 +1,4 @@
-"""`threadsmith manifest`: the app definitions that chat platforms ask for."""
+"""The `manifest` command gives the app definitions that chat platforms ask for."""
 
 from pathlib import Path
 
@@ -9,5 +9,6 @@ from chatbot.platforms import PLATFORMS, platform
 
 manifest = typer.Typer(callback=lambda: read_env(Path(".env")))
 for name in PLATFORMS:
-    if command := getattr(platform(name), "manifest", None):
+    command = getattr(platform(name), "manifest", None)
+    if command:
         manifest.command(name)(command)

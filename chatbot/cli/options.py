@@ -1,4 +1,4 @@
-"""The options that most commands share."""
+"""This module defines the options that most commands share."""
 
 import json
 from pathlib import Path
@@ -27,7 +27,7 @@ def print_json(data: object) -> None:
 
 
 def sources(config: Path | None, project: str | None, repo: Path | None, rev: str | None) -> "list[Source]":
-    """The repositories that the options name, at `rev`. A local one is read in place, with no config loaded."""
+    """Return the repositories that the options name, at `rev`. A local one is read in place, with no config loaded."""
     from sandbox.source import Source
 
     if repo or not (config or project or DEFAULT_CONFIG.exists()):

@@ -1,4 +1,4 @@
-"""`runs`: list, show, answer and cancel."""
+"""The `runs` commands list, show, answer and cancel runs."""
 
 import asyncio
 import logging
@@ -33,7 +33,7 @@ def list_runs(
     repo: RepoOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """The stored runs, newest first."""
+    """List the stored runs, newest first."""
     found = asyncio.run(_described(load_config(config).only(project, repo), None, top))
     if as_json:
         return print_json(found)
@@ -50,7 +50,7 @@ def show(
     repo: RepoOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """A run's standing, its open question and its cost by step."""
+    """Show a run's status, its open question and its cost by step."""
     (found,) = asyncio.run(_described(load_config(config).only(project, repo), run))
     if as_json:
         return print_json(found)
@@ -94,7 +94,8 @@ async def _described(config: Config, run: int | None, top: int = 1) -> list[dict
 
 
 def _describe(row: RunRow, spent: list[Cost]) -> dict[str, object]:
-    state, (*steps, total) = state_of(row), spent
+    state = state_of(row)
+    (*steps, total) = spent
     ending = None if row.status in LIVE else state.position.ending
     return {
         "id": row.id,

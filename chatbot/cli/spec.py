@@ -1,4 +1,4 @@
-"""`threadsmith spec`."""
+"""The `spec` commands work on phase specs."""
 
 import json
 from pathlib import Path

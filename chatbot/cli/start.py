@@ -1,4 +1,4 @@
-"""`fix`, `feature` and `execute-phase`: one ticket's run, with live steps."""
+"""The `fix`, `feature` and `execute-phase` commands run one ticket, and show its steps live."""
 
 import asyncio
 import logging
@@ -51,7 +51,10 @@ def execute_phase(
 
 
 def lane_for(config: Config, ticket: str) -> str:
-    """The same for every command on this ticket, however it is written, so that one takes over what another left."""
+    """Return the ticket's lane.
+
+    It is the same however the ticket is written, so that one command takes over what another left.
+    """
     tracker = config.sole.tracker
     return f"command:{digest(tracker.url, ticket_id_in(tracker, ticket) or ticket)}"
 
@@ -72,7 +75,9 @@ async def _start_and_follow(config: Config, written: str, pipeline: str | None, 
     from pipelines.triggers.polling import backlog_end
 
     async with wired(config, lane_for(config, written)) as app:
-        project, worker, runs = app.project, app.worker, []
+        project = app.project
+        worker = app.worker
+        runs = []
         project.require_model()
         await asyncio.gather(*(repo.mirror.latest() for repo in project.repos.values()))
         try:

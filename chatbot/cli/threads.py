@@ -1,4 +1,4 @@
-"""`threads`: list the stored threads, and delete one's content."""
+"""The `threads` commands list the stored threads, and delete one's content."""
 
 import asyncio
 from datetime import UTC, datetime
@@ -26,12 +26,16 @@ def list_threads(
     repo: RepoOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """The stored threads, newest first. Without --project or --repo, those of every project."""
+    """List the stored threads, newest first. Without --project or --repo, list those of every project."""
     whole = load_config(config)
-    found = asyncio.run(described(top, next(iter(whole.only(project, repo).projects)) if project or repo else None))
+    name = None
+    if project or repo:
+        name = next(iter(whole.only(project, repo).projects))
+    found = asyncio.run(described(top, name))
     if as_json:
         print_json(found)
-    for each in [] if as_json else found:
+        return
+    for each in found:
         place = f"{each['platform']} {each['channel']} {each['thread']}"
         say(f"{each['id']:>5}  {str(each['created'])[:10]}  {place:<40} {each['topic']}")
 
@@ -72,7 +76,8 @@ async def forget(thread: int) -> None:
     conversations = select(ConversationRow.id).where(ConversationRow.id.startswith(f"session:{thread}:"))
     async with Database() as db:
         async with db.transaction() as tx:
-            if (row := await tx.get(SessionRow, thread, with_for_update=True)) is None:
+            row = await tx.get(SessionRow, thread, with_for_update=True)
+            if row is None:
                 raise ConfigError(f"There is no thread {thread}. `threadsmith threads list` gives the numbers.")
             if SessionState.model_validate_json(row.state).filing:
                 raise Refused(f"Thread {thread} is filing an approved draft. Delete it once that has ended.")

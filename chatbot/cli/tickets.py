@@ -1,4 +1,4 @@
-"""`tickets`: create, list, show and comment, on any tracker."""
+"""The `tickets` commands create, list, show and comment on tickets, on any tracker."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -44,21 +44,25 @@ def create(
         assert db
         tracker.check(draft)
         try:
-            return await file_once(Outbox(db, key := uuid4().hex), f"command:{key}", tracker, draft)
+            key = uuid4().hex
+            return await file_once(Outbox(db, key), f"command:{key}", tracker, draft)
         except InDoubt as error:
             raise InDoubt(
                 f"The ticket may or may not have been filed. {error} Look before you file it again."
             ) from None
 
     ticket = _with_tracker(load_config(config).only(project, repo), file, needs_database=True)
-    print_json(_data(ticket)) if as_json else say(f"Filed {_heading(ticket)}")
+    if as_json:
+        print_json(_data(ticket))
+    else:
+        say(f"Filed {_heading(ticket)}")
 
 
 @tickets.command("list")
 def list_tickets(
     config: ConfigOption = None, project: ProjectOption = None, repo: RepoOption = None, as_json: JsonOption = False
 ) -> None:
-    """The open tickets, by number."""
+    """List the open tickets, by number."""
     found = _with_tracker(load_config(config).only(project, repo), lambda tracker, _: tracker.search(Query()))
     found.sort(key=lambda ticket: ticket.order)
     if as_json:
@@ -75,7 +79,7 @@ def show(
     repo: RepoOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """A ticket and its comments."""
+    """Show a ticket and its comments."""
 
     async def read(tracker: Tracker, _: object) -> None:
         found = await look_up(tracker, ticket)
@@ -111,7 +115,10 @@ def comment(
             id = await tracker.comment(found.id, text, None)
         except Unclear as error:
             raise Unclear(f"The comment may or may not have been added. {error}") from None
-        print_json({"id": id, "ticket": found.id}) if as_json else say(f"Commented on {reference(found.id)}.")
+        if as_json:
+            print_json({"id": id, "ticket": found.id})
+        else:
+            say(f"Commented on {reference(found.id)}.")
 
     _with_tracker(load_config(config).only(project, repo), write)
 
@@ -135,13 +142,20 @@ def _data(ticket: Ticket) -> dict[str, object]:
 
 
 def _line(ticket: Ticket) -> str:
-    return f"{reference(ticket.id)}  {ticket.title}" + (f"  [{', '.join(ticket.labels)}]" if ticket.labels else "")
+    line = f"{reference(ticket.id)}  {ticket.title}"
+    if ticket.labels:
+        line += f"  [{', '.join(ticket.labels)}]"
+    return line
 
 
 def _heading(ticket: Ticket) -> str:
-    """A local ticket has no page to open."""
-    return f"{_line(ticket)}\n{ticket.url}" if ticket.url.startswith("http") else _line(ticket)
+    """Return the ticket's line and address. A local ticket has no page to open."""
+    if ticket.url.startswith("http"):
+        return f"{_line(ticket)}\n{ticket.url}"
+    return _line(ticket)
 
 
 def _speaker(comment: Comment) -> str:
-    return f"Threadsmith, as {comment.author.name}" if comment.mark else comment.author.name
+    if comment.mark:
+        return f"Threadsmith, as {comment.author.name}"
+    return comment.author.name

@@ -1,4 +1,4 @@
-"""The operator's console: read-only pages, rendered on the server, behind a token."""
+"""This package is the operator's console: read-only pages, rendered on the server, behind a token."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -31,7 +31,8 @@ _PAGES: dict[str, tuple[str, View]] = {
 
 def add_routes(routes: web.Application, app: App) -> None:
     """Serve the console at `/`, if it has a token."""
-    if (token := secret_from_env(VARIABLE)) is None:
+    token = secret_from_env(VARIABLE)
+    if token is None:
         return
     access = Access(token)
 

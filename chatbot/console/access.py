@@ -1,4 +1,4 @@
-"""Who may look: whoever sends the token as a Bearer header, or has typed it into the form lately."""
+"""This module admits whoever sends the token as a Bearer header, or has typed it into the form lately."""
 
 import hmac
 import time
@@ -11,13 +11,17 @@ from core.errors import ConfigError
 
 VARIABLE = "THREADSMITH_CONSOLE_TOKEN"
 SHORTEST_TOKEN = 16
-WRONG_GUESSES, GUESSING_SECONDS = 10, 60
+WRONG_GUESSES = 10
+GUESSING_SECONDS = 60
 SIGNED_IN_SECONDS = 12 * 3600
 _COOKIE = "threadsmith_console"
 
 
 class Access:
-    """The cookie is its own expiry, signed with the token. So any worker takes it, and a new token voids it."""
+    """This class checks tokens and cookies.
+
+    The cookie is its own expiry, signed with the token. So any worker takes it, and a new token voids it.
+    """
 
     def __init__(self, token: str) -> None:
         if len(token) < SHORTEST_TOKEN:
@@ -45,10 +49,14 @@ class Access:
         return response
 
     async def sign_in(self, request: web.Request) -> web.Response:
-        """The form posts to the page that was asked for, so there is no address to carry along or to trust."""
+        """Sign a visitor in.
+
+        The form posts to the page that was asked for, so there is no address to carry along or to trust.
+        """
         if not self._is_right(str((await request.post()).get("token", "")).strip(), self._token, request):
             return self.ask(request, was_wrong=True)
-        response, expiry = _see(request.rel_url.path_qs), str(int(time.time()) + SIGNED_IN_SECONDS)
+        response = _see(request.rel_url.path_qs)
+        expiry = str(int(time.time()) + SIGNED_IN_SECONDS)
         response.set_cookie(
             _COOKIE,
             f"{expiry}.{self._signature(expiry)}",
@@ -61,12 +69,17 @@ class Access:
         return response
 
     def _is_right(self, given: str, expected: str, request: web.Request) -> bool:
-        """A cookie can be made from a guess, so it counts as one. Past the limit, right and wrong get one answer."""
+        """Check a guess.
+
+        A cookie can be made from a guess, so it counts as one. Past the limit, right and wrong get one answer.
+        """
         if time.monotonic() - self._counted_since > GUESSING_SECONDS:
-            self._wrong, self._counted_since = Counter(), time.monotonic()
+            self._wrong = Counter()
+            self._counted_since = time.monotonic()
         if self._wrong[request.remote] >= WRONG_GUESSES:
             raise web.HTTPTooManyRequests(text="Too many wrong tokens came from your address. Try again in a minute.")
-        if not (is_right := hmac.compare_digest(_bytes(given), _bytes(expected))):
+        is_right = hmac.compare_digest(_bytes(given), _bytes(expected))
+        if not is_right:
             self._wrong[request.remote] += 1
         return is_right
 
@@ -75,7 +88,8 @@ class Access:
 
 
 async def sign_out(_: web.Request) -> web.Response:
-    (response := _see("/")).del_cookie(_COOKIE)
+    response = _see("/")
+    response.del_cookie(_COOKIE)
     return response
 
 

@@ -1,4 +1,4 @@
-"""Who allowed what."""
+"""This page shows who allowed what."""
 
 from sqlalchemy import select
 

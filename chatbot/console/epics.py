@@ -1,4 +1,4 @@
-"""Epics that were filed from a thread, each as a graph of its slices."""
+"""These pages show the epics that were filed from a thread, each as a graph of its slices."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -25,7 +25,11 @@ class Slice:
 
     @property
     def standing(self) -> tuple[str, str]:
-        return self.run.standing if self.run else ("not started" if self.ticket else "not filed", "quiet")
+        if self.run:
+            return self.run.standing
+        if self.ticket:
+            return "not started", "quiet"
+        return "not filed", "quiet"
 
 
 async def listing(context: RequestContext) -> Values:
@@ -53,7 +57,8 @@ async def _epics(context: RequestContext, rows: list[ProposalRow]) -> list[Value
     run_of: dict[tuple[str, str | None], ShownRun] = {(run.row.tracker, run.row.ticket): run for run in runs}
     epics: list[Values] = []
     for row in rows:
-        proposal, (parent, *tickets) = proposals[row.id], map(filed.get, keys[row.id])
+        proposal = proposals[row.id]
+        (parent, *tickets) = map(filed.get, keys[row.id])
         slices: dict[str | None, Slice] = {}
         taken: Counter[int] = Counter()
         for planned, ticket in zip(proposal.tickets[1:], tickets, strict=True):

@@ -1,4 +1,7 @@
-"""Values to HTML. Whatever a template prints is masked and escaped, so no page has to remember either."""
+"""This module turns values to HTML.
+
+Whatever a template prints is masked and escaped, so no page has to remember either.
+"""
 
 import re
 from datetime import UTC, datetime
@@ -33,7 +36,10 @@ def page(request: web.Request, template: str, values: Values, status: int = 200)
 
 
 def masked(text: str) -> str:
-    """Without our secrets, or anything shaped like someone's. Text that holds a private key is masked whole."""
+    """Return the text without our secrets, or anything shaped like someone's.
+
+    Text that holds a private key is masked whole.
+    """
     if not holds_secret(text):
         return text
     text = re.sub(r"\S+", lambda word: MASK if holds_secret(word[0]) else word[0], redact(text))
@@ -41,7 +47,7 @@ def masked(text: str) -> str:
 
 
 def excerpt(text: str, limit: int) -> str:
-    """Masked first, since half a secret would not be recognised."""
+    """Mask a text and then shorten it, since half a secret would not be recognised."""
     return clip(masked(text), limit)
 
 
@@ -54,7 +60,7 @@ _MARKDOWN.validateLink = is_web_address  # type: ignore[method-assign]
 
 
 def markdown(text: str) -> Markup:
-    """HTML in it stays text, an image is at most a link, and a link leads only to the web."""
+    """Render Markdown. HTML in it stays text, an image is at most a link, and a link leads only to the web."""
     tokens = _MARKDOWN.parse(excerpt(text, MAX_TEXT))
     for token in tokens:
         token.attrs.pop("style", None)  # a column's alignment, which the security policy would refuse
@@ -73,7 +79,9 @@ def duration(seconds: float) -> str:
 
 
 def _printed(value: object) -> object:
-    return value if isinstance(value, Markup) else masked(str(value))
+    if isinstance(value, Markup):
+        return value
+    return masked(str(value))
 
 
 @cache

@@ -1,4 +1,4 @@
-"""One request for a page: what it may see, and which part of a long list it wants."""
+"""This module describes one request for a page: what it may see, and which part of a long list it wants."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,7 +30,10 @@ class Page:
 
 @dataclass(frozen=True)
 class RequestContext:
-    """Installations may share a database, so every query uses `runs`, `threads`, `proposals` or `is_ours`."""
+    """This class limits a request to our own rows.
+
+    Installations may share a database, so every query uses `runs`, `threads`, `proposals` or `is_ours`.
+    """
 
     app: App
     request: web.Request
@@ -53,7 +56,10 @@ class RequestContext:
         return select(ProposalRow).join(SessionRow).where(self._is_our_thread)
 
     def is_ours(self, account: InstrumentedAttribute[str]) -> ColumnElement[bool]:
-        """Spend and approvals outlive their thread, so they are ours unless they are seen to be another's."""
+        """Return the condition that an account is ours.
+
+        Spend and approvals outlive their thread, so they are ours unless they are seen to be another's.
+        """
         threads = select(SessionRow.id).where(~self._is_our_thread)
         theirs = union_all(
             select("run:" + cast(RunRow.id, Text)).where(RunRow.tracker.not_in(self._trackers)),
@@ -63,26 +69,29 @@ class RequestContext:
         return account.not_in(theirs)
 
     async def named(self, among: Select[T]) -> T:
-        """The row whose id is in the address."""
+        """Return the row whose id is in the address."""
         id = int(self.request.match_info["id"])
-        if (row := await self.reader.scalar(among.where(among.selected_columns.id == id))) is None:
+        row = await self.reader.scalar(among.where(among.selected_columns.id == id))
+        if row is None:
             raise web.HTTPNotFound
         return row
 
     async def page(self, query: Select[*tuple[Any, ...]], parameter: str = "page") -> Page:
-        """Rows of one column are given as that column."""
+        """Return the page that was asked for. Rows of one column are given as that column."""
         number = self._number(parameter)
         found = await self.reader.execute(query.offset((number - 1) * PAGE_SIZE).limit(PAGE_SIZE + 1))
         rows = [row if len(row) > 1 else row[0] for row in found]
         return Page(rows[:PAGE_SIZE], parameter, number, len(rows) > PAGE_SIZE)
 
     def page_of(self, rows: Sequence[object], parameter: str) -> Page:
-        end = (number := self._number(parameter)) * PAGE_SIZE
+        number = self._number(parameter)
+        end = number * PAGE_SIZE
         return Page(rows[end - PAGE_SIZE : end], parameter, number, len(rows) > end)
 
     def choice(self, parameter: str, among: Sequence[str]) -> str:
-        """The first, unless the address names another."""
-        return given if (given := self.request.query.get(parameter, "")) in among else among[0]
+        """Return the choice that the address names, or else the first."""
+        given = self.request.query.get(parameter, "")
+        return given if given in among else among[0]
 
     @property
     def _is_our_thread(self) -> ColumnElement[bool]:

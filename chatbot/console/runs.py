@@ -1,4 +1,4 @@
-"""The list of runs, and one run's page."""
+"""These pages list the runs, and show one."""
 
 import asyncio
 import time
@@ -76,7 +76,8 @@ async def shown(context: RequestContext, rows: list[RunRow]) -> list[ShownRun]:
 
 
 async def listing(context: RequestContext) -> Values:
-    chosen, counting = context.choice("show", list(FILTERS)), context.runs.with_only_columns(func.count())
+    chosen = context.choice("show", list(FILTERS))
+    counting = context.runs.with_only_columns(func.count())
     ids = await context.page(
         context.runs.with_only_columns(RunRow.id).where(FILTERS[chosen]).order_by(RunRow.id.desc())
     )
@@ -89,10 +90,8 @@ async def detail(context: RequestContext) -> Values:
     row = await context.named(context.runs.options(undefer(RunRow.changes)))
     spent = await costs(context.reader, f"run:{row.id}", is_working=row.status in LIVE)
     run = ShownRun(row, spent[-1])
-    steps, repo = (
-        PIPELINES[run.state.request.pipeline].names,
-        project_of(row, context.app.projects).repos.get(run.state.work.repo),
-    )
+    steps = PIPELINES[run.state.request.pipeline].names
+    repo = project_of(row, context.app.projects).repos.get(run.state.work.repo)
     watching = select(WatcherRow.address).where(WatcherRow.run == row.id, WatcherRow.job == RUN_REPORT_JOB)
     threads = context.threads.where(SessionRow.id.in_([int(id) for id in await context.reader.scalars(watching)]))
     return {
@@ -108,7 +107,7 @@ async def detail(context: RequestContext) -> Values:
 
 
 async def _timeline(context: RequestContext, run: RunRow) -> Values:
-    """A step or a question lasts until the next event that is not a person's message."""
+    """Return the run's timeline. A step or a question lasts until the next event that is not a person's message."""
     later = select(EventRow.at).where(EventRow.run == run.id, EventRow.kind != EventKind.MESSAGE)
     each = EventRow.__table__.alias().columns
     until = later.where(EventRow.number > each.number).order_by(EventRow.number).limit(1).scalar_subquery()
@@ -130,13 +129,14 @@ async def _tool_calls(context: RequestContext, run: RunRow) -> Values:
 
 
 def _calls_in(bodies: list[str]) -> list[tuple[int, ToolCall, ToolResult | None]]:
-    """Numbered, each once, though a compaction stores the latest rounds a second time."""
+    """Return the tool calls, numbered and each once, though a compaction stores the latest rounds a second time."""
     calls: dict[str, ToolCall] = {}
     results: dict[str, ToolResult] = {}
     latest: dict[str, str] = {}  # some servers give every call the same id
     for part in (part for body in bodies for part in _ENTRY.validate_json(body).parts):
         if isinstance(part, ToolCall):
-            latest[part.id] = key = repr(part)
+            key = repr(part)
+            latest[part.id] = key
             calls[key] = part
         elif isinstance(part, ToolResult):
             results[latest[part.call_id]] = part

@@ -1,4 +1,4 @@
-"""What was spent."""
+"""This page shows what was spent."""
 
 import time
 from collections import defaultdict
@@ -15,11 +15,16 @@ _LONGEST_CALL_SECONDS = 15 * 60
 
 
 async def summary(settled: dict[str, list[Cost]], context: RequestContext) -> Values:
-    """The days before yesterday no longer change, so they are added up once, and kept in `settled`."""
-    period, today = context.choice("days", PERIODS), datetime.now(UTC).date()
+    """Sum up the spending.
+
+    The days before yesterday no longer change, so they are added up once, and kept in `settled`.
+    """
+    period = context.choice("days", PERIODS)
+    today = datetime.now(UTC).date()
     days = [today - timedelta(back) for back in reversed(range(int(period)))]
     accounts = {(day, project): f"day:{project}:{day}" for day in days for project in context.projects}
-    is_ours, is_recent = context.is_ours(SpendRow.account), SpendRow.at > time.time() - _LONGEST_CALL_SECONDS
+    is_ours = context.is_ours(SpendRow.account)
+    is_recent = SpendRow.at > time.time() - _LONGEST_CALL_SECONDS
     new = {*accounts.values()} - settled.keys()
     spent = settled | await costs_by(
         context.reader, SpendRow.person, SpendRow.day_account, new, is_ours, may_be_going=is_recent
@@ -50,6 +55,7 @@ def _dearest_first(costs: Iterable[Cost]) -> list[Cost]:
 
 
 def _round_up(usd: float) -> float:
-    """The top of the chart's scale: a round sum whose half is round too."""
-    power = 10.0 ** floor(log10(usd := max(usd, 0.02)))
+    """Return the top of the chart's scale: a round sum whose half is round too."""
+    usd = max(usd, 0.02)
+    power = 10.0 ** floor(log10(usd))
     return next(step * power for step in (1, 2, 4, 6, 8, 10) if step * power >= usd)

@@ -1,4 +1,4 @@
-"""The list of threads, and one thread's transcript."""
+"""These pages list the threads, and show one's transcript."""
 
 from sqlalchemy import literal, select, union_all
 

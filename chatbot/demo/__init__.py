@@ -1,1 +1,1 @@
-"""The sample repository and the recorded replies of the demo."""
+"""This package holds the sample repository and the recorded replies of the demo."""

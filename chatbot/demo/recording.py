@@ -1,4 +1,4 @@
-"""The demo's recording."""
+"""This module plays the demo's recording."""
 
 import shutil
 from collections.abc import Callable
@@ -19,13 +19,14 @@ LINES: list[str] = _RECORDING["lines"]
 
 
 class RecordedModel:
-    """Gives the recorded replies in order, whatever it is asked. It uses no tokens."""
+    """This model gives the recorded replies in order, whatever it is asked. It uses no tokens."""
 
     def __init__(self) -> None:
         self._replies = iter(_RECORDING["replies"])
 
     async def reply(self, request: Request, usage: Usage, on_text: Callable[[str], None]) -> Reply:
-        if (recorded := next(self._replies, None)) is None:
+        recorded = next(self._replies, None)
+        if recorded is None:
             raise Refused("The demo's recording has no more replies.")
         parts: list[Part] = [Text(recorded["text"])] if "text" in recorded else []
         parts += [ToolCall(uuid4().hex, *item) for call in recorded.get("calls", ()) for item in call.items()]
