@@ -47,7 +47,9 @@ async def tab():
         pytest.skip("needs chromium on PATH")
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        page, complaints, servers = await browser.new_page(), [], set()
+        page = await browser.new_page()
+        complaints = []
+        servers = set()
         page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(str(error)))
         page.on("request", lambda request: servers.add(request.url.split("/")[2]))
@@ -126,23 +128,20 @@ async def test_a_token_that_could_be_guessed_stops_the_server_from_starting(worl
         await world.serve()
 
 
-async def test_only_the_token_or_a_fresh_cookie_made_from_it_opens_a_page(world, slack, monkeypatch):
+async def cookie(world, **headers):
+    response = await request(world, "/spend?days=7", "POST", data={"token": f"{TOKEN}\n"}, headers=headers)
+    assert (response.status, response.headers["Location"]) == (303, "/spend?days=7")
+    (given,) = response.cookies.values()
+    return given
+
+
+async def test_nothing_but_the_token_or_a_fresh_cookie_opens_a_page(world, slack, monkeypatch):
     await world.serve()
-
-    async def cookie(**headers):
-        response = await request(world, "/spend?days=7", "POST", data={"token": f"{TOKEN}\n"}, headers=headers)
-        assert (response.status, response.headers["Location"]) == (303, "/spend?days=7")
-        (given,) = response.cookies.values()
-        return given
-
-    fresh, encrypted = await cookie(), await cookie(Origin="https://console.example")
     monkeypatch.setattr(access, "SIGNED_IN_SECONDS", -1)
-    stale = await cookie()
-    assert (fresh["httponly"], fresh["samesite"], fresh["secure"], encrypted["secure"]) == (True, "Lax", "", True)
-    assert TOKEN not in fresh.value
+    stale = await cookie(world)
 
     prolonged = f"{int(time.time()) + 60}.{stale.value.partition('.')[2]}"
-    wrong = [{"Cookie": f"{fresh.key}={value}"} for value in (stale.value, prolonged, TOKEN, "x.y")]
+    wrong = [{"Cookie": f"{stale.key}={value}"} for value in (stale.value, prolonged, TOKEN, "x.y")]
     wrong += [{"Authorization": value} for value in ("Bearer", f"Bearer {TOKEN}x", "Bearer é", f"Basic {TOKEN}")]
     for headers in wrong:
         assert (await request(world, "/", headers=headers)).status == 401, headers
@@ -151,6 +150,14 @@ async def test_only_the_token_or_a_fresh_cookie_made_from_it_opens_a_page(world,
     refusal = await request(world, "/", "POST", data={"token": "wrong"})
     assert (refusal.status, len(refusal.cookies)) == (401, 0)
     assert "not this console's token" in await refusal.text()
+
+
+async def test_signing_in_gives_a_guarded_cookie_that_opens_a_page(world, slack):
+    await world.serve()
+    fresh = await cookie(world)
+    encrypted = await cookie(world, Origin="https://console.example")
+    assert (fresh["httponly"], fresh["samesite"], fresh["secure"], encrypted["secure"]) == (True, "Lax", "", True)
+    assert TOKEN not in fresh.value
 
     opened = await request(world, "/", headers={"Cookie": f"{fresh.key}={fresh.value}"})
     assert (opened.status, opened.headers["Cache-Control"]) == (200, "no-store")

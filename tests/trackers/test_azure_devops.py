@@ -191,7 +191,8 @@ async def test_more_results_than_a_batch_holds_stay_in_order(rig):
 
 
 async def test_a_pasted_image_is_an_attachment_unless_it_lives_elsewhere(rig, fake):
-    id, url = await rig.file_as(rig.writer, "T", "B"), fake.upload(b"pixels")
+    id = await rig.file_as(rig.writer, "T", "B")
+    url = fake.upload(b"pixels")
     foreign = fake.upload(b"other").replace("/acme/", "/acme-two/")
     fake.comment(rig.writer, int(id), f'<img src="{url}?fileName=my%20cart.png"><img src="{foreign}">')
     (image,) = await rig.tracker.attachments(id)

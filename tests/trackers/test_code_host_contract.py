@@ -54,9 +54,12 @@ async def test_credentials_hold_the_token_and_do_not_show_it(rig):
     assert await rig.connect(token=None).credentials() is None
 
 
-async def test_an_opened_pull_request_is_found(rig, host, draft, head, pull):
+async def test_an_opened_pull_request_is_found(host, head, pull):
     assert (pull.state, pull.is_draft, pull.head) == (PullState.OPEN, False, head)
     assert await host.find(BRANCH) == pull
+
+
+async def test_an_opened_pull_request_shows_its_text(rig, draft, pull):
     rig.needs("descriptions")
     assert pull.url
     shown = await rig.shown(pull.id)

@@ -106,7 +106,8 @@ async def test_an_administrator_is_told_exactly_who_may_write(issues):
 
 async def test_a_member_of_a_reading_team_never_passes_for_a_writer(issues):
     issues.needs("http")
-    issues.fake.teams, issues.fake.team_members = [{"units_map": {"repo.pulls": "read"}}], {"sam"}
+    issues.fake.teams = [{"units_map": {"repo.pulls": "read"}}]
+    issues.fake.team_members = {"sam"}
     with pytest.raises(Refused, match="administrator"):
         await issues.tracker.can_write("sam")
 

@@ -167,7 +167,8 @@ async def test_a_refused_connection_is_not_unclear(fake):
 
 async def test_an_untrusted_certificate_is_named(fake, tmp_path):
     pem, public = app_keys()
-    name, today = x509.Name.from_rfc4514_string("CN=test"), datetime.now(UTC)
+    name = x509.Name.from_rfc4514_string("CN=test")
+    today = datetime.now(UTC)
     certificate = x509.CertificateBuilder(name, name, public, 1, today, today + timedelta(days=1)).sign(
         serialization.load_pem_private_key(pem.encode(), None), hashes.SHA256()
     )

@@ -14,7 +14,8 @@ from trackers.tracker import Action, Delivery, Kind, NewTicket, Query
 from trackers.writing import filed_with
 
 DRAFT = NewTicket("Totals ignore the coupon", "The **total** is wrong in `cart.py`.", ("bug", "checkout"), Kind.BUG)
-MARK, OTHER_MARK = "0123456789abcdef", "fedcba9876543210"
+MARK = "0123456789abcdef"
+OTHER_MARK = "fedcba9876543210"
 SECRET = "a-webhook-secret"
 SPEC = 'phase: p0042\ngoal: "List<T> & \\"more\\" for @dana"\nsteps:\n  - id: one\n    action: |\n      /close\n'
 
@@ -179,7 +180,8 @@ async def test_a_wrong_token_is_refused_and_not_shown(rig, ticket):
 
 async def test_the_token_comes_from_its_variable_which_is_named_when_first_needed(rig, ticket, monkeypatch):
     rig.needs("http")
-    variable, tracker = f"{rig.tracker.type.upper()}_TOKEN", rig.connect(token=None)
+    variable = f"{rig.tracker.type.upper()}_TOKEN"
+    tracker = rig.connect(token=None)
     with pytest.raises(ConfigError, match=variable):
         await tracker.read(ticket.id)
     monkeypatch.setenv(variable, rig.connection()["token"])
@@ -397,15 +399,21 @@ async def test_a_file_on_another_host_is_never_fetched(rig, tracker):
         assert other.requests == []
 
 
-async def test_only_writers_can_write(rig, tracker):
+async def test_a_writer_can_write(rig, tracker):
     assert await tracker.can_write(rig.writer)
+
+
+async def test_strangers_and_unknown_people_cannot_write(rig, tracker):
     rig.needs("people")
     assert not await tracker.can_write(rig.stranger)
     assert not await tracker.can_write("nobody-at-all")
 
 
-async def test_is_public(rig, tracker):
+async def test_a_private_project_is_not_public(tracker):
     assert not await tracker.is_public()
+
+
+async def test_a_published_project_is_public(rig):
     rig.needs("public")
     await rig.publish()
     assert await rig.connect().is_public()

@@ -73,12 +73,17 @@ async def test_what_was_not_stored_is_not_acknowledged(chat, fake, thread, inbox
         await fake.press(fake.posts(thread)[0], "Approve")
 
 
-async def test_a_card_is_shown_pressed_and_retired(chat, fake, thread, inbox):
-    id = await chat.post(inbox[0].thread, CARD, "m1")
+async def test_a_card_shows_all_its_parts(chat, fake, thread, inbox):
+    await chat.post(inbox[0].thread, CARD, "m1")
     [card] = fake.posts(thread)
     assert card.buttons == ["Approve", "Edit", "Reject"]
     for words in ("Phase p0001", "Tracker", "acme/shop (https://example.com/shop)", "Cache all look-ups.", "abc1234"):
         assert words in card.text
+
+
+async def test_a_press_keeps_its_id_when_redelivered_and_a_second_press_has_another(chat, fake, thread, inbox):
+    id = await chat.post(inbox[0].thread, CARD, "m1")
+    [card] = fake.posts(thread)
     fake.requests.clear()
     await fake.press(card, "Approve", user=OTHER_MEMBER)
     await fake.redeliver()
@@ -88,7 +93,11 @@ async def test_a_card_is_shown_pressed_and_retired(chat, fake, thread, inbox):
     assert press == again and press.id != second.id
     assert (press.text, press.pressed_on, press.author) == ("approve 1", id, fake.ids[OTHER_MEMBER])
     assert press.addressed and press.thread == inbox[0].thread
-    await chat.update(press.thread, id, Post("Filed."))
+
+
+async def test_an_update_replaces_a_card_and_its_buttons(chat, fake, thread, inbox):
+    id = await chat.post(inbox[0].thread, CARD, "m1")
+    await chat.update(inbox[0].thread, id, Post("Filed."))
     assert [(post.text, post.buttons) for post in fake.posts(thread)] == [("Filed.", [])]
 
 

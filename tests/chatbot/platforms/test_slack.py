@@ -114,7 +114,7 @@ async def test_only_a_fresh_right_signature_is_let_in(chat, slack):
     assert await status_of(slack, body, signed(body)) == (200, '{"challenge": "abc123"}')
 
 
-async def test_a_command_arrives_in_the_channel_and_a_post_there_opens_a_thread(chat, slack, inbox):
+async def test_a_command_arrives_in_the_channel(chat, slack, inbox):
     await slack.command("/create-phase", "cache <T> lookups")
     await slack.command("/execute-phase")
     assert [(one.text, one.thread.id, one.addressed) for one in inbox] == [
@@ -122,6 +122,10 @@ async def test_a_command_arrives_in_the_channel_and_a_post_there_opens_a_thread(
         ("/execute-phase", "", True),
     ]
     assert inbox[0].id != inbox[1].id
+
+
+async def test_a_post_in_the_channel_opens_a_thread(chat, slack, inbox):
+    await slack.command("/create-phase")
     root = await chat.post(inbox[0].thread, Post("Which?", buttons=(Button("This", "this"),)), "m1")
     assert slack.threads() == [root] == [await chat.find(inbox[0].thread, "m1")]
     await slack.press(slack.posts(root)[0], "This")

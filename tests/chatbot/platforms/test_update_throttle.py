@@ -6,7 +6,9 @@ class Stream:
     """Offers a preview of each message ten times a second, on a clock of its own."""
 
     def __init__(self):
-        self.now, self.sent, self.failure = 1000.0, [], None
+        self.now = 1000.0
+        self.sent = []
+        self.failure = None
         self.previews = Previews(seconds_apart=1.2, per_minute=25, burst=10, clock=lambda: self.now)
 
     async def run(self, seconds, messages=1):

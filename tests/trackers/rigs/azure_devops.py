@@ -14,7 +14,9 @@ from trackers.tracker import Delivery
 
 
 class Azure:
-    me, writer, stranger = "bot@example.com", "dana@example.com", "sam@example.com"
+    me = "bot@example.com"
+    writer = "dana@example.com"
+    stranger = "sam@example.com"
 
     def __init__(self, fake):
         self.fake = fake

@@ -99,7 +99,8 @@ class GiteaCodeHostRig(People, CodeHostRig):
 
     def __init__(self, server):
         super().__init__(server)
-        self._files, self._versions = {}, count(1)
+        self._files = {}
+        self._versions = count(1)
 
     def connect(self, **settings):
         return GiteaPulls(RepoSettings(**self.settings(settings)))

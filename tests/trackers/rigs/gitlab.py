@@ -11,7 +11,8 @@ from trackers.tracker import Delivery
 
 class OnGitLab:
     def __init__(self, fake, items):
-        self.fake, self.items = fake, items
+        self.fake = fake
+        self.items = items
         self.settings = {"type": "gitlab", "url": fake.repo_url, "token": fake.token}
         self.routes = {
             "create": ("POST", "/issues$"),

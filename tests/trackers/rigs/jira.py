@@ -25,7 +25,8 @@ class JiraRig(TrackerRig):
         self.fake = fake
 
     def connection(self):
-        url, email = f"{self.fake.url}{self.fake.context}/browse/SHOP", self.fake.email if self.fake.cloud else None
+        url = f"{self.fake.url}{self.fake.context}/browse/SHOP"
+        email = self.fake.email if self.fake.cloud else None
         return {"type": "jira", "url": url, "token": self.fake.token, "email": email}
 
     def connect(self, **settings):

@@ -18,7 +18,8 @@ class LocalRig(TrackerRig):
     lacks = _NO_SERVICE | {"attachments", "editor", "limits"}
 
     def __init__(self, db, repository="/shop"):
-        self._db, self._repository = db, repository
+        self._db = db
+        self._repository = repository
 
     def connect(self, user=None):
         return LocalTracker(self._repository, self._db, user or self.me)
@@ -42,7 +43,8 @@ class BranchesRig(CodeHostRig):
     )
 
     def __init__(self, folder):
-        self._folder, self._versions = folder, count(1)
+        self._folder = folder
+        self._versions = count(1)
         commit(folder, {"cart.py": "total = 0\n"})
 
     def connect(self):
