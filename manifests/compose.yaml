@@ -2,36 +2,56 @@
 #   docker compose --env-file .env -f manifests/compose.yaml up --build
 name: threadsmith
 
+x-server: &server
+  build:
+    context: ..
+    dockerfile: manifests/Dockerfile
+  env_file: ../.env
+  environment: &environment
+    THREADSMITH_DATABASE_URL: postgresql://threadsmith:${POSTGRES_PASSWORD}@postgres/threadsmith
+  configs:
+    - source: threadsmith
+      target: /etc/threadsmith/threadsmith.yml
+  tmpfs: [/tmp]
+  read_only: true
+  cap_drop: [ALL]
+  security_opt:
+    - no-new-privileges=true
+    # bubblewrap makes a user namespace, mounts in it, and needs an unmasked /proc to mount its own.
+    - seccomp=unconfined
+    - apparmor=unconfined
+    - systempaths=unconfined
+  healthcheck:
+    test: [CMD, python3, -c, "import http.client as h; c = h.HTTPConnection('127.0.0.1', 3000); c.request('GET', '/readyz'); exit(c.getresponse().status != 200)"]
+    start_period: 1m
+  stop_grace_period: 45s
+  restart: unless-stopped
+  depends_on:
+    postgres: {condition: service_healthy}
+
 services:
   threadsmith:
-    build:
-      context: ..
-      dockerfile: manifests/Dockerfile
-    env_file: ../.env
-    environment:
-      THREADSMITH_DATABASE_URL: postgresql://threadsmith:${POSTGRES_PASSWORD}@postgres/threadsmith
-    configs:
-      - source: threadsmith
-        target: /etc/threadsmith/threadsmith.yml
+    <<: *server
+    command: [serve, --only, chat, --host, 0.0.0.0, --config, /etc/threadsmith/threadsmith.yml]
     volumes: [cache:/var/lib/threadsmith]
-    tmpfs: [/tmp]
     ports: ["127.0.0.1:3000:3000"]
-    read_only: true
-    cap_drop: [ALL]
-    security_opt:
-      - no-new-privileges=true
-      # bubblewrap makes a user namespace, mounts in it, and needs an unmasked /proc to mount its own.
-      - seccomp=unconfined
-      - apparmor=unconfined
-      - systempaths=unconfined
+    mem_limit: 4g
+
+  runs:
+    <<: *server
+    command: [serve, --only, runs, --host, 0.0.0.0, --config, /etc/threadsmith/threadsmith.yml]
+    environment:
+      <<: *environment
+      # Repository code runs here, so these values of .env are kept out.
+      SLACK_BOT_TOKEN: ""
+      SLACK_APP_TOKEN: ""
+      SLACK_SIGNING_SECRET: ""
+      TEAMS_APP_ID: ""
+      TEAMS_APP_PASSWORD: ""
+      TEAMS_TENANT_ID: ""
+      THREADSMITH_CONSOLE_TOKEN: ""
+    volumes: [runs-cache:/var/lib/threadsmith]
     mem_limit: 8g
-    healthcheck:
-      test: [CMD, python3, -c, "import http.client as h; c = h.HTTPConnection('127.0.0.1', 3000); c.request('GET', '/readyz'); exit(c.getresponse().status != 200)"]
-      start_period: 1m
-    stop_grace_period: 45s
-    restart: unless-stopped
-    depends_on:
-      postgres: {condition: service_healthy}
 
   postgres:
     image: docker.io/library/postgres:17
@@ -52,4 +72,5 @@ configs:
 
 volumes:
   cache:
+  runs-cache:
   database:

@@ -1,10 +1,16 @@
+# These pods hold the chat tokens and run no repository code.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: threadsmith
+  labels: {app.kubernetes.io/name: threadsmith}
 spec:
   replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: threadsmith}
   template:
+    metadata:
+      labels: {app.kubernetes.io/name: threadsmith}
     spec:
       automountServiceAccountToken: false
       # A Service called threadsmith would otherwise set THREADSMITH_ variables of its own.
@@ -20,6 +26,7 @@ spec:
       containers:
         - name: threadsmith
           image: threadsmith
+          args: [serve, --only, chat, --host, 0.0.0.0, --config, /etc/threadsmith/threadsmith.yml]
           ports:
             - {name: http, containerPort: 3000}
           envFrom:
@@ -33,14 +40,13 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-            # bubblewrap makes a user namespace, mounts in it, and needs an unmasked /proc to mount its own.
+            # Attachments are converted in bubblewrap, which makes a user namespace and needs an unmasked /proc.
             seccompProfile: {type: Unconfined}
             appArmorProfile: {type: Unconfined}
             procMount: Unmasked
           resources:
-            requests: {cpu: "1", memory: 2Gi, ephemeral-storage: 25Gi}
-            # The server, and `max_runs` times `sandbox.memory_mb`.
-            limits: {cpu: "4", memory: 10Gi, ephemeral-storage: 40Gi}
+            requests: {cpu: 500m, memory: 1Gi, ephemeral-storage: 25Gi}
+            limits: {cpu: "2", memory: 4Gi, ephemeral-storage: 40Gi}
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2

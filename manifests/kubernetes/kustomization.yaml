@@ -2,10 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: threadsmith
-labels:
-  - pairs: {app.kubernetes.io/name: threadsmith}
-    includeSelectors: true
-resources: [namespace.yaml, deployment.yaml, service.yaml, disruption-budget.yaml]
+resources: [namespace.yaml, deployment.yaml, runs-deployment.yaml, service.yaml, disruption-budget.yaml]
 images:
   - name: threadsmith
     newName: registry.example.com/threadsmith

@@ -54,11 +54,12 @@ async def test_a_run_can_be_stopped_while_no_runs_server_is_up(world, fleet):
 
 async def test_a_runs_server_serves_only_probes_and_metrics(world, fleet):
     world.project["webhook_secret"] = "a-webhook-secret"
-    world.set_env({"THREADSMITH_CONSOLE_TOKEN": "a-console-token-that-is-long-enough"})
+    token = "a-token-that-is-long-enough-for-both"
+    world.set_env({"THREADSMITH_CONSOLE_TOKEN": token, "THREADSMITH_METRICS_TOKEN": token})
     world.write_config()
     server = await fleet.start(only="runs")
 
-    async with aiohttp.ClientSession(server.url) as session:
+    async with aiohttp.ClientSession(server.url, headers={"Authorization": f"Bearer {token}"}) as session:
         served = [(await session.get(path)).status for path in ("/healthz", "/readyz", "/metrics")]
         absent = [(await session.get(path)).status for path in ("/", "/slack/events", "/webhooks/shop")]
 

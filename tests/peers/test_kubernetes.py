@@ -57,20 +57,23 @@ async def kubectl(tmp_path):
         yield call
 
 
-def test_an_api_server_accepts_every_object_and_the_pod(kubectl, tmp_path):
+@pytest.mark.parametrize("deployment", ["threadsmith", "threadsmith-runs"])
+def test_an_api_server_accepts_every_object_and_the_pod(kubectl, tmp_path, deployment):
     folder = shutil.copytree(ROOT / "manifests/kubernetes", tmp_path / "kubernetes")
     (folder / ".env").write_text("THREADSMITH_DATABASE_URL=postgresql://threadsmith@db/threadsmith\n")
     built = kubectl("kustomize kubernetes")
     assert (built.returncode, built.stderr) == (0, "")
-    objects = {each["kind"]: each for each in yaml.safe_load_all(built.stdout)}
+    everything = list(yaml.safe_load_all(built.stdout))
+    objects = {each["kind"]: each for each in everything}
+    deployments = {each["metadata"]["name"]: each for each in everything if each["kind"] == "Deployment"}
     assert kubectl("apply -f -", objects["Namespace"]).returncode == 0
     assert kubectl("create serviceaccount default -n threadsmith").returncode == 0
 
-    template = objects["Deployment"]["spec"]["template"]
+    template = deployments[deployment]["spec"]["template"]
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "one", "namespace": "threadsmith"}}
     pod["spec"] = template["spec"]
     dry_run = "apply --dry-run=server --validate=strict -f -"
-    accepted = kubectl(dry_run, *objects.values(), pod)
+    accepted = kubectl(dry_run, *everything, pod)
     assert (accepted.returncode, accepted.stderr) == (0, "")
 
     # A server drops the fields of a feature that it lacks, without a word.
@@ -91,12 +94,14 @@ def test_compose_reads_its_file_and_wants_a_password(tmp_path):
     (tmp_path / ".env").write_text("GITHUB_TOKEN=a-token\n")
     assert "POSTGRES_PASSWORD is missing a value" in run(*command, cwd=tmp_path).stderr
 
-    (tmp_path / ".env").write_text("GITHUB_TOKEN=a-token\nPOSTGRES_PASSWORD=abc123\n")
+    (tmp_path / ".env").write_text("GITHUB_TOKEN=a-token\nSLACK_BOT_TOKEN=for-chat\nPOSTGRES_PASSWORD=abc123\n")
     done = run(*command, cwd=tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
-    environment = json.loads(done.stdout)["services"]["threadsmith"]["environment"]
-    assert environment["THREADSMITH_DATABASE_URL"] == "postgresql://threadsmith:abc123@postgres/threadsmith"
-    assert environment["GITHUB_TOKEN"] == "a-token"
+    for service, chat_token in {"threadsmith": "for-chat", "runs": ""}.items():
+        environment = json.loads(done.stdout)["services"][service]["environment"]
+        assert environment["THREADSMITH_DATABASE_URL"] == "postgresql://threadsmith:abc123@postgres/threadsmith"
+        assert environment["GITHUB_TOKEN"] == "a-token"
+        assert environment["SLACK_BOT_TOKEN"] == chat_token
 
 
 def test_actionlint_accepts_the_workflow():
