@@ -1,36 +1,56 @@
-"""A message that is deleted on the platform leaves our transcript and the design partner's conversations."""
+"""A message that is deleted on the platform leaves our transcript, the design partner's conversations and the runs."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from sqlalchemy import select
 
-from agent import erasure
+from agent.erasure import ERASED, Eraser
+from chatbot.dialog.commands import parser
 from chatbot.dialog.partner.turn import cut_short
 from chatbot.dialog.session import MESSAGE, UNREAD, Session, message_in
 from core.store.database import Transaction
-from core.store.tables import ConversationRow, MessageRow
+from core.store.tables import MessageRow
+from pipelines.runs import erasure
+from pipelines.runs.commands import parse_run_command
 
 _UNANSWERED = "The message was deleted, so I have not answered it. Say `retry` if the thread still needs an answer."
 
 
 async def erase(session: Session, deleted: list[MessageRow]) -> None:
-    """Erase the messages. This is part of the thread's one line of work, so no round is under way."""
+    """Erase the messages. This is part of the thread's one line of work, so no round of its partner is under way."""
     async with session.transaction() as tx:
         ids = {row.id for row in deleted}
         rows = list(await tx.scalars(select(MessageRow).filter_by(session=session.id)))
-        messages = [message_in(row) for row in deleted]
         others = [row for row in rows if row.id not in ids]
         # Words that stand in another message too, such as "yes", are still part of the thread.
-        texts = {message.text for message in messages} - {message_in(row).text for row in others}
-        files = {file.name for message in messages for file in message.files}
-        theirs = select(ConversationRow.id).where(ConversationRow.id.startswith(f"session:{session.id}:"))
-        for conversation in list(await tx.scalars(theirs)):
-            await erasure.erase(tx, conversation, texts, files)
+        texts = _texts_of(deleted) - _texts_of(others)
+        files = {file.name for row in deleted for file in message_in(row).files}
+        await Eraser(texts, files).erase(tx, f"session:{session.id}:")
+        for run in await session.runs(tx):
+            await erasure.erase(session.worker, tx, run.id, texts)
         for row in rows:
             if row.id in ids:
-                row.body = MESSAGE.dump_json(replace(message_in(row), text=erasure.ERASED, files=())).decode()
+                row.body = MESSAGE.dump_json(replace(message_in(row), text=ERASED, files=())).decode()
                 row.waits_for = None
         await _drop_turn(session, tx, ids, others)
+
+
+def _texts_of(rows: Iterable[MessageRow]) -> set[str]:
+    """Return each form in which a model may have been given these messages: whole, or without a leading command."""
+    texts = set()
+    for row in rows:
+        message = message_in(row)
+        text = message.text
+        texts.add(text)
+        command = parser.meant_in(message, (), is_for_bot=True)
+        if command and command.verb == "tell":
+            text = command.rest
+            texts.add(text)
+        rest = parse_run_command(text)[1]
+        if rest:
+            texts.add(rest)
+    return texts
 
 
 async def _drop_turn(session: Session, tx: Transaction, deleted: set[int], others: list[MessageRow]) -> None:

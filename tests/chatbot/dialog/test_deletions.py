@@ -3,16 +3,23 @@
 import pytest
 from sqlalchemy import select
 
-from core.store.tables import EntryRow, MessageRow
+from core.store.tables import ConversationRow, EntryRow, EventRow, MessageRow, RunRow
 from tests.fakes.model import call, say
+from tests.support import eventually
+from tests.world import FIXED_CART, plan, write
 
 on_both = pytest.mark.parametrize("platform", ["slack", "teams"])
 PRIVATE = "the zebra merger closes in May"
 
 
 async def stored(team):
-    db = team.world.app.db
-    return "\n".join([*await db.all(select(MessageRow.body)), *await db.all(select(EntryRow.body))])
+    columns = (MessageRow.body, EntryRow.body, ConversationRow.state, EventRow.body, RunRow.state)
+    return "\n".join([text for column in columns for text in await team.world.app.db.all(select(column))])
+
+
+async def start_run(team):
+    team.github.add_issue("dana", "Discounts", "The cart needs a discount argument.")
+    await team.say("/feature 1")
 
 
 @on_both
@@ -95,3 +102,62 @@ async def test_a_summary_that_may_retell_a_deleted_message_gives_way_to_the_word
 
     assert "zebra" not in team.asked[-1].text + await stored(team)
     assert "what unit are prices in?" in team.asked[-1].text
+
+
+@pytest.mark.parametrize("text", [PRIVATE, f"tell: {PRIVATE}", f"reject\n{PRIVATE}"])
+async def test_a_message_passed_on_to_a_run_leaves_it_and_the_rest_stays(team, text):
+    await start_run(team)
+    await team.say("round to cents")
+    await team.say(text)
+    assert any("zebra" in body for body in await team.world.app.db.all(select(EventRow.body)))
+
+    await team.chat.delete(text)
+    await team.say("retry" if text.startswith("reject") else "keep the old signature")
+
+    prompt = team.world.asked("planner")[-1].text
+    assert "zebra" not in prompt + await stored(team)
+    assert "round to cents" in prompt
+
+
+async def test_a_deleted_answer_leaves_the_run_and_its_question_stays(team):
+    team.world.cast.planner.append(call("ask_human", question="Why the hurry?"))
+    await start_run(team)
+    await team.say(PRIVATE)
+    await team.press("Approve")
+    assert "zebra" in team.world.asked("planner")[-1].text
+
+    await team.chat.delete(PRIVATE)
+    await team.settled()
+
+    assert "zebra" not in await stored(team)
+    assert "Why the hurry?" in (await team.world.app.db.get(RunRow, 1)).state
+
+
+async def test_a_run_in_the_middle_of_a_round_goes_on_without_the_deleted_message(team):
+    await start_run(team)
+    team.world.cast.planner += [slow := call("read_file", path="cart.py").stalled(), plan(summary="A new plan.")]
+    await team.send(PRIVATE)
+    await slow.reached.wait()
+
+    async def is_erased():
+        return "zebra" not in await stored(team)
+
+    await team.chat.delete(PRIVATE)
+    await eventually(is_erased)
+    slow.release.set()
+
+    assert "A new plan." in (await team.settled()).text
+    assert "zebra" not in team.world.asked("planner")[-1].text + await stored(team)
+
+
+async def test_a_deleted_follow_up_leaves_the_coder_and_the_reviewer(team):
+    await start_run(team)
+    await team.press("Approve")
+    team.world.cast.coder.append(write({"cart.py": f"{FIXED_CART}# Prices are in cents.\n"}))
+    await team.say(PRIVATE)
+    assert all("zebra" in team.world.asked(role)[-1].text for role in ("coder", "reviewer"))
+
+    await team.chat.delete(PRIVATE)
+    await team.settled()
+
+    assert "zebra" not in await stored(team)
