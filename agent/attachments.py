@@ -62,8 +62,9 @@ async def read_attachments(
     vision: bool,
     images_so_far: int = 0,
 ) -> list[Text | Image]:
-    """The files in their order, each under its name. `images_so_far` are those already in the conversation."""
-    files, turns = list({file.url: file for file in files}.values()), asyncio.Semaphore(_AT_ONCE)
+    """Read the files in order, each under its name. `images_so_far` counts those already in the conversation."""
+    files = list({file.url: file for file in files}.values())
+    turns = asyncio.Semaphore(_AT_ONCE)
 
     async def read(file: Attachment) -> str | Image | ThreadsmithError:
         try:
@@ -76,7 +77,8 @@ async def read_attachments(
             return Refused("reading it failed unexpectedly")
 
     parts: list[Text | Image] = []
-    images, room = images_so_far, MAX_CHARACTERS
+    images = images_so_far
+    room = MAX_CHARACTERS
     for file, content in zip(files, await asyncio.gather(*map(read, files[:MAX_FILES])), strict=False):
         title = f"Attachment {code(clip(file.name, 100))}"
         if isinstance(content, Image) and images < MAX_IMAGES:
@@ -133,13 +135,14 @@ async def _content(data: bytes, isolation: Isolation, vision: bool) -> str | Ima
         converter = "PlainTextConverter"
     else:
         raise Refused("it is not a PNG, JPEG, GIF, WebP, PDF, docx or text file")
-    if not (text := await _converted(data, converter, isolation)).strip():
+    text = await _converted(data, converter, isolation)
+    if not text.strip():
         raise Refused("it holds no text. If it is a scan, attach its pages as images")
     return text
 
 
 def _image(data: bytes) -> Image:
-    """Always encoded anew: an image that the API refuses would fail every later request of its conversation."""
+    """Encode an image anew, always: one that the API refuses would fail every later request of its conversation."""
     too_many_pixels = Refused(f"the image has more than {MAX_PIXELS // 10**6} million pixels")
     try:
         opened = PIL.Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP"))
@@ -148,7 +151,9 @@ def _image(data: bytes) -> Image:
         opened.draft("RGB", (MAX_SIDE, MAX_SIDE))
         upright = PIL.ImageOps.exif_transpose(opened)
         # Converting 16-bit grey would clip it to white.
-        picture = (upright.point(lambda grey: grey / 256) if upright.mode == "I;16" else upright).convert("RGBA")
+        if upright.mode == "I;16":
+            upright = upright.point(lambda grey: grey / 256)
+        picture = upright.convert("RGBA")
     except PIL.Image.DecompressionBombError:
         raise too_many_pixels from None
     except (OSError, SyntaxError, ValueError):
@@ -158,7 +163,8 @@ def _image(data: bytes) -> Image:
     flat.paste(picture, mask=picture)
     kind = "jpeg" if opened.format in ("JPEG", "MPO") else "png"  # screenshots keep their sharp text
     while True:
-        flat.save(encoded := io.BytesIO(), kind, quality=85, compress_level=3)
+        encoded = io.BytesIO()
+        flat.save(encoded, kind, quality=85, compress_level=3)
         if encoded.tell() <= MAX_IMAGE_BYTES:
             return Image(f"image/{kind}", base64.b64encode(encoded.getvalue()).decode())
         if kind == "jpeg":
@@ -167,10 +173,12 @@ def _image(data: bytes) -> Image:
 
 
 async def _converted(data: bytes, converter: str, isolation: Isolation) -> str:
-    python, libraries = Path(sys.executable).resolve(), Path(sysconfig.get_path("purelib")).resolve()
+    python = Path(sys.executable).resolve()
+    libraries = Path(sysconfig.get_path("purelib")).resolve()
     ours = (Path(sys.base_prefix).resolve(), libraries) if sys.platform == "linux" else ()
     with TemporaryDirectory() as folder:
-        (empty := Path(folder, "empty")).mkdir()
+        empty = Path(folder, "empty")
+        empty.mkdir()
         command = Command(
             ("sh", "-c", _WITH_PYTHON, str(python), str(libraries), _CONVERT, converter),
             checkout=empty,

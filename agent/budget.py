@@ -38,12 +38,13 @@ class Cost:
     """False if a call had no known price, or was cut short by a crash."""
 
     def __str__(self) -> str:
-        dollars = f"${self.usd:.2f}" if self.usd >= 0.01 or not self.usd else f"${self.usd:.4f}"
+        decimals = 4 if 0 < self.usd < 0.01 else 2
+        dollars = f"${self.usd:.{decimals}f}"
         if self.has_finished_change:
             return dollars
-        return (
-            f"at least {dollars} (incomplete)" if self.usd else f"incomplete ({self.tokens:,} tokens, price not known)"
-        )
+        if self.usd:
+            return f"at least {dollars} (incomplete)"
+        return f"incomplete ({self.tokens:,} tokens, price not known)"
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Meter:
 
     @asynccontextmanager
     async def call(self, step: str, model: str, prompt: int, wanted: int) -> AsyncIterator[tuple[int, Usage]]:
-        """Gives the output tokens that the caps can pay for, and the usage to fill in."""
+        """Meter one model call. Yield the output tokens that the caps can pay for, and the usage to fill in."""
         day = f"day:{self.project}:{datetime.now(UTC):%F}"
         unpriced = 1 / self.settings.budget.unpriced_tokens_per_usd
         per_prompt_token, per_token = highest_rates(self.settings, model, prompt) or (unpriced, unpriced)
@@ -89,7 +90,9 @@ class Meter:
 
     async def _settle(self, id: int, model: str, usage: Usage) -> None:
         usd = price(self.settings, model, usage)
-        charged = usage.total / self.settings.budget.unpriced_tokens_per_usd if usd is None else usd
+        charged = usd
+        if charged is None:
+            charged = usage.total / self.settings.budget.unpriced_tokens_per_usd
         async with self.db.transaction() as tx:
             await tx.execute(_SETTLE, {"call": id, "usd": usd, "charged": charged, **asdict(usage)})
 
@@ -117,12 +120,12 @@ def extend(tx: Transaction, project: str, account: str, usd: float, person: str)
 
 
 async def costs(reader: Transaction, account: str, *, is_working: bool = False) -> list[Cost]:
-    """By step, in order, and last their total. While the work goes on, a call that has not ended is left out."""
+    """Return the cost of each step in order, then the total. While work goes on, an unfinished call is left out."""
     return (await costs_of(reader, {account: is_working}))[account]
 
 
 async def costs_of(reader: Transaction, accounts: Mapping[str, bool]) -> dict[str, list[Cost]]:
-    """The same for many accounts at once, each given with whether its work goes on."""
+    """Return `costs` for many accounts at once, each given with whether its work goes on."""
     working = SpendRow.account.in_(account for account, is_working in accounts.items() if is_working)
     found = await costs_by(reader, SpendRow.step, SpendRow.account, accounts, may_be_going=working)
     return {account: [*steps, total(steps)] for account, steps in found.items()}
@@ -136,7 +139,7 @@ async def costs_by(
     *where: ColumnElement[bool],
     may_be_going: ColumnElement[bool],
 ) -> dict[str, list[Cost]]:
-    """For each of these accounts in the column `whole`, a cost for each `part`, in order.
+    """Return a cost for each `part`, in order, for each of these accounts in the column `whole`.
 
     A call with no report yet is left out while it may be going, and otherwise counts as broken.
     """

@@ -20,16 +20,17 @@ from sandbox.source import Source, normal_path
 
 MAX_LINE = 1000
 MAX_LISTED = 300
-_HITS_IN_CONTEXT, _HITS_PER_FILE = 5, 20
+_HITS_IN_CONTEXT = 5
+_HITS_PER_FILE = 20
 _HIT = re.compile(r"(.+?):(\d+):(.*)")
 _NOT_TEXT = re.compile(r"[\0-\x08\x0e-\x1a]")
-"""git takes a file for text if it starts with no NUL, as a PDF may."""
+"""Files that a search leaves out: git takes a file for text if it starts with no NUL, as a PDF may."""
 _CHOICE = re.compile(r"([^{]*)\{([^{}]*,[^{}]*)\}([^{]*(?:\{[^{]*)?)")
 """A glob's alternatives, as in {lib,test}/*.js. Two sets at most, since each multiplies the searches."""
 
 
 class CodeTools(MethodToolset):
-    """With several repositories, a path starts with its repository's name, as if each were a folder."""
+    """The tools that read code. With several repositories, a path starts with its repository's name."""
 
     def __init__(self, sources: Mapping[str, Source], index: CodeIndex) -> None:
         self.sources = dict(sources)
@@ -40,7 +41,7 @@ class CodeTools(MethodToolset):
         return f"{repo}/" if len(self.sources) > 1 else ""
 
     def locate(self, path: str) -> tuple[str, str]:
-        """The repository's name, and the path within it."""
+        """Return the repository's name, and the path within it."""
         path = normal_path(path)
         if len(self.sources) == 1:
             return next(iter(self.sources)), path
@@ -57,15 +58,18 @@ class CodeTools(MethodToolset):
             return f"[{path} has {len(lines)} lines.]"
         if end_line and end_line < start_line:
             raise Refused("end_line is before start_line.")
-        shown, room = [], MAX_RESULT_CHARACTERS - 100
+        shown = []
+        room = MAX_RESULT_CHARACTERS - 100
         for number, line in enumerate(lines[start_line - 1 : end_line], start_line):
             shown.append(f"{number}\t{clip(line, MAX_LINE)}")
-            if (room := room - len(shown[-1]) - 1) < 0:
+            room -= len(shown[-1]) + 1
+            if room < 0:
                 shown[-1] = f"[Cut: the file has {len(lines)} lines. Read on with start_line={number}.]"
                 return "\n".join(shown)
-        return "\n".join(shown) + (
-            f"\n[The file has {len(lines)} lines.]" if (end_line or len(lines)) < len(lines) else ""
-        )
+        text = "\n".join(shown)
+        if end_line and end_line < len(lines):
+            text += f"\n[The file has {len(lines)} lines.]"
+        return text
 
     @tool()
     async def search_code(self, pattern: str, path: str = "", ignore_case: bool = False) -> str:
@@ -89,7 +93,9 @@ class CodeTools(MethodToolset):
         parsed = filter(None, map(_HIT.match, lines))
         found = [(hit[1], int(hit[2]), hit[3]) for hit in parsed if not _NOT_TEXT.search(hit[3])]
         if not found:
-            return "No line matches." if self._files(path) else f"No file is at {path}, so nothing was searched."
+            if self._files(path):
+                return "No line matches."
+            return f"No file is at {path}, so nothing was searched."
         if len(found) <= _HITS_IN_CONTEXT:
             return "\n--\n".join(self._in_context(*hit) for hit in found)
         shown = []
@@ -144,7 +150,9 @@ class CodeTools(MethodToolset):
             text = self.sources[repo].text(inside)
         except NotFound as error:
             alike = self.named(posixpath.basename(inside))
-            raise NotFound(f"{error} These do: {', '.join(alike[:5])}" if alike else str(error)) from None
+            if alike:
+                raise NotFound(f"{error} These do: {', '.join(alike[:5])}") from None
+            raise
         return text.removesuffix("\n").split("\n") if text else []
 
     async def ranked(self, query: str, top: int) -> str:
@@ -159,7 +167,7 @@ class CodeTools(MethodToolset):
         )
 
     def _in_context(self, path: str, number: int, text: str) -> str:
-        """A few hits come with their surroundings, which often saves the round that would read them."""
+        """Show a few hits with their surroundings, which often saves the round that would read them."""
         lines = {number: text}
         with suppress(Refused):
             lines |= dict(list(enumerate(self.lines(path), 1))[max(number - 4, 0) : number + 3])
@@ -175,7 +183,8 @@ class CodeTools(MethodToolset):
         ]
 
     def _scopes(self, path: str) -> list[tuple[str, str]]:
-        if choice := _CHOICE.fullmatch(path):
+        choice = _CHOICE.fullmatch(path)
+        if choice:
             return [scope for each in choice[2].split(",") for scope in self._scopes(choice[1] + each + choice[3])]
         if not normal_path(path) or path.startswith("*"):
             return [(repo, normal_path(path)) for repo in self.sources]

@@ -13,8 +13,9 @@ _RESULT_EXCERPT = 1500
 
 
 def due(conversation: Conversation, settings: AgentSettings) -> Sequence[Entry]:
-    """The entries to summarise now, if any."""
-    rules, state = settings.compaction, conversation.state
+    """Return the entries to summarise now, if any."""
+    rules = settings.compaction
+    state = conversation.state
     limit = settings.share_of_window(0.6, rules.max_context_tokens)
     is_old = state.since_compaction >= (rules.threshold_iterations or float("inf"))
     if not rules.is_enabled or not (is_old or state.tokens > limit):
@@ -27,13 +28,13 @@ def due(conversation: Conversation, settings: AgentSettings) -> Sequence[Entry]:
 
 
 def older(conversation: Conversation, keep: int) -> Sequence[Entry]:
-    """All between the first message and the last `keep` replies. A call is never parted from its result."""
+    """Return the entries between the first message and the last `keep` replies. A call stays with its result."""
     replies = [at for at, entry in enumerate(conversation.entries) if entry.role == "assistant"]
     return conversation.entries[1 : replies[-keep]] if len(replies) > keep else []
 
 
 def request_for_summary(conversation: Conversation, entries: Sequence[Entry], tokens: int) -> Conversation:
-    """`tokens` is the room for the transcript. Tool results give way first, since they can be read again."""
+    """Build a request for a summary within `tokens`. Tool results give way first, since they can be read again."""
     transcript = "\n\n".join(_lines(entries, _RESULT_EXCERPT))
     if len(transcript) > tokens * 3:
         transcript = clip("\n\n".join(_lines(entries, 80)), tokens * 3)
@@ -46,7 +47,8 @@ def request_for_summary(conversation: Conversation, entries: Sequence[Entry], to
 
 def replace_with(conversation: Conversation, entries: Sequence[Entry], summary: str) -> None:
     recap = render("agent/prompts/recap.md", summary=summary, pinned=conversation.state.pinned.values())
-    opening, recent = conversation.entries[0], conversation.entries[1 + len(entries) :]
+    opening = conversation.entries[0]
+    recent = conversation.entries[1 + len(entries) :]
     conversation.start_over([opening, Entry("user", (Text(recap),)), *recent])
     conversation.state.since_compaction = 0
 

@@ -20,7 +20,8 @@ _MAX_KEPT_CHARACTERS = 200_000
 _CHARACTERS_PER_TOKEN = 3  # low for prose and about right for code, so estimates err towards large
 _TOKENS_PER_IMAGE = 1600
 _ENTRY = TypeAdapter(Entry)
-_BEGIN, _APPEND = insert(plain(ConversationRow)), insert(plain(EntryRow))
+_BEGIN = insert(plain(ConversationRow))
+_APPEND = insert(plain(EntryRow))
 _GO_ON = update(plain(ConversationRow)).where(ConversationRow.id == bindparam("conversation"))
 
 
@@ -34,7 +35,7 @@ class ConversationState(Stored):
     pinned: dict[str, str] = {}
     """Texts that are said again after every compaction."""
     result_limit: int = MAX_RESULT_CHARACTERS
-    """Fixed for the conversation, because cutting old results elsewhere would change its history."""
+    """How much of a result the model sees. It is fixed, because cutting old results anew would change the history."""
     since_compaction: int = 0
     reads: int = 0
     writes: int = 0
@@ -60,7 +61,8 @@ class Conversation(MethodToolset):
     @classmethod
     async def load(cls, db: Database, id: str) -> "Conversation | None":
         async with db.reading() as reader:
-            if (row := await reader.get(ConversationRow, id)) is None:
+            row = await reader.get(ConversationRow, id)
+            if row is None:
                 return None
             self = cls(id, row.system)
             self.state = ConversationState.model_validate_json(row.state)
@@ -71,7 +73,8 @@ class Conversation(MethodToolset):
         return self
 
     async def save(self, tx: Transaction) -> None:
-        state, saved = self.state.model_dump_json(), self._saved or 0
+        state = self.state.model_dump_json()
+        saved = self._saved or 0
         if self._saved is None:
             await tx.execute(_BEGIN, {"id": self.id, "system": self.system.replace("\0", ""), "state": state})
         else:
@@ -79,30 +82,34 @@ class Conversation(MethodToolset):
         if self._unsaved:
             bodies = enumerate((_ENTRY.dump_json(entry).decode() for entry in self._unsaved), saved)
             await tx.execute(_APPEND, [{"conversation": self.id, "number": n, "body": b} for n, b in bodies])
-        self._saved, self._unsaved = saved + len(self._unsaved), []
+        self._saved = saved + len(self._unsaved)
+        self._unsaved = []
 
     def add_user_message(self, *parts: Part | str) -> None:
         """Add a message for the model."""
-        self.append(Entry("user", tuple(_safe(Text(part) if isinstance(part, str) else part) for part in parts)))
+        typed = [Text(part) if isinstance(part, str) else part for part in parts]
+        self.append(Entry("user", tuple(map(_safe, typed))))
 
     def append(self, entry: Entry) -> None:
         self._unsaved.append(entry)
-        self.entries.append(shown := self._shown(entry))
+        shown = self._shown(entry)
+        self.entries.append(shown)
         self.state.tokens += estimate([shown])
 
     def renew_allowance(self) -> None:
-        """A person has spoken, so the rounds count from zero again."""
+        """Count the rounds from zero again, because a person has spoken."""
         self.state.reads = self.state.writes = self.state.bad_replies = 0
         self.state.recent = []
 
     def start_over(self, entries: Iterable[Entry]) -> None:
-        """From now on the model sees only these. Thinking is bound to all that preceded it, so it is left out."""
+        """Show the model only these entries from now on. Thinking is bound to all before it, so it is left out."""
         kept = [
             replace(e, parts=tuple(self._uncut(p) for p in e.parts if not isinstance(p, Thinking))) for e in entries
         ]
         self.state.first = (self._saved or 0) + len(self._unsaved)
         self.state.tokens = len(self.system) // _CHARACTERS_PER_TOKEN
-        self.entries, self._whole = [], {}
+        self.entries = []
+        self._whole = {}
         for entry in kept:
             self.append(entry)
 
@@ -112,7 +119,10 @@ class Conversation(MethodToolset):
         if id not in self._whole:
             raise NotFound(f"No cut result has the id {id}. Make the call again.")
         end = start + self.state.result_limit - 100
-        return self._whole[id][start:end] + (f"\n[Goes on at start={end}.]" if end < len(self._whole[id]) else "")
+        page = self._whole[id][start:end]
+        if end < len(self._whole[id]):
+            page += f"\n[Goes on at start={end}.]"
+        return page
 
     def _shown(self, entry: Entry) -> Entry:
         return replace(entry, parts=tuple(self._cut(part) for part in entry.parts))
@@ -125,13 +135,16 @@ class Conversation(MethodToolset):
             return part
         self._whole[part.call_id] = part.text
         room = limit - 200
-        head, tail = room - room // 3, room // 3
+        head = room - room // 3
+        tail = room // 3
         left_out = len(part.text) - head - tail
         gap = f'\n[Cut: {left_out:,} characters. To read them: more_output(id="{part.call_id}", start={head})]\n'
         return replace(part, text=part.text[:head] + gap + part.text[-tail:])
 
     def _uncut(self, part: Part) -> Part:
-        return replace(part, text=self._whole.get(part.call_id, part.text)) if isinstance(part, ToolResult) else part
+        if not isinstance(part, ToolResult):
+            return part
+        return replace(part, text=self._whole.get(part.call_id, part.text))
 
 
 def sharing(results: Sequence[ToolResult], characters: int) -> list[ToolResult]:
@@ -146,7 +159,7 @@ def sharing(results: Sequence[ToolResult], characters: int) -> list[ToolResult]:
 
 
 def estimate(entries: Iterable[Entry]) -> int:
-    """Tokens, roughly."""
+    """Estimate the size of the entries in tokens."""
     return sum(_tokens(part) for entry in entries for part in entry.parts)
 
 
@@ -155,7 +168,8 @@ def _tokens(part: Part) -> int:
         return _TOKENS_PER_IMAGE
     if isinstance(part, Thinking):
         return 0
-    return len(str(part.arguments) if isinstance(part, ToolCall) else part.text) // _CHARACTERS_PER_TOKEN + 5
+    text = str(part.arguments) if isinstance(part, ToolCall) else part.text
+    return len(text) // _CHARACTERS_PER_TOKEN + 5
 
 
 def _safe(part: Part) -> Part:

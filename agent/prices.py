@@ -16,25 +16,28 @@ _RATE_STEP = 8000
 
 
 def price(settings: AgentSettings, model: str, usage: Usage) -> float | None:
-    """Dollars, or None where the price is not known."""
+    """Return the price in dollars, or None where it is not known."""
     prompt = usage.input + usage.cache_read + usage.cache_write
-    if own := settings.prices.get(model):
+    own = settings.prices.get(model)
+    if own:
         return (prompt * own.input + usage.output * own.output) / 1_000_000
     listed = _listed(address(settings), model)
     return None if listed is None else _cost(*listed, usage)
 
 
 def highest_rates(settings: AgentSettings, model: str, prompt: int) -> tuple[float, float] | None:
-    """The most that a token of a prompt of this size can cost, and a token of its reply."""
-    if own := settings.prices.get(model):
+    """Return the most that a token of a prompt of this size can cost, and a token of its reply."""
+    own = settings.prices.get(model)
+    if own:
         return own.input / 1_000_000, own.output / 1_000_000
     return _listed_rates(address(settings), model, (prompt // _RATE_STEP + 1) * _RATE_STEP, date.today())
 
 
 @lru_cache(1000)
 def _listed_rates(url: str, model: str, prompt: int, _day: date) -> tuple[float, float] | None:
-    """Some rates rise with the size of the prompt, and some change on a set day."""
-    if (listed := _listed(url, model)) is None:
+    """Return the listed rates for a prompt size and a day: some rise with the size, and some change on a set day."""
+    listed = _listed(url, model)
+    if listed is None:
         return None
     alone = _cost(*listed, Usage(cache_write=prompt))
     return alone / prompt, (_cost(*listed, Usage(cache_write=prompt, output=1000)) - alone) / 1000
@@ -42,7 +45,7 @@ def _listed_rates(url: str, model: str, prompt: int, _day: date) -> tuple[float,
 
 @cache
 def _listed(url: str, model: str) -> "tuple[Provider, ModelInfo] | None":
-    """The list price is that of the company at the address, since open models cost something else everywhere.
+    """Find the list price of the company at the address, since open models cost something else everywhere.
 
     At an unlisted address, only Claude's exact names count: nobody runs those locally, so it is a gateway.
     """
@@ -51,7 +54,8 @@ def _listed(url: str, model: str) -> "tuple[Provider, ModelInfo] | None":
     prices = get_snapshot()
     is_listed = any(re.match(provider.api_pattern, url) for provider in prices.providers)
     try:
-        provider, info = prices.find_provider_model(model, None, None if is_listed else "anthropic", url)
+        fallback_provider = None if is_listed else "anthropic"
+        provider, info = prices.find_provider_model(model, None, fallback_provider, url)
     except LookupError:
         return None
     if not is_listed and not re.fullmatch(rf"{re.escape(info.id.removesuffix('-latest'))}(-\d{{8}}|-latest)?", model):

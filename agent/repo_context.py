@@ -38,9 +38,12 @@ def _documents(name: str, source: Source, patterns: tuple[str, ...], tag: str, t
     for path in (path for pattern in patterns for path in candidates if fnmatchcase(path, pattern)):
         with suppress(Refused):
             paths_by_text.setdefault(source.text(path), path)
-    shown, room = [], tokens * 4
+    shown = []
+    room = tokens * 4
     for text, path in paths_by_text.items():
-        fitting = text if len(text) <= room else f"{text[:room]}\n[Cut. The rest is in the file.]"
+        fitting = text
+        if len(text) > room:
+            fitting = f"{text[:room]}\n[Cut. The rest is in the file.]"
         shown.append(wrap_untrusted(fitting, tag, repository=name, path=path))
         room = max(room - len(text), 0)
     return "\n\n".join(shown)

@@ -12,7 +12,9 @@ from core.hashing import digest
 MAX_BAD_REPLIES = 3
 GRACE_ROUNDS = 3
 """Rounds past the allowance, in which the model can still hand in its result."""
-CIRCLE_WARNING, MAX_REPEATS, CIRCLE_MEMORY = 3, 5, 10
+CIRCLE_WARNING = 3
+MAX_REPEATS = 5
+CIRCLE_MEMORY = 10
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,9 @@ class RoundLimits:
 
     @property
     def left(self) -> int:
-        return self.budget.write_rounds - self.state.writes if self.can_write else self._reads_left
+        if self.can_write:
+            return self.budget.write_rounds - self.state.writes
+        return self._reads_left
 
     def check(self, role: str) -> None:
         if self.state.bad_replies >= MAX_BAD_REPLIES:
@@ -33,10 +37,11 @@ class RoundLimits:
         if self._repeats >= MAX_REPEATS:
             raise LimitReached(f"The {role} is going in circles: {MAX_REPEATS} times the same calls and results.")
         if self.left <= -GRACE_ROUNDS:
-            raise LimitReached(f"The {role} used up its rounds (`{'write' if self.can_write else 'read'}_rounds`).")
+            setting = "write_rounds" if self.can_write else "read_rounds"
+            raise LimitReached(f"The {role} used up its rounds (`{setting}`).")
 
     def spend(self, calls: Sequence[ToolCall], results: Sequence[ToolResult], *, has_written: bool) -> list[str]:
-        """Book a round. Returns what the model should be told about it."""
+        """Count a round, and return what the model should be told about it."""
         state = self.state
         if has_written or (self.can_write and self._reads_left <= 0):
             state.writes += 1
@@ -49,7 +54,9 @@ class RoundLimits:
         if self._repeats >= CIRCLE_WARNING:
             notes.append("You keep making the same calls with the same results. Try another way, or finish.")
         if self.left <= 5 or (state.reads + state.writes) % 10 == 0:
-            reading = f", and {max(self._reads_left, 0)} more that only read" if self.can_write else ""
+            reading = ""
+            if self.can_write:
+                reading = f", and {max(self._reads_left, 0)} more that only read"
             notes.append(f"Rounds left: {max(self.left, 0)}{reading}.")
         return notes
 

@@ -82,8 +82,12 @@ class AgentSettings(Settings):
 
     @property
     def cheap_model(self) -> str:
-        return self.scout_model or ("claude-haiku-5-5" if self.model.startswith("claude-") else self.model)
+        if self.scout_model:
+            return self.scout_model
+        return "claude-haiku-5-5" if self.model.startswith("claude-") else self.model
 
     def share_of_window(self, share: float, at_most: int) -> int:
-        """`at_most` tokens, or this share of a small model's window if that is less."""
-        return min(at_most, int(self.context_window * share)) if self.context_window else at_most
+        """Return `at_most` tokens, or this share of a small model's window if that is less."""
+        if not self.context_window:
+            return at_most
+        return min(at_most, int(self.context_window * share))

@@ -12,7 +12,8 @@ async def download(url: str, *, origin: str, authorization: str | None = None) -
     """Fetch a file that lives on `origin`. aiohttp drops the Authorization header if a redirect leaves it."""
     if not URL(url).absolute or URL(url).origin() != URL(origin).origin():
         raise Refused(f"it is not stored on {URL(origin).host}")
-    return await with_retries(lambda: _fetch(url, {"Authorization": authorization} if authorization else {}))
+    headers = {"Authorization": authorization} if authorization else {}
+    return await with_retries(lambda: _fetch(url, headers))
 
 
 async def _fetch(url: str, headers: dict[str, str]) -> bytes:

@@ -4,5 +4,5 @@ import hashlib
 
 
 def digest(*parts: str) -> str:
-    """A short stable name for these strings, safe in a path, a label or a URL."""
+    """Return a short stable name for these strings, safe in a path, a label or a URL."""
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:20]

@@ -10,7 +10,7 @@ from core.errors import ConfigError
 
 
 def home() -> Path:
-    """`THREADSMITH_HOME`, or the platform's data folder. It holds private code, so only its owner can enter."""
+    """Return `THREADSMITH_HOME`, or the platform's data folder. It holds private code, so only its owner can enter."""
     path = Path(os.environ.get("THREADSMITH_HOME") or user_data_path("threadsmith")).expanduser().resolve()
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -20,7 +20,7 @@ def home() -> Path:
 
 
 def login() -> str:
-    """The name of whoever runs this process."""
+    """Return the name of whoever runs this process."""
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user often has no name

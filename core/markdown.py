@@ -27,7 +27,7 @@ class CodeBlock:
 
 @cache
 def parser() -> "MarkdownIt":
-    """CommonMark with tables. HTML in the text is text, and nothing is dropped."""
+    """Return a parser for CommonMark with tables. HTML in the text is text, and nothing is dropped."""
     from markdown_it import MarkdownIt
 
     from core.markdown_rules import keep_all_text
@@ -38,7 +38,7 @@ def parser() -> "MarkdownIt":
 
 
 def _keep_shallow(state: "StateCore") -> None:
-    """A log's row of asterisks is emphasis, hundreds of levels deep, which no renderer's recursion survives."""
+    """Limit nesting. A log's row of asterisks is emphasis hundreds of levels deep, which no renderer survives."""
     for token in state.tokens:
         if _depth(token) > _MAX_EMPHASIS_DEPTH:
             token.children = [token.copy(type="text", children=None)]
@@ -51,42 +51,42 @@ def _depth(token: "Token") -> int:
 
 
 def fenced(code: str, language: str = "") -> str:
-    """A code block that nothing in the code can close."""
+    """Return a code block that nothing in the code can close."""
     fence = _backticks(code, at_least=3)
     return f"{fence}{language}\n{code.removesuffix(chr(10))}\n{fence}"
 
 
 def code(text: str) -> str:
-    """A one-line code span that nothing in the text can close."""
+    """Return a one-line code span that nothing in the text can close."""
     text = " ".join(text.splitlines())
     ticks = _backticks(text, at_least=1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"{ticks}{text}{ticks}"
 
 
 def literal(text: str) -> str:
-    """Someone's words, such as a title or a name, on one line and with no markup."""
+    """Return someone's words, such as a title or a name, on one line and with no markup."""
     return re.sub(r"[\\`*\[\]<|~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)", r"\\\g<0>", " ".join(text.split()))
 
 
 def prose(text: str) -> str:
-    """Markdown on one line, where it can open no code block, heading or list that would swallow what follows."""
+    """Return Markdown on one line, where it can open no code block, heading or list that would swallow what follows."""
     return _OPENS_A_BLOCK.sub(INVISIBLE, " ".join(text.split()))
 
 
 def link(text: str, url: str) -> str:
-    """A link where the address is one that a browser opens; otherwise the text alone."""
+    """Return a link where the address is one that a browser opens; otherwise the text alone."""
     if url.startswith(("https://", "http://")):
         return f"[{literal(text)}]({url.replace(' ', '%20').replace('(', '%28').replace(')', '%29')})"
     return literal(text)
 
 
 def plain(text: str) -> str:
-    """Without the characters that would command a terminal."""
+    """Return the text without the characters that would command a terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
 
 
 def clip(text: str, limit: int) -> str:
-    """At most `limit` characters, ending in an ellipsis if any were cut."""
+    """Return at most `limit` characters, ending in an ellipsis if any were cut."""
     return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
 
 
@@ -127,7 +127,7 @@ def rewrite_outside_blocks(text: str, rewrite: Callable[[str], str]) -> str:
 
 
 def with_short_blocks(text: str, lines: int) -> str:
-    """Each code block cut to its end, which is where a log says what failed."""
+    """Cut each code block to its end, which is where a log says what failed."""
 
     def shortened(part: str, block: CodeBlock | None) -> str:
         if block is None or block.code.count("\n") <= lines:
@@ -150,7 +150,7 @@ def with_whole_tables(text: str) -> str:
 
 
 def split(text: str, limit: int) -> list[str]:
-    """Pieces of at most `limit` characters. A code block or a table that must be cut is begun again."""
+    """Split into pieces of at most `limit` characters. A code block or a table that must be cut is begun again."""
     if len(text) <= limit:
         return [text]
     units: list[str] = []
@@ -174,12 +174,13 @@ def _lines(text: str) -> list[str]:
 
 
 def _parts(text: str) -> Iterator[tuple[str, CodeBlock | None]]:
-    """The text as stretches of prose and whole fenced blocks, each block with its parsed form."""
+    """Return the text as stretches of prose and whole fenced blocks, each block with its parsed form."""
     lines = _lines(text)
     tokens = parser().parse(text) if "```" in text or "~~~" in text else []
     fence_at = {line: token for token in tokens if token.type == "fence" and token.map for line in range(*token.map)}
     for token, group in groupby(enumerate(lines), key=lambda numbered: fence_at.get(numbered[0])):
-        yield "".join(line for _, line in group), CodeBlock(token.info.strip(), token.content) if token else None
+        block = CodeBlock(token.info.strip(), token.content) if token else None
+        yield "".join(line for _, line in group), block
 
 
 def _cut_prose(text: str, limit: int) -> list[str]:
@@ -202,7 +203,12 @@ def _cut(text: str, limit: int) -> list[str]:
     if len(text) <= limit:
         return [text]
     lines = text.splitlines(keepends=True)
-    units = [unit for line in lines for unit in ([line] if len(line) <= limit else re.split(r"(?<= )", line))]
+    units: list[str] = []
+    for line in lines:
+        if len(line) <= limit:
+            units.append(line)
+        else:
+            units += re.split(r"(?<= )", line)
     return _packed([unit[at : at + limit] for unit in units for at in range(0, len(unit), limit)], limit)
 
 

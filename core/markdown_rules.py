@@ -107,7 +107,8 @@ def _is_on_the_web(token: Token) -> bool:
 
 
 def _title(token: Token) -> Iterator[Token]:
-    if title := token.attrs.pop("title", None):
+    title = token.attrs.pop("title", None)
+    if title:
         yield _text(f" ({title})")
 
 

@@ -41,5 +41,5 @@ def redact_all(text: str) -> str:
 
 
 def holds_secret(text: str) -> bool:
-    """Whether the text holds one of our secrets, or something shaped like anyone's token or private key."""
+    """Return whether the text holds one of our secrets, or something shaped like anyone's token or private key."""
     return any(secret in text for secret in _known) or _SHAPES.search(text) is not None

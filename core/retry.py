@@ -24,7 +24,7 @@ _LONGEST_ASKED_PAUSE_SECONDS = 300  # well inside a job's deadline
 def error_for_status(
     service: str, status: int, detail: str, headers: Mapping[str, str] | None = None, *, credentials: str = "its token"
 ) -> ThreadsmithError:
-    """The error for an HTTP status. `credentials` names the setting to check after a 401, 403 or 404."""
+    """Return the error for an HTTP status. `credentials` names the setting to check after a 401, 403 or 404."""
     said = f"{service} answered {status}: {redact(' '.join(detail.split()))[:400].rstrip('.')}."
     wait = next((value for name, value in (headers or {}).items() if name.lower() == "retry-after"), "")
     retry_after = float(wait) if wait.replace(".", "", 1).isdecimal() else None

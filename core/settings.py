@@ -25,11 +25,11 @@ Secret = Annotated[SecretStr, AfterValidator(_registered)]
 
 
 def secret_from_env(name: str) -> str | None:
-    """The variable's value, from now on redacted from all that we write."""
+    """Return the variable's value, from now on redacted from all that we write."""
     value = os.environ.get(name, "").strip()
     return keep_secret(value) if value else None
 
 
 def reveal(secret: SecretStr | None, or_env: str) -> str | None:
-    """A configured secret, or else the usual environment variable for it."""
+    """Return a configured secret, or else the usual environment variable for it."""
     return secret.get_secret_value() if secret else secret_from_env(or_env)

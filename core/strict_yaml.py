@@ -25,8 +25,9 @@ class Unreadable(Exception):
 
 
 def load(text: str, plain: Scalar | None = None) -> tuple[JsonValue, dict[Place, int]]:
-    """The data, and the line of each place in it."""
-    if odd := yaml.reader.Reader.NON_PRINTABLE.search(text):
+    """Return the data, and the line of each place in it."""
+    odd = yaml.reader.Reader.NON_PRINTABLE.search(text)
+    if odd:
         raise Unreadable(text.count("\n", 0, odd.start()) + 1, f"YAML cannot hold the character {odd[0]!a}. Remove it.")
     if text.startswith("```"):
         raise Unreadable(1, "this is a Markdown fence. Keep only the YAML inside it.")
@@ -42,7 +43,7 @@ def load(text: str, plain: Scalar | None = None) -> tuple[JsonValue, dict[Place,
 
 
 def line_of(place: Place, lines: Mapping[Place, int]) -> int | None:
-    """The line of a place or, where it is missing, of the nearest one around it."""
+    """Return the line of a place or, where it is missing, of the nearest one around it."""
     return next((lines[place[:end]] for end in range(len(place), 0, -1) if place[:end] in lines), None)
 
 
@@ -59,7 +60,10 @@ class _Reader:
     def document(self) -> JsonValue:
         data = None
         for event in self._events:
-            if isinstance(event, yaml.NodeEvent) and (found := self._value(event, ())) is not None:
+            if not isinstance(event, yaml.NodeEvent):
+                continue
+            found = self._value(event, ())
+            if found is not None:
                 if data is not None:
                     raise Unreadable(_line(event), "a second document starts here. Keep only one in a file.")
                 data = found
@@ -102,7 +106,8 @@ class _Reader:
         for key in iter(self._next_inside, None):
             if not isinstance(key, yaml.ScalarEvent):
                 raise Unreadable(_line(key), f"a key must be a plain name. {_QUOTE_IT}")
-            name, is_plain = key.value, key.implicit[0]
+            name = key.value
+            is_plain = key.implicit[0]
             if is_plain and "\xa0" in (name[:1], name[-1:]):
                 raise Unreadable(_line(key), "a non-breaking space stands beside the key. Use ordinary spaces.")
             if name in own:
@@ -124,7 +129,7 @@ def _line(event: Any) -> int:
 
 
 def _plain(text: str, _: Place) -> JsonValue:
-    """A number or a boolean only if it would be written the same way again: `1.10`, `no` and `12:30` stay text."""
+    """Read a number or a boolean only if it would be written the same way: `1.10`, `no` and `12:30` stay text."""
     if text in _NULLS:
         return None
     value: JsonValue = json.loads(text) if _NUMBER_OR_BOOL.fullmatch(text) else text

@@ -17,7 +17,7 @@ def render(name: str, /, **values: object) -> str:
 
 
 def wrap_untrusted(text: str, tag: str, **attributes: object) -> str:
-    """Other people's text for a prompt, between tags that it can neither close nor forge."""
+    """Wrap other people's text for a prompt, between tags that it can neither close nor forge."""
     plain = {name: re.sub(r'[<>"\n]', " ", str(value)) for name, value in attributes.items() if value}
     opening = " ".join([tag, *(f'{name}="{value}"' for name, value in plain.items())])
     inside = re.sub(rf"<(?=/?{tag}[\s>])", "&lt;", text.strip())

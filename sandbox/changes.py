@@ -17,7 +17,8 @@ from core.errors import Refused
 from sandbox.git import GitError, plumbing
 from sandbox.source import Entry, Source, normal_path
 
-_NAME, _EMAIL = "Threadsmith", "threadsmith@localhost"
+_NAME = "Threadsmith"
+_EMAIL = "threadsmith@localhost"
 _DRAFT = "Uncommitted work\n"
 
 Kind = Literal["added", "modified", "deleted"]
@@ -29,13 +30,13 @@ class FileChange:
     path: str
     kind: Kind
     size: int
-    """Bytes after the change."""
+    """The file's size in bytes after the change."""
     added_lines: tuple[str, ...] = ()
     removed_lines: tuple[str, ...] = ()
 
 
 def changed(base: Source, head: Source) -> list[FileChange]:
-    """A renamed file is one deleted and one added. A binary file has no lines."""
+    """List the changed files. A renamed file is one deleted and one added. A binary file has no lines."""
     patches = defaultdict(list)  # a file that became a link has two
     for file in filter(None, base.tree.diff_to_tree(head.tree)):
         patches[file.delta.new_file.raw_path].append(file)
@@ -43,7 +44,7 @@ def changed(base: Source, head: Source) -> list[FileChange]:
 
 
 def diff(base: Source, head: Source) -> str:
-    """For people and models to read. To store a change, use `patch`."""
+    """Return a diff for people and models to read. To store a change, use `patch`."""
     difference = base.tree.diff_to_tree(head.tree)
     difference.find_similar()
     return b"".join(file.data for file in difference if file).decode(errors="replace").replace("\r\n", "\n")
@@ -67,7 +68,7 @@ def apply(base: Source, patch: bytes) -> Source:
 
 
 def with_files(base: Source, files: Mapping[str, bytes | Entry | None]) -> Source:
-    """`base` with files written (bytes), taken from another commit (an `Entry`) or deleted (None)."""
+    """Return `base` with files written (bytes), taken from another commit (an `Entry`) or deleted (None)."""
     if not files:
         return base
     for path in files:
@@ -79,24 +80,26 @@ def with_files(base: Source, files: Mapping[str, bytes | Entry | None]) -> Sourc
 
 
 def with_paths_from(base: Source, paths: Iterable[str], *, of: Source) -> Source:
-    """`base` with these paths as another commit has them, or lacks them."""
+    """Return `base` with these paths as another commit has them, or lacks them."""
     return with_files(base, {path: of.entry(path) for path in paths})
 
 
 def wip_commit(content: Source, on: Source) -> Source:
-    """The files of `content` as uncommitted work on another commit."""
+    """Return the files of `content` as uncommitted work on another commit."""
     return on if content.tree_id == on.tree_id else _draft(on, content.tree.id)
 
 
 def commit(content: Source, parent: Source, message: str, when: datetime) -> Source:
-    """The files of `content` as a commit on `parent`. The same arguments give the same id."""
+    """Return the files of `content` as a commit on `parent`. The same arguments give the same id."""
     message = message.replace("\0", "").strip() + "\n"
     return _write(parent, content.tree.id, parent.commit, message, int(when.timestamp()))
 
 
 def carry(work: Source, on: Source, onto: Source) -> tuple[Source, list[str]]:
-    """Work that was done `on` one commit, moved `onto` another. Also the files where both changed the same lines:
-    those are left as `onto` has them."""
+    """Move work that was done `on` one commit `onto` another.
+
+    Also return the files where both changed the same lines. Those are left as `onto` has them.
+    """
     conflicts: set[str] = set()
     while True:
         merged = onto.repository.merge_trees(on.tree.id, work.tree.id, onto.tree.id, flags=MergeFlag(0))
@@ -147,7 +150,7 @@ def _edits(commit: pygit2.Commit) -> dict[str, tuple[pygit2.Oid, int]]:
 
 
 def contains(head: Source, commit: str) -> bool:
-    """Whether `commit` is `head` or in its history."""
+    """Return whether `commit` is `head` or in its history."""
     known = commit in head.repository
     return commit == head.commit or (known and head.repository.descendant_of(head.commit, commit))
 
@@ -181,7 +184,8 @@ def _edited(
             builder.remove(name)
     for name, inside in folders.items():
         old = builder.get(name)
-        below = _edited(repository, old if isinstance(old, pygit2.Tree) else None, inside)
+        subtree = old if isinstance(old, pygit2.Tree) else None
+        below = _edited(repository, subtree, inside)
         if len(below):
             builder.insert(name, below.write(), FileMode.TREE)
         elif isinstance(old, pygit2.Tree):

@@ -5,6 +5,7 @@ Git only lists names, under a configuration that repository code cannot change, 
 """
 
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterable
@@ -38,7 +39,7 @@ _BUILD_FOLDERS = {
 
 class Checkout:
     def __init__(self, folder: Path, produced: Iterable[str] = ()) -> None:
-        """`produced` names what setup added."""
+        """Open a checkout. `produced` names what setup added."""
         self.path = folder / "checkout"
         self.home = folder / "home"
         self._produced = frozenset(produced)
@@ -58,7 +59,8 @@ class Checkout:
             "info/attributes": b"* -text -filter -ident -working-tree-encoding\n",
             "info/exclude": os.fsencode("\n".join(ignored)),
         }
-        if (shallow := base.git_dir / "shallow").exists():
+        shallow = base.git_dir / "shallow"
+        if shallow.exists():
             ours["shallow"] = shallow.read_bytes()
         for name, content in ours.items():
             (self.path / ".git" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -70,7 +72,7 @@ class Checkout:
             plumbing(self.path, "read-tree", "--reset", base.commit)
 
     def capture(self, on: Source) -> Source:
-        """The files as they are now, as uncommitted work on `on`."""
+        """Return the files as they are now, as uncommitted work on `on`."""
         new = self._new_files()
         # Git does not look into a folder that is a repository of its own.
         while nested := [self.path / name / ".git" for name in new if name.endswith("/")]:
@@ -85,7 +87,7 @@ class Checkout:
         return wip_commit(with_files(Source(on.git_dir, self._filled_with.read_text()), files), on)
 
     def untracked(self) -> list[str]:
-        """Every path that the commit does not have, ignored or not. A whole folder is named once."""
+        """Return every path that the commit does not have, ignored or not. A whole folder is named once."""
         return [name.rstrip("/") for name in self._names("ls-files", "-z", "--others", "--directory")]
 
     def is_ignored(self, path: str) -> bool:
@@ -93,7 +95,7 @@ class Checkout:
         return self._is_dependency(path) or bool(self._names("check-ignore", "-z", "--stdin", stdin=asked))
 
     def reaches(self, path: str) -> bool:
-        """Whether the way to this path passes through no link."""
+        """Return whether the way to this path passes through no link."""
         folder = (self.path / path).parent
         return os.path.realpath(folder) == str(folder)
 
@@ -106,7 +108,7 @@ class Checkout:
         return any(part.name.lower() in _NEVER or str(part) in self._produced for part in (path, *path.parents))
 
     def _is_compiled(self, name: str) -> bool:
-        """A compiler's output can have any name, so it is told by its first bytes."""
+        """Return whether a file is a compiler's output. That can have any name, so it is told by its first bytes."""
         file = self.path / name
         if not stat.S_ISREG(file.lstat().st_mode) or not os.access(file, os.R_OK):
             return False
@@ -146,5 +148,6 @@ def _build_output(source: Source) -> list[str]:
 
 
 def _exactly(path: str) -> str:
-    """The ignore pattern for this path and no other."""
-    return "/" + "".join("?" if char == "\n" else f"\\{char}" if char in "\\*?[ " else char for char in path)
+    """Return the ignore pattern for this path and no other."""
+    escaped = re.sub(r"([\\*?\[ ])", r"\\\1", path)
+    return "/" + escaped.replace("\n", "?")

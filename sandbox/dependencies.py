@@ -40,11 +40,11 @@ class Dependencies:
     produced: tuple[str, ...] = ()
     """The paths that setup added to the checkout."""
     withheld: tuple[str, ...] = ()
-    """Those among them that a workspace does not get."""
+    """The produced paths that a workspace does not get."""
 
     @property
     def built(self) -> list[str]:
-        """What setup added that is neither a dependency nor a package's metadata."""
+        """Return what setup added that is neither a dependency nor a package's metadata."""
         return [path for path in self.produced if not _NOT_BUILT.search(path)]
 
 
@@ -53,7 +53,7 @@ class Inputs:
     """The part of a commit that setup read."""
 
     paths: tuple[str, ...] | None
-    """None stands for all of it."""
+    """The files and folders that were read. None stands for the whole commit."""
 
     def fingerprint(self, source: Source) -> str:
         if self.paths is None:
@@ -81,7 +81,8 @@ class ReadWatch:
     CANARY = ".canary"
 
     def __init__(self, source: Source, checkout: Checkout) -> None:
-        self._root, self._canary = checkout.path, checkout.home / self.CANARY
+        self._root = checkout.path
+        self._canary = checkout.home / self.CANARY
         self._canary.write_text("\n")
         paths = {*source.entries, *(str(folder) for path in source.entries for folder in Path(path).parents)}
         self._paths = [path for path in sorted(paths) if os.path.lexists(self._root / path)]
@@ -129,7 +130,7 @@ def _remove_source(checkout: Checkout, source: Source) -> None:
 
 
 def _refuse_installed_copy(direct_url: Path) -> None:
-    """Checks would import a copy of the base commit, whatever the change was."""
+    """Refuse an installed copy of the project: checks would import the base commit, whatever the change was."""
     origin = json.loads(direct_url.read_bytes())
     is_ours = f"{origin.get('url')}/".startswith(f"file://{CHECKOUT}/")
     if is_ours and "dir_info" in origin and not origin["dir_info"].get("editable"):
@@ -149,13 +150,15 @@ def _scrub(file: Path, secrets: Mapping[bytes, str]) -> None:
                         f"The value of {name} is part of the installed file {file.name}, and `setup_env` is never "
                         "cached. If it is no secret, move it to `env`."
                     )
-                content[at : at + len(form)] = (b"y" if set(form) == set(b"x") else b"x") * len(form)
+                filler = b"y" if set(form) == set(b"x") else b"x"
+                content[at : at + len(form)] = filler * len(form)
 
 
 def _forms(value: str) -> list[bytes]:
-    """The value, the login of an address that has one, and their Base64."""
+    """Return the value, the login of an address that has one, and their Base64."""
     plain = [value]
-    if login := re.search(r"://(([^/@:]*):?([^/@]*))@", value):
+    login = re.search(r"://(([^/@:]*):?([^/@]*))@", value)
+    if login:
         plain += [unquote(login[1]), login[3] or login[2], unquote(login[3])]
     long_enough = [text.encode() for text in plain if len(text) >= SHORTEST_SECRET]
     return long_enough + [base64.b64encode(text) for text in long_enough]

@@ -21,7 +21,7 @@ _NOT_PUBLIC = (ip_network("168.63.129.16/32"), ip_network("192.0.0.0/24"))
 
 
 def is_public(address: Address) -> bool:
-    """Whether an address is on the internet. One that wraps an IPv4 address is judged as that address."""
+    """Return whether an address is on the internet. One that wraps an IPv4 address is judged as that address."""
     if isinstance(address, IPv4Address):
         return address.is_global and not address.is_multicast and not any(address in net for net in _NOT_PUBLIC)
     wrapped = address.ipv4_mapped or address.sixtofour
@@ -42,7 +42,8 @@ class Destination:
     @classmethod
     def parse(cls, entry: str) -> Self:
         """Read an entry of `sandbox.setup_hosts`."""
-        if match := _ENTRY.fullmatch(entry.lower()):
+        match = _ENTRY.fullmatch(entry.lower())
+        if match:
             host = match["bracketed"] or match["host"]
             port = int(match["port"]) if match["port"] else None
             with suppress(ValueError):
@@ -55,7 +56,7 @@ class Destination:
 
     @classmethod
     def of_url(cls, url: str) -> Self | None:
-        """Where a URL leads. None if it names no single host and port."""
+        """Return where a URL leads, or None if it names no single host and port."""
         try:
             parts = urlsplit(url)
             port = parts.port or _DEFAULT_PORTS.get(parts.scheme)
@@ -70,7 +71,7 @@ class Destination:
         return (self.port,) if self.port else USUAL_PORTS
 
     def covers(self, name: str, address: Address) -> bool:
-        """Whether this is the host with that name, at that address."""
+        """Return whether this is the host with that name, at that address."""
         try:
             return address in ip_network(self.host)
         except ValueError:

@@ -9,7 +9,7 @@ from core.errors import Refused
 
 
 def decoded(content: bytes) -> tuple[str, str]:
-    """The text, and the encoding that gives the same bytes back. Latin-1 does so for any bytes."""
+    """Return the text, and the encoding that gives the same bytes back. Latin-1 does so for any bytes."""
     encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
     try:
         return content.decode(encoding), encoding
@@ -18,15 +18,16 @@ def decoded(content: bytes) -> tuple[str, str]:
 
 
 def edited(text: str, old: str, new: str, path: str) -> str:
-    """The text with `new` in the one place where `old` stands."""
+    """Return the text with `new` in the one place where `old` stands."""
     start, end = _only_match(text, old, path)
     line = text[start : text.find("\n", end) + 1] or text
     return text[:start] + _replacement(text[start:end], old, new, line) + text[end:]
 
 
 def _replacement(matched: str, old: str, new: str, line: str) -> str:
-    """The coder reads CRLF as LF and what is not UTF-8 as U+FFFD. Whatever it kept gets its real bytes back."""
-    old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+    """Give what the coder kept its real bytes back: it reads CRLF as LF, and what is not UTF-8 as U+FFFD."""
+    old = old.replace("\r\n", "\n")
+    new = new.replace("\r\n", "\n")
     real = re.findall(r"\r\n|.", matched, re.DOTALL)
     head = len(commonprefix([old, new]))  # noqa: RUF071 (these are not paths)
     tail = len(commonprefix([old[head:][::-1], new[head:][::-1]]))  # noqa: RUF071
@@ -36,7 +37,9 @@ def _replacement(matched: str, old: str, new: str, line: str) -> str:
 
 
 def with_line_ends_of(model: str, text: str) -> str:
-    return re.sub(r"\r?\n", "\r\n", text) if model.count("\r\n") * 2 > model.count("\n") else text
+    if model.count("\r\n") * 2 > model.count("\n"):
+        return re.sub(r"\r?\n", "\r\n", text)
+    return text
 
 
 def _only_match(text: str, old: str, path: str) -> tuple[int, int]:
@@ -51,6 +54,8 @@ def _only_match(text: str, old: str, path: str) -> tuple[int, int]:
     if not found:
         lines_there = text.replace("\r\n", "\n").split("\n")
         nearest = difflib.get_close_matches(max(old.split("\n"), key=len)[:300], lines_there, n=1)
-        hint = f" The nearest is line {lines_there.index(nearest[0]) + 1}: {nearest[0]!r}." if nearest else ""
+        hint = ""
+        if nearest:
+            hint = f" The nearest is line {lines_there.index(nearest[0]) + 1}: {nearest[0]!r}."
         raise Refused(f"That text is not in {path}. It must match exactly, white space included.{hint}")
     return found[0]

@@ -7,7 +7,7 @@ from core.errors import ThreadsmithError
 
 
 def copy(folder: Path, to: Path) -> None:
-    """`cp` shares blocks where the file system can, and is several times faster than `shutil` on node_modules."""
+    """Copy with `cp`, which shares blocks where it can and is several times faster than `shutil` on node_modules."""
     done = subprocess.run(["cp", "-a", folder, to], capture_output=True, check=False)
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip()[-300:]

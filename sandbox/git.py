@@ -110,7 +110,8 @@ def _environment(login: Login | None) -> dict[str, str]:
     config = [("core.quotePath", "false"), ("core.fsmonitor", "false"), ("core.hooksPath", os.devnull)]
     env = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
     env |= {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C.UTF-8", "LANGUAGE": "", "GIT_LFS_SKIP_SMUDGE": "1"}
-    if login and (address := urlsplit(login.url)).scheme in ("http", "https"):
+    address = urlsplit(login.url if login else "")
+    if login and address.scheme in ("http", "https"):
         # The empty helper switches off the user's own, which would save our token to disk.
         origin = f"{address.scheme}://{address.netloc.rpartition('@')[2]}"
         config += [("credential.helper", ""), (f"credential.{origin}.helper", _ANSWER_FROM_ENV)]

@@ -45,10 +45,12 @@ async def anonymous() -> Login | None:
 
 
 def _without_token(url: str, login: Credentials) -> tuple[str, Credentials]:
-    """Left in the address, a token would reach git's arguments, the mirror's config and our messages."""
+    """Take a token out of the address, from where it would reach git's arguments, the config and our messages."""
     address = urlsplit(url)
     user = unquote(address.username or "")
-    token = unquote(address.password or "") or (user if holds_secret(user) else "")
+    token = unquote(address.password or "")
+    if not token and holds_secret(user):
+        token = user
     if not token or address.scheme not in ("http", "https"):
         return url, login
     plain = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl()
@@ -114,7 +116,7 @@ class Mirror:
         base_branch: str | None = None,
         timeout: float = 300,
     ) -> None:
-        """`url` may be a local path. `login` is asked before each transfer, so that a token is never stale."""
+        """Open a mirror of a URL or a local path. `login` is asked before each transfer, so no token is stale."""
         self.url, self.login = _without_token(url, login)
         self.path = cache / f"{digest(self.url)}.git"
         self._base_branch = base_branch
@@ -125,13 +127,14 @@ class Mirror:
         self._verified: dict[str, int] = {}
 
     async def latest(self) -> Source:
-        """The base branch as last seen. Only the first call waits for the network; later ones refresh behind."""
+        """Return the base branch as last seen. Only the first call waits for the network; later ones refresh behind."""
         await self._discard_if_damaged()
         if not self.path.exists() or self.tip(self.base_branch) is None or self._is_behind_local_origin():
             await self.refresh()
         elif time.monotonic() - self._refreshed > FRESH_SECONDS and not self._refreshing:
             self._refreshing = asyncio.create_task(self._refresh_quietly())
-        if (tip := self.tip(self.base_branch)) is None:
+        tip = self.tip(self.base_branch)
+        if tip is None:
             raise ConfigError(f"{self.url} has no commit on {self.base_branch}. Commit there, or set base_branch.")
         return self.at(tip)
 
@@ -139,7 +142,7 @@ class Mirror:
         return Source(self.path, commit)
 
     async def having(self, commit: str) -> Source:
-        """The source at a commit that another machine may have been the one to fetch."""
+        """Return the source at a commit that another machine may have been the one to fetch."""
         await self._discard_if_damaged()
         if self.path.exists():
             with suppress(NotFound):
@@ -149,7 +152,8 @@ class Mirror:
 
     def tip(self, branch: str) -> str | None:
         try:
-            return self.at(branch if branch == "HEAD" else f"refs/heads/{branch}").commit
+            revision = branch if branch == "HEAD" else f"refs/heads/{branch}"
+            return self.at(revision).commit
         except NotFound:
             return None
 
@@ -162,7 +166,7 @@ class Mirror:
 
     @property
     def default_branch(self) -> str:
-        """The branch that the remote calls its default; for a local repository, the one checked out, if any."""
+        """Return the branch that the remote calls its default; for a local repository, the one checked out, if any."""
         _, attached, branch = (self.path / "HEAD").read_text().strip().partition("ref: refs/heads/")
         return branch if attached else "HEAD"
 
@@ -180,7 +184,8 @@ class Mirror:
                 return
             started = time.monotonic()
             try:
-                await _through_outages(self._fetch if self.path.exists() else self._clone, self, "read")
+                transfer = self._fetch if self.path.exists() else self._clone
+                await _through_outages(transfer, self, "read")
             except RemoteAway:
                 raise
             except GitTimeout as error:
@@ -212,7 +217,8 @@ class Mirror:
         self._refuse_default(branch)
         if not pygit2.reference_is_valid_name(f"refs/heads/{branch}"):
             raise Refused(f"Git does not allow a branch to be called {branch!r}. Correct `branch_prefix`.")
-        if other := self.clashing_branch(branch):
+        other = self.clashing_branch(branch)
+        if other:
             raise Refused(
                 f"Git cannot keep a branch {branch} beside the branch {other} of {self.url}. "
                 f"Rename {other}, or start a new run with another `branch_prefix`."
@@ -241,7 +247,8 @@ class Mirror:
 
     async def close(self) -> None:
         """End a refresh that is under way. Left to the loop's own end, one that is just starting git hangs it."""
-        if refreshing := self._refreshing:
+        refreshing = self._refreshing
+        if refreshing:
             refreshing.cancel()
             await asyncio.wait([refreshing])
 
@@ -253,7 +260,8 @@ class Mirror:
             sizes = file_sizes(self.path)
             if not self.path.exists() or (self._verified and sizes == self._verified):
                 return
-            if damage := await asyncio.to_thread(find_damage, self.path, self._verified):
+            damage = await asyncio.to_thread(find_damage, self.path, self._verified)
+            if damage:
                 log.warning("The cached copy of %s is damaged (%s), so it is fetched again.", self.url, damage)
                 await asyncio.to_thread(shutil.rmtree, self.path)
                 sizes = {}

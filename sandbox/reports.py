@@ -8,7 +8,9 @@ from hashlib import sha256
 
 MAX_NAMES = 10_000
 _LONGEST_PATTERN = 30  # lines
-_HEAD, _TAIL, _FAILURES_SHOWN = 700, 4500, 3
+_HEAD = 700
+_TAIL = 4500
+_FAILURES_SHOWN = 3
 _COUNT = re.compile(r"(\d+) ([a-z]+)")
 _DURATION = re.compile(r"(?<![\d.])\d[\d.]* ?(?:m?s|seconds?)\b")
 # Summaries that list counts, such as "1 failed, 2 passed": pytest, Jest, Vitest, Cargo and Mocha.
@@ -123,7 +125,7 @@ def read_report(output: str) -> Report:
 
 
 def excerpt(output: str) -> str:
-    """Of a long output, its start, its end, and the surroundings of the first failures that the end does not name."""
+    """Return a long output's start, its end, and the surroundings of the first failures that the end does not name."""
     if len(output) <= _HEAD + _TAIL:
         return output
     output = "\n".join(_lines_cut(output))
@@ -131,10 +133,12 @@ def excerpt(output: str) -> str:
     tail = len(output) - _TAIL
     early = sorted(at for at in places.values() if at < tail)[:_FAILURES_SHOWN]
     spans = [(0, _HEAD), *((at - 200, at + 900) for at in early), (tail, len(output))]
-    text, done = "", 0
+    text = ""
+    done = 0
     for start, end in spans:
         text += f"\n[… {start - done:,} characters left out …]\n" if start > done else ""
-        text, done = text + output[max(start, done) : end], max(end, done)
+        text += output[max(start, done) : end]
+        done = max(end, done)
     return text
 
 
@@ -143,7 +147,7 @@ def _lines_cut(output: str) -> list[str]:
 
 
 def _counts(matches: Callable[..., Iterator[re.Match[str]]]) -> Iterator[dict[str, int]]:
-    """What each summary, and each of Go's lines, adds to the counts."""
+    """Return what each summary, and each of Go's lines, adds to the counts."""
     for summary in matches(*_TALLIES):
         yield {
             "summaries": 1,

@@ -15,7 +15,7 @@ from sandbox.git import git
 
 MAX_TEXT_BYTES = 5 * 2**20
 RUN_RECORDS = ".agentsmith/runs/"
-"""They repeat every ticket's words, so a search passes over them unless it is pointed at them."""
+"""Run records repeat every ticket's words, so a search passes over them unless pointed at them."""
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _MAX_LINK_HOPS = 8
 _QUERY_SECONDS = 30
@@ -44,7 +44,7 @@ class Matches:
 
 
 def normal_path(path: str) -> str:
-    """The path as git spells it. One that leaves the repository, or enters git's own folder, is refused."""
+    """Return the path as git spells it. One that leaves the repository, or enters git's own folder, is refused."""
     normal = posixpath.normpath(path.strip())
     if normal.startswith(("/", "../")) or normal == ".." or "\0" in normal:
         raise Refused(f"{path} is outside the repository. Give a path relative to its root.")
@@ -71,26 +71,29 @@ class Source:
 
     @cached_property
     def entries(self) -> Mapping[str, Entry]:
-        """Everything in the commit, by path, in git's order."""
+        """Return everything in the commit, by path, in git's order."""
         return _entries(self.git_dir, self.tree_id)
 
     def named(self, name: str) -> Sequence[str]:
-        """The paths of the files of this name."""
+        """Return the paths of the files of this name."""
         return _paths_by_name(self.git_dir, self.tree_id).get(name, ())
 
     def files_in(self, folder: str, *, nested: bool = True) -> list[str]:
-        """Relative to the folder. Costs only what the folder holds."""
-        if not isinstance(tree := self.lookup(folder), pygit2.Tree):
+        """List a folder's files, relative to it. This costs only what the folder holds."""
+        tree = self.lookup(folder)
+        if not isinstance(tree, pygit2.Tree):
             return []
         return [entry.path for entry in _walk(tree, "", nested=nested)]
 
     def entry(self, path: str) -> Entry | None:
-        """What is at exactly this path; None for a folder or nothing."""
+        """Return what is at exactly this path; None for a folder or nothing."""
         found = self.lookup(path)
-        return None if found is None or isinstance(found, pygit2.Tree) else Entry(path, str(found.id), found.filemode)
+        if found is None or isinstance(found, pygit2.Tree):
+            return None
+        return Entry(path, str(found.id), found.filemode)
 
     def read(self, path: str) -> bytes:
-        """A file's bytes. Links are followed while they stay inside the repository."""
+        """Return a file's bytes. Links are followed while they stay inside the repository."""
         return self._blob(path).data
 
     def _blob(self, path: str) -> pygit2.Blob:
@@ -114,7 +117,7 @@ class Source:
         raise Refused(f"{path} is a loop of links.")
 
     def text(self, path: str) -> str:
-        """A file's text with plain newlines. What is not text is refused, saying what it is."""
+        """Return a file's text with plain newlines. What is not text is refused, saying what it is."""
         blob = self._blob(path)
         if self.repository.odb.read_header(blob.id)[1] > MAX_TEXT_BYTES:
             raise Refused(f"{path} is larger than {MAX_TEXT_BYTES // 2**20} MiB.")
@@ -150,7 +153,7 @@ class Source:
         return Matches(without_commit(found), without_commit(counts))
 
     async def log(self, path: str = "") -> list[str]:
-        """One line for each of the latest 20 commits, of one path or of all."""
+        """Return one line for each of the latest 20 commits, of one path or of all."""
         return await self._git("log", "-20", "--format=%h %as %an: %s", self.commit, *_only(path))
 
     async def blame(self, path: str, first: int, last: int) -> list[str]:
@@ -158,7 +161,9 @@ class Source:
         return await self._git("blame", "--ignore-revs-file=", "--date=short", lines, self.commit, *_only(path))
 
     async def subjects(self, commits: list[str]) -> list[str]:
-        return await self._git("log", "--no-walk", "--format=%h %s", *commits, "--") if commits else []
+        if not commits:
+            return []
+        return await self._git("log", "--no-walk", "--format=%h %s", *commits, "--")
 
     async def _git(self, *args: str) -> list[str]:
         return _lines(await self._query(*args))
@@ -167,7 +172,7 @@ class Source:
         return await git(*args, cwd=self.git_dir, timeout=_QUERY_SECONDS, ok=ok, limit=_QUERY_BYTES)
 
     def _nearest(self, path: str) -> tuple[pygit2.Object, str]:
-        """The last thing that exists on the way to a path, and where it is."""
+        """Return the last thing that exists on the way to a path, and where it is."""
         while (found := self.lookup(path)) is None:
             path = posixpath.dirname(path)
         return found, path
@@ -184,7 +189,8 @@ def _lines(output: bytes) -> list[str]:
 
 
 def _only(path: str) -> list[str]:
-    return ["--", normal] if (normal := normal_path(path)) else ["--"]
+    normal = normal_path(path)
+    return ["--", normal] if normal else ["--"]
 
 
 @lru_cache(_LISTINGS_KEPT)

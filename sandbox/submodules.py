@@ -15,7 +15,7 @@ from sandbox.source import Source
 
 
 def submodules(source: Source) -> dict[str, str]:
-    """The commit of each, by path."""
+    """Return the commit of each submodule, by path."""
     return {path: entry.blob for path, entry in source.entries.items() if entry.mode == FileMode.COMMIT}
 
 
@@ -45,7 +45,7 @@ def _urls(source: Source) -> dict[str, str]:
 
 
 def _address(parent: str, path: str, url: str) -> str:
-    """Where to fetch from. A remote repository cannot name a folder of this machine."""
+    """Return where to fetch from. A remote repository cannot name a folder of this machine."""
     local = Path(parent).is_absolute()
     if local and (Path(parent) / path / ".git").exists():
         return str(Path(parent) / path)
@@ -55,8 +55,10 @@ def _address(parent: str, path: str, url: str) -> str:
         return origin[0] + posixpath.normpath(posixpath.join(parent[origin.end() :], url))
     # The token works over HTTP, where the same host's SSH address would need a key.
     ssh = re.fullmatch(r"(?:ssh://)?\w+@([\w.-]+)[:/](.+)", url)
-    if ssh and (same_host := re.match(rf"https?://{re.escape(ssh[1])}(:\d+)?/", parent)):
-        return same_host[0] + ssh[2]
+    if ssh:
+        same_host = re.match(rf"https?://{re.escape(ssh[1])}(:\d+)?/", parent)
+        if same_host:
+            return same_host[0] + ssh[2]
     if ssh or url.startswith(("https://", "http://", "ssh://")) or (local and Path(url).is_absolute()):
         return url
     raise Refused(f"Submodule {path} has the address {url!r}. Give it an HTTP, SSH or relative one in .gitmodules.")

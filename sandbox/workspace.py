@@ -90,14 +90,14 @@ class Workspace:
         return f"Edited {path}.{self._warning(file)}"
 
     async def snapshot(self) -> Source:
-        """The files now, without ignored ones, caches, build output and what setup produced."""
+        """Return the files now, without ignored ones, caches, build output and what setup produced."""
         async with self._busy:
             now = await asyncio.to_thread(self.checkout.capture, self._source)
             self.record_tree(now)
             return now
 
     def holds(self, source: Source) -> bool:
-        """Whether the files are known to be exactly these. Unknown from any change until the next snapshot."""
+        """Return whether the files are known to be exactly these. Unknown from any change until the next snapshot."""
         return self._holds.exists() and self._holds.read_text() == source.tree_id
 
     def record_tree(self, held: Source) -> None:
@@ -115,7 +115,9 @@ class Workspace:
     ) -> Completed:
         words = in_shell(command) if isinstance(command, str) else command
         argv = ("sh", "-c", _WITH_DEPENDENCIES, "sh", *words)
-        path, home, env = self.checkout.path, self.checkout.home, _TOOL_DEFAULTS | env
+        path = self.checkout.path
+        home = self.checkout.home
+        env = _TOOL_DEFAULTS | env
         history = (self._source.git_dir / "objects",)
         async with self._busy:
             self._holds.unlink(missing_ok=True)
@@ -131,7 +133,8 @@ class Workspace:
             raise Refused(f"{path} leads through a link to outside the repository.")
         inside = Path(normal_path(str(file.relative_to(self.checkout.path))))
         for folder in inside.parents[:-1]:
-            if (entry := self._source.entry(str(folder))) and entry.mode == FileMode.COMMIT:
+            entry = self._source.entry(str(folder))
+            if entry and entry.mode == FileMode.COMMIT:
                 raise Refused(f"{path} is in the submodule {folder}, whose files belong to another repository.")
         if os.path.lexists(file) and not file.is_file():
             raise Refused(f"{path} is a folder or a special file.")

@@ -36,7 +36,7 @@ class WorkspaceFactory:
         self._workspaces = (settings.sandbox.workspace_folder or cache / "workspaces").resolve()
 
     async def dependencies(self, source: Source, setup: str | None) -> Dependencies:
-        """What `setup` installs for exactly this source, from the cache if it is there."""
+        """Return what `setup` installs for exactly this source, from the cache if it is there."""
         pinned = submodules(source)
         if not setup and not pinned:
             return Dependencies()
@@ -46,21 +46,22 @@ class WorkspaceFactory:
         return await self._cache.get_or_install(key, source, partial(self._install, source, setup))
 
     async def regenerated(self, source: Source, command: str) -> Source:
-        """The files after a command that runs as `setup` does, such as one that updates lock files."""
+        """Return the files after a command that runs as `setup` does, such as one that updates lock files."""
         async with self.fresh(source, Dependencies()) as workspace:
             _require_success(await workspace.run_setup(command), f"Updating the lock file ({code(command)})")
             return await workspace.snapshot()
 
     def outdated(self, dependencies: Dependencies, source: Source) -> list[str]:
-        """What setup built from files that differ in `source`. A check that does not rebuild it tests old code."""
+        """Return what setup built from files that differ in `source`. Unless rebuilt, it holds old code."""
         if dependencies.built and not self._cache.fits(dependencies, source):
             return dependencies.built
         return []
 
     async def workspace(self, name: str, base: Source, current: Source, dependencies: Dependencies) -> Workspace:
-        """The named workspace, holding `current` as uncommitted work on `base`."""
+        """Return the named workspace, holding `current` as uncommitted work on `base`."""
         folder = self._folder(name)
-        record, made_from = folder / "made-from", f"{_PROCESS} {base.commit} {dependencies}"
+        record = folder / "made-from"
+        made_from = f"{_PROCESS} {base.commit} {dependencies}"
         kept = self._open(folder, current, dependencies)
         if record.exists() and record.read_text() == made_from and kept.holds(current):
             return kept
@@ -70,7 +71,7 @@ class WorkspaceFactory:
 
     @asynccontextmanager
     async def fresh(self, source: Source, dependencies: Dependencies) -> AsyncIterator[Workspace]:
-        """A workspace that no coder has touched, with its own copy of the dependencies. It is gone afterwards."""
+        """Yield a workspace that no coder has touched, with its own copy of the dependencies. It is gone afterwards."""
         name = uuid4().hex
         try:
             yield await self.workspace(name, source, source, dependencies)
@@ -126,7 +127,7 @@ class WorkspaceFactory:
 
     @staticmethod
     def _remove(folder: Path) -> None:
-        """The record goes first, so that a folder half removed is never taken for a whole one."""
+        """Remove a workspace. Its record goes first, so that a half-removed folder is never taken for a whole one."""
         (folder / "made-from").unlink(missing_ok=True)
         remove(folder)
 

@@ -68,7 +68,9 @@ class AnthropicModel:
                     message.add(cast("Json", event))
             return self._ending(message)
         except APIStatusError as error:
-            status = _STATUS_OF.get(error.type or "", 500) if error.status_code == 200 else error.status_code
+            status = error.status_code
+            if status == 200:
+                status = _STATUS_OF.get(error.type or "", 500)
             raise self._server.failure(status, error.body, error.response.headers) from error
         except APIConnectionError as error:
             raise self._server.unreachable() from error
@@ -111,7 +113,8 @@ def _body(request: Request) -> Json:
 
 
 def _messages(entries: Sequence[Entry]) -> list[Json]:
-    spoken = [(entry.role, blocks) for entry in entries if (blocks := _blocks(entry))]
+    converted = [(entry.role, _blocks(entry)) for entry in entries]
+    spoken = [(role, blocks) for role, blocks in converted if blocks]
     messages = []
     for role, neighbours in groupby(spoken, key=lambda pair: pair[0]):
         content = [block for _, blocks in neighbours for block in blocks]
@@ -121,7 +124,7 @@ def _messages(entries: Sequence[Entry]) -> list[Json]:
 
 
 def _blocks(entry: Entry) -> list[Json]:
-    blocks = [block for part in entry.parts if (block := _block(part))]
+    blocks = [block for block in map(_block, entry.parts) if block]
     while blocks and blocks[-1]["type"] in _THINKING:  # the API refuses a message that ends in thought
         blocks.pop()
     return blocks
@@ -145,7 +148,8 @@ class _Message:
 
     def __init__(self, usage: Usage, on_text: Callable[[str], None]) -> None:
         self.stop_reason: str | None = None
-        self._usage, self._on_text = usage, on_text
+        self._usage = usage
+        self._on_text = on_text
         self._blocks: dict[int, Json] = {}
         self._pieces: dict[int, dict[str, list[str]]] = {}
         self._characters = 0
@@ -171,11 +175,13 @@ class _Message:
 
     def _extend(self, pieces: dict[str, list[str]], delta: Json) -> None:
         for name in ("text", "partial_json", "thinking", "signature"):
-            if piece := delta.get(name):
+            piece = delta.get(name)
+            if piece:
                 pieces.setdefault(name, []).append(piece)
                 self._characters += len(piece)
         self._usage.output = max(self._usage.output, self._characters // CHARACTERS_PER_TOKEN)
-        if text := delta.get("text"):
+        text = delta.get("text")
+        if text:
             self._on_text(text)
 
     def entry(self) -> Entry:

@@ -22,7 +22,7 @@ from core.text import well_formed_json
 Json = dict[str, Any]
 
 CHARACTERS_PER_TOKEN = 4
-"""For what a server has not counted yet, such as the output of a stream that breaks."""
+"""The ratio used for what a server has not counted yet, such as the output of a stream that breaks."""
 GARBLED = (AttributeError, KeyError, TypeError, ValueError)
 """What reading an event raises when a server does not keep to the protocol."""
 SILENCE_SECONDS = 300
@@ -52,13 +52,15 @@ class Endpoint:
 
     @classmethod
     def of(cls, settings: AgentSettings) -> "Endpoint":
-        """The environment's credentials go only to the environment's address, never to some other `base_url`."""
-        url, prefix = address(settings), settings.provider.upper()
+        """Work out the endpoint. The environment's credentials go only to its own address, never to a `base_url`."""
+        url = address(settings)
+        prefix = settings.provider.upper()
         if not re.match(r"https?://[^\s/:]", url):
             where = "agent.base_url" if settings.base_url else f"{prefix}_BASE_URL"
             raise ConfigError(f"{where} is not a web address. Write it like http://localhost:8080.")
         is_usual = urlsplit(url)[:2] == urlsplit(_usual_address(settings))[:2]
-        key, key_setting = settings.api_key and settings.api_key.get_secret_value().strip(), "agent.api_key"
+        key = settings.api_key and settings.api_key.get_secret_value().strip()
+        key_setting = "agent.api_key"
         if is_usual and not key:
             key_setting = f"{prefix}_API_KEY"
             key = secret_from_env(key_setting) or secret_from_env(f"{prefix}_AUTH_TOKEN")
@@ -78,15 +80,15 @@ class Endpoint:
 
     @property
     def token(self) -> str:
-        """Never empty, since an SDK that is given no key looks for one in the environment and on disk."""
+        """Return the key or a stand-in: an SDK that is given none looks for one in the environment and on disk."""
         return self.key or "none"
 
     def headers(self, omit: object) -> Json:
-        """Overrides for the withheld headers. `omit` is the SDK's marker for "do not send"."""
+        """Return overrides for the withheld headers. `omit` is the SDK's marker for "do not send"."""
         return {name: f"Bearer {self.token}" if name.lower() == "authorization" else omit for name in self.withheld}
 
     def encode(self, body: Json) -> bytes:
-        """The request as JSON. Handing the SDKs bytes spares their walk over the whole conversation in each round."""
+        """Encode the request as JSON. Handing the SDKs bytes spares their walk over the conversation in each round."""
         fields = {name: value for name, value in {**body, **self.extra_fields}.items() if value is not None}
         try:
             return to_json(fields)
@@ -95,7 +97,9 @@ class Endpoint:
 
     def failure(self, status: int, body: object, headers: Mapping[str, str] | None = None) -> ThreadsmithError:
         error = body.get("error", body) if isinstance(body, dict) else body
-        detail = str(error.get("message", error) if isinstance(error, dict) else error or "no details")
+        detail = str(error or "no details")
+        if isinstance(error, dict):
+            detail = str(error.get("message", error))
         said = error_for_status(self.name, status, detail, headers, credentials=self.key_setting)
         reason = str(said).rpartition(". ")[0]
         if status == 413 or (status != 429 and _TOO_LONG.search(detail)):
@@ -126,13 +130,13 @@ def declined() -> Refused:
 
 
 def estimated_input(request: Request, encoded: bytes) -> int:
-    """Stands until the server gives its own count, which some never do."""
+    """Estimate the input tokens. The estimate stands until the server gives its own count, which some never do."""
     images = sum(len(part.base64) for entry in request.entries for part in entry.parts if isinstance(part, Image))
     return (len(encoded) - images) // CHARACTERS_PER_TOKEN
 
 
 def arguments_in(text: str) -> JsonValue:
-    """A tool call's arguments, or the text itself where it is no JSON object."""
+    """Return a tool call's arguments, or the text itself where it is no JSON object."""
     try:
         arguments = from_json(json.dumps(well_formed_json(json.loads(text.strip() or "{}"))), allow_inf_nan=False)
     except (ValueError, RecursionError):
@@ -141,7 +145,7 @@ def arguments_in(text: str) -> JsonValue:
 
 
 def as_object(arguments: JsonValue) -> JsonValue:
-    """Servers refuse a history in which a call's arguments are no object, even though their model wrote them."""
+    """Return a call's arguments as an object. Servers refuse a history with any other kind, even from their model."""
     return arguments if isinstance(arguments, dict) else {"unreadable_arguments": arguments}
 
 

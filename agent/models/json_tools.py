@@ -10,7 +10,8 @@ from agent.messages import Entry, Image, Part, Text, ToolCall, ToolResult
 from agent.models.endpoint import NO_OUTPUT, arguments_in
 from agent.models.model import Model, Reply, Request, ToolSpec, Usage
 
-_OPEN, _CLOSE = "<tool_call>", "</tool_call>"
+_OPEN = "<tool_call>"
+_CLOSE = "</tool_call>"
 _CALL = re.compile(rf"(?<!`){_OPEN}\s*(?:```(?:json)?\s*)?(?={{)")
 _BARE = re.compile(r"\s*(?:```(?:json)?\s*)?(\{.*\})\s*(?:```\s*)?", re.DOTALL)
 _PROTOCOL = f"""\
@@ -38,7 +39,9 @@ class JsonTools:
         text, calls = _read(reply.entry.text, request.tools)
         prose.show(text)
         parts: list[Part] = [Text(text)] if text.strip() else []
-        return Reply(Entry("assistant", (*parts, *(() if reply.is_cut_off else calls))), reply.is_cut_off)
+        if not reply.is_cut_off:
+            parts = [*parts, *calls]
+        return Reply(Entry("assistant", tuple(parts)), reply.is_cut_off)
 
     async def close(self) -> None:
         await self._inner.close()
@@ -49,7 +52,8 @@ class _Prose:
 
     def __init__(self, on_text: Callable[[str], None]) -> None:
         self._on_text = on_text
-        self._text, self._shown = "", 0
+        self._text = ""
+        self._shown = 0
 
     def add(self, piece: str) -> None:
         self._text += piece
@@ -78,7 +82,9 @@ def _as_text(entries: Sequence[Entry]) -> list[Entry]:
                 call = json.dumps({"name": part.name, "arguments": part.arguments}, ensure_ascii=False)
                 yield Text(f"{_OPEN}{call}{_CLOSE}")
             elif isinstance(part, ToolResult):
-                about = f"name={json.dumps(names.get(part.call_id, ''))}" + (' error="true"' if part.is_error else "")
+                about = f"name={json.dumps(names.get(part.call_id, ''))}"
+                if part.is_error:
+                    about += ' error="true"'
                 text = part.text.replace("</tool_result", "<\\/tool_result")  # a file must not speak as the user
                 yield Text(f"<tool_result {about}>\n{text or NO_OUTPUT}\n</tool_result>")
             elif isinstance(part, (Text, Image)):
@@ -88,14 +94,20 @@ def _as_text(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _read(text: str, tools: Sequence[ToolSpec]) -> tuple[str, list[ToolCall]]:
-    """The prose before the first call, and the calls. Small models often leave the tags off a lone call."""
-    if (bare := _BARE.fullmatch(text)) and (call := _call(bare[1])).name in {tool.name for tool in tools}:
-        return "", [call]
+    """Return the prose before the first call, and the calls. Small models often leave the tags off a lone call."""
+    bare = _BARE.fullmatch(text)
+    if bare:
+        call = _call(bare[1])
+        if call.name in {tool.name for tool in tools}:
+            return "", [call]
     calls: list[ToolCall] = []
-    prose, end = text, 0
-    # A call that follows a result which the model made up rests on nothing.
-    while (found := _CALL.search(text, end)) and not (calls and "<tool_result" in text[end : found.start()]):
-        prose = prose if calls else text[: found.start()].rstrip()
+    prose = text
+    end = 0
+    while found := _CALL.search(text, end):
+        if not calls:
+            prose = text[: found.start()].rstrip()
+        elif "<tool_result" in text[end : found.start()]:
+            break  # a call that follows a result which the model made up rests on nothing
         end = _end_of_call(text, found.end())
         calls.append(_call(text[found.end() : end]))
     return prose, calls
@@ -115,5 +127,7 @@ def _call(written: str) -> ToolCall:
         return ToolCall(uuid4().hex, named[1] if named else "unnamed", written)
     beside_the_name = {key: value for key, value in call.items() if key != "name"}
     given = call.get("arguments", call.get("parameters", beside_the_name)) or {}
-    arguments = arguments_in(given if isinstance(given, str) else json.dumps(given))
+    if not isinstance(given, str):
+        given = json.dumps(given)
+    arguments = arguments_in(given)
     return ToolCall(uuid4().hex, str(call.get("name") or "unnamed"), arguments)

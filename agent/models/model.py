@@ -65,7 +65,7 @@ class NoReply(Unavailable):
 
 class Model(Protocol):
     async def reply(self, request: Request, usage: Usage, on_text: Callable[[str], None]) -> Reply:
-        """One streamed attempt, with no retry. `on_text` gets each new piece of text.
+        """Make one streamed attempt, with no retry. `on_text` gets each new piece of text.
 
         `usage` is filled in as the stream goes, so that a broken or cancelled call is paid for too. Whatever is worth
         another attempt (a 429, a 5xx, an error in mid-stream, a stream that ends early) raises `Unavailable`, and the

@@ -71,7 +71,7 @@ class OpenAIModel:
 
 
 def limit_field(url: str) -> str:
-    """OpenAI's newer models refuse the older name, and several other servers ignore the newer one."""
+    """Name the output limit's field. OpenAI's newer models refuse the older name; some servers ignore the newer."""
     is_openai = (urlsplit(url).hostname or "").endswith((".openai.com", ".azure.com"))
     return "max_completion_tokens" if is_openai else "max_tokens"
 
@@ -89,11 +89,14 @@ def _body(request: Request) -> Json:
 
 
 def _messages(entries: Sequence[Entry]) -> Iterator[Json]:
-    """Neighbours of one role are merged, since many chat templates insist that roles alternate."""
+    """Convert the entries. Neighbours of one role are merged, since many chat templates insist that roles alternate."""
     spoken = (entry for entry in entries if entry.text.strip() or _holds_more_than_text(entry))
     for role, neighbours in groupby(spoken, key=lambda entry: entry.role):
         merged = Entry(role, tuple(part for entry in neighbours for part in entry.parts))
-        yield from _from_user(merged) if role == "user" else [_from_assistant(merged)]
+        if role == "user":
+            yield from _from_user(merged)
+        else:
+            yield _from_assistant(merged)
 
 
 def _holds_more_than_text(entry: Entry) -> bool:
@@ -104,14 +107,19 @@ def _from_user(entry: Entry) -> Iterator[Json]:
     content: list[Json] = []
     for part in entry.parts:
         if isinstance(part, ToolResult):
-            text = ("Error: " if part.is_error else "") + (part.text if part.text.strip() else NO_OUTPUT)
+            text = part.text if part.text.strip() else NO_OUTPUT
+            if part.is_error:
+                text = f"Error: {text}"
             yield {"role": "tool", "tool_call_id": part.call_id, "content": text}
         elif isinstance(part, Image):
             content.append({"type": "image_url", "image_url": {"url": f"data:{part.media_type};base64,{part.base64}"}})
         elif isinstance(part, Text) and part.text.strip():
             content.append({"type": "text", "text": part.text})
     if content:  # a plain string where it can be, as text-only servers take nothing else
-        yield {"role": "user", "content": content if any("image_url" in item for item in content) else entry.text}
+        if any("image_url" in item for item in content):
+            yield {"role": "user", "content": content}
+        else:
+            yield {"role": "user", "content": entry.text}
 
 
 def _from_assistant(entry: Entry) -> Json:
@@ -130,7 +138,8 @@ class _Completion:
 
     def __init__(self, usage: Usage, on_text: Callable[[str], None]) -> None:
         self.finish_reason: str | None = None
-        self._usage, self._on_text = usage, on_text
+        self._usage = usage
+        self._on_text = on_text
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._calls: list[Json] = []
@@ -144,10 +153,12 @@ class _Completion:
             self._keep(self._reasoning, delta.get(_REASONING))
             for piece in delta.get("tool_calls") or []:
                 self._extend_call(piece)
-            if text := delta.get("content") or delta.get("refusal"):
+            text = delta.get("content") or delta.get("refusal")
+            if text:
                 self._keep(self._text, text)
                 self._on_text(text)
-        if (counted := chunk.get("usage")) and counted.get("prompt_tokens"):
+        counted = chunk.get("usage")
+        if counted and counted.get("prompt_tokens"):
             self._usage.cache_read = (counted.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
             self._usage.input = counted["prompt_tokens"] - self._usage.cache_read
             self._usage.output = counted.get("completion_tokens") or self._usage.output
@@ -159,20 +170,26 @@ class _Completion:
             self._usage.output = max(self._usage.output, self._characters // CHARACTERS_PER_TOKEN)
 
     def _extend_call(self, piece: Json) -> None:
-        index, given_id, function = piece.get("index"), piece.get("id"), piece.get("function") or {}
+        index = piece.get("index")
+        given_id = piece.get("id")
+        function = piece.get("function") or {}
         call = self._call_at.get(index)
         # Some servers give every call the same index, or none; some repeat an id, or give none.
         if call is None or (function.get("name") and (index is None or given_id not in (None, "", call["given_id"]))):
             is_usable = given_id and all(given_id != other["id"] for other in self._calls)
-            call = {"id": given_id if is_usable else uuid4().hex, "given_id": given_id, "name": "", "arguments": []}
+            call_id = given_id if is_usable else uuid4().hex
+            call = {"id": call_id, "given_id": given_id, "name": "", "arguments": []}
             self._call_at[index] = call
             self._calls.append(call)
         call["name"] = call["name"] or function.get("name") or ""
         self._keep(call["arguments"], function.get("arguments"))
 
     def entry(self) -> Entry:
-        parts: list[Part] = [Thinking({_REASONING: "".join(self._reasoning)})] if self._reasoning else []
-        if (text := "".join(self._text)).strip():
+        parts: list[Part] = []
+        if self._reasoning:
+            parts.append(Thinking({_REASONING: "".join(self._reasoning)}))
+        text = "".join(self._text)
+        if text.strip():
             parts.append(Text(text))
         for call in self._calls:
             parts.append(ToolCall(call["id"], call["name"], arguments_in("".join(call["arguments"]))))

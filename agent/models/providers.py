@@ -10,16 +10,17 @@ from agent.settings import AgentSettings
 
 
 def model_for(settings: AgentSettings) -> Model:
-    """Raises ConfigError at once if there is neither a key nor an address. Keep the model: it holds connections."""
+    """Return the model, to be kept for its connections. With neither a key nor an address, raise ConfigError."""
     model = _OnFirstUse(settings.provider, Endpoint.of(settings))
     return model if settings.native_tool_calling else JsonTools(model)
 
 
 class _OnFirstUse:
-    """An SDK takes a second to import: a command that calls no model is spared it, and the event loop always is."""
+    """A model that imports its SDK at first use. That takes a second, so it happens off the event loop."""
 
     def __init__(self, provider: str, server: Endpoint) -> None:
-        self._provider, self._server = provider, server
+        self._provider = provider
+        self._server = server
         self._model: Model | None = None
         self._opening = asyncio.Lock()
         self._has_answered = False
@@ -46,6 +47,7 @@ class _OnFirstUse:
         return AnthropicModel(self._server)
 
     async def close(self) -> None:
-        model, self._model = self._model, None
+        model = self._model
+        self._model = None
         if model:
             await model.close()

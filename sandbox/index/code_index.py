@@ -40,7 +40,7 @@ class Hit:
 
 class CodeIndex:
     def __init__(self, cache: Path) -> None:
-        """`cache` holds any number of repositories, and several processes may share it."""
+        """Open the index. `cache` holds any number of repositories, and several processes may share it."""
         self._cache = cache
         self._indexers: dict[Path, Indexer] = {}
         self._busy: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -52,14 +52,14 @@ class CodeIndex:
         return Indexed(snapshot.files.size, snapshot.commits, added)
 
     async def find(self, source: Source, query: str, top: int = 10) -> list[Hit]:
-        """The files that a question or an issue is most likely about, best first."""
+        """Return the files that a question or an issue is most likely about, best first."""
         snapshot, _ = await self.snapshot(source)
         from sandbox.index.search import search
 
         return await asyncio.to_thread(search, snapshot, source, query, top)
 
     async def project_map(self, source: Source, tokens: int, max_paths: int) -> str:
-        """The repository's main folders, files and definitions. The same tree always gives the same bytes."""
+        """Return the repository's main folders, files and definitions. The same tree always gives the same bytes."""
         snapshot, _ = await self.snapshot(source)
         from sandbox.index.project_map import project_map
 
@@ -68,7 +68,7 @@ class CodeIndex:
         return snapshot.maps[tokens, max_paths]
 
     async def outline(self, source: Source, path: str) -> str:
-        """A file's imports and signatures, with line numbers. It needs no index."""
+        """Return a file's imports and signatures, with line numbers. It needs no index."""
         from sandbox.index.parsing import symbols_apart
 
         found = await asyncio.to_thread(lambda: symbols_apart(path, source.text(path).encode()))
@@ -78,8 +78,9 @@ class CodeIndex:
         return "\n".join(lines) or f"{path} imports and defines nothing."
 
     async def snapshot(self, source: Source, progress: Progress | None = None) -> tuple["Snapshot", int]:
-        """The commit, ready to search, and how many of its files and ancestors had to be read."""
-        key, added = (source.git_dir, source.commit), 0
+        """Return the commit, ready to search, and how many of its files and ancestors had to be read."""
+        key = (source.git_dir, source.commit)
+        added = 0
         if key not in self._snapshots:
             async with self._busy[source.git_dir]:
                 if source.git_dir not in self._indexers:

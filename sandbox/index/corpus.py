@@ -13,7 +13,7 @@ _FEWEST_DOCUMENTS = 100
 
 
 class Corpus:
-    """Documents are numbered in the order of `keys`. Every statistic counts them alone, never another commit's."""
+    """The documents of one commit, numbered in the order of `keys`. Every statistic counts them alone."""
 
     def __init__(self, keys: list[str], segments: list[Segment]) -> None:
         self.size = len(keys)
@@ -24,7 +24,8 @@ class Corpus:
         placed = []
         for segment in segments:
             numbers = np.array([unplaced.pop(key, -1) for key in segment.keys], np.intp)
-            if (live := numbers >= 0).any():
+            live = numbers >= 0
+            if live.any():
                 self.traits[numbers[live]] = segment.traits[live]
                 self.sizes[numbers[live]] = segment.sizes[live]
                 self.notes[numbers[live]] = np.array(segment.notes, object)[live]
@@ -42,7 +43,7 @@ class Corpus:
         return passages
 
     def matches(self, field: Field, terms: Terms) -> tuple[Numbers, Numbers, Numbers]:
-        """For every match: which of the terms, in which document or passage, and how often."""
+        """Return, for every match, which term it is, in which document or passage, and how often."""
         # In order, each search starts where the last one ended.
         order = terms.argsort()
         bounds = np.stack([posting(field, terms[order]), posting(field, terms[order], ROW_MASK)], axis=1).ravel()
@@ -51,14 +52,15 @@ class Corpus:
             edges = segment.postings.searchsorted(bounds)
             counts = edges[1::2] - edges[::2]
             postings = segment.postings.view(np.int64).take(ranges(edges[::2], counts))
-            rows = (passages if field == Field.PASSAGE else documents).take(postings >> ROW_SHIFT & ROW_MASK)
+            numbers_of_rows = passages if field == Field.PASSAGE else documents
+            rows = numbers_of_rows.take(postings >> ROW_SHIFT & ROW_MASK)
             found.append((order.repeat(counts), rows, postings & MAX_COUNT))
         which, rows, counts = map(np.concatenate, zip(*found, strict=True))
         live = rows >= 0
         return (which, rows, counts) if live.all() else (which[live], rows[live], counts[live])
 
     def bm25(self, field: Field, terms: Terms, weights: Scores, k1: float = 1.2, b: float = 0.75) -> Scores:
-        """A score for each document, or in the field `PASSAGE` for each passage."""
+        """Return a score for each document, or in the field `PASSAGE` for each passage."""
         sizes = self._passage_sizes if field == Field.PASSAGE else self.sizes[:, field]
         which, rows, counts = self.matches(field, terms)
         total = int(np.count_nonzero(sizes)) or 1
@@ -70,6 +72,6 @@ class Corpus:
 
 
 def ranges(starts: Numbers, counts: Numbers) -> Numbers:
-    """`start, start + 1, …` for each start, `count` long, joined."""
+    """Return `start, start + 1, …` for each start, `count` long, joined."""
     offsets: Numbers = (starts - counts.cumsum() + counts).repeat(counts)
     return offsets + np.arange(len(offsets), dtype=np.intp)

@@ -31,20 +31,27 @@ _COMMENT = re.compile(rb'\n[ \t]*(?:#[ #]|//|/?\*[ *]).*|"""(?s:.*?)"""')
 def build(git_dir: Path, keys: list[str], folder: Path, parse: Parse) -> Iterator[int]:
     """Write segments that hold these keys, a bounded batch at a time. Yields the size of each."""
     repository = pygit2.Repository(str(git_dir))
-    batch, words = [], 0
+    batch = []
+    words = 0
     for done, key in enumerate(keys, 1):
-        batch.append(_file(repository, key, parse) if " " in key else _commit(repository, key))
+        if " " in key:
+            batch.append(_file(repository, key, parse))
+        else:
+            batch.append(_commit(repository, key))
         words += len(batch[-1].passage_of_word) + batch[-1].passage_of_word[-1:].sum() + 20
         if words > _SEGMENT_WORDS or done == len(keys):
             Segment.of(batch).save(folder)
             yield len(batch)
-            batch, words = [], 0
+            batch = []
+            words = 0
 
 
 def _file(repository: pygit2.Repository, key: str, parse: Parse) -> Document:
     blob, _, path = key.partition(" ")
     kind, content = _read(repository, blob, path)
-    found = (parse(path, content) if kind == Kind.CODE else None) or []
+    found = []
+    if kind == Kind.CODE:
+        found = parse(path, content) or []
     defined = [symbol.name for symbol in found if symbol.name]
     imported = " ".join(symbol.signature for symbol in found if symbol.role == "import")
     run = terms_by_line(content)
@@ -66,7 +73,8 @@ def _file(repository: pygit2.Repository, key: str, parse: Parse) -> Document:
 
 def _traits(path: str, kind: Kind, content: bytes) -> dict[Trait, int]:
     folder, _, name = path.rpartition("/")
-    hashes = names([folder, name, subject(path) if kind == Kind.TEST else module_name(path)])
+    module = subject(path) if kind == Kind.TEST else module_name(path)
+    hashes = names([folder, name, module])
     comments = sum(map(len, _COMMENT.findall(content))) if kind == Kind.CODE else 0
     return {
         Trait.KIND: kind,
@@ -81,12 +89,14 @@ def _read(repository: pygit2.Repository, blob: str, path: str) -> tuple[Kind, by
         if not is_unreadable(path) and repository.odb.read_header(blob)[1] <= MAX_FILE_BYTES:
             content = repository.odb.read(blob)[1]
             kind = kind_of(path, content)
-            return kind, b"" if kind == Kind.UNREAD else content
+            if kind == Kind.UNREAD:
+                return kind, b""
+            return kind, content
     return Kind.UNREAD, b""
 
 
 def _main_definitions(found: list[Symbol]) -> list[str]:
-    """Of the outermost public ones, the longest types and then the longest functions."""
+    """Pick from the outermost public definitions: the longest types, and then the longest functions."""
     public = [symbol for symbol in found if symbol.role in ("type", "function") and not symbol.name.startswith("_")]
     outermost = min((symbol.depth for symbol in public), default=0)
     main = [symbol for symbol in public if symbol.depth == outermost]
@@ -98,7 +108,9 @@ def _commit(repository: pygit2.Repository, key: str) -> Document:
     commit = repository[key].peel(pygit2.Commit)
     try:
         changes = commit.parents[0].tree.diff_to_tree(commit.tree)
-        paths = [change.new_file.path for change in changes.deltas] if len(changes) <= _MAX_COMMIT_FILES else []
+        paths = []
+        if len(changes) <= _MAX_COMMIT_FILES:
+            paths = [change.new_file.path for change in changes.deltas]
     except (IndexError, KeyError, pygit2.GitError):  # The first commit, or the edge of a shallow or partial clone.
         paths = []
     return Document(key, {}, {}, np.zeros(0, np.intp), paths)
@@ -108,6 +120,7 @@ if __name__ == "__main__":
     # Each object is read once: there is no call to hash it again, or to keep it or its pack in memory.
     pygit2.settings.enable_strict_hash_verification(False)
     pygit2.settings.cache_max_size(8 * 2**20)
-    pygit2.settings.mwindow_size, pygit2.settings.mwindow_mapped_limit = 2**20, 4 * 2**20
+    pygit2.settings.mwindow_size = 2**20
+    pygit2.settings.mwindow_mapped_limit = 4 * 2**20
     for count in build(Path(sys.argv[1]), json.load(sys.stdin), Path(sys.argv[2]), symbols_or_die):
         print(count, flush=True)

@@ -1,4 +1,4 @@
-"""Brings one repository's shelf up to date with a commit."""
+"""Brings one repository's segment cache up to date with a commit."""
 
 import asyncio
 import json
@@ -32,12 +32,13 @@ class Indexer:
         self._cache = SegmentCache(cache / digest(_FORMAT, str(git_dir.resolve())))
 
     async def snapshot(self, commit: str, progress: Callable[[int, int], None]) -> tuple[Snapshot, int]:
-        """The commit, ready to search, and how many of its files and ancestors had to be read."""
+        """Return the commit, ready to search, and how many of its files and ancestors had to be read."""
         tree, history = await asyncio.gather(
             git("ls-tree", "-rz", "--full-tree", commit, cwd=self._git_dir),
             git("rev-list", "--no-merges", f"-{HISTORY_COMMITS}", commit, "--", cwd=self._git_dir),
         )
-        files, commits = await asyncio.to_thread(_file_keys, tree), history.decode().split()
+        files = await asyncio.to_thread(_file_keys, tree)
+        commits = history.decode().split()
         try:
             segments, added = await self._complete(files + commits, progress)
         except OSError as error:
@@ -65,7 +66,7 @@ class Indexer:
         raise ThreadsmithError(f"The code index in {self._cache.folder} is lost as it is written. Check that disk.")
 
     def _gather(self, keys: list[str]) -> tuple[dict[Path, Segment], list[str]]:
-        """What the shelf holds, less any segment that lacks a file which a partial clone has fetched since."""
+        """Return what the cache holds, less any segment that lacks a file which a partial clone has fetched since."""
         used, missing = self._cache.gather(keys)
         repository = pygit2.Repository(str(self._git_dir))
         for path, segment in used.items():
@@ -129,6 +130,6 @@ class Indexer:
 
 
 def _file_keys(tree: bytes) -> list[str]:
-    """`BLOB PATH` for each regular file in the output of `git ls-tree`; links and submodules have no text."""
+    """Return `BLOB PATH` for each regular file in the output of `git ls-tree`; links and submodules have no text."""
     lines = [line for line in tree.decode(errors="replace").split("\0") if f"\t{RUN_RECORDS}" not in line]
     return list(dict.fromkeys(line[12:].replace("\t", " ", 1) for line in lines if line.startswith("100")))

@@ -49,11 +49,12 @@ _CODE = re.compile(
 _DOCUMENT = re.compile(r"mdx?|markdown|rst|txt|adoc|tex|\d|readme|changelog|changes|news|authors|license|copying")
 _TEST_AFFIX = re.compile(r"^(unit)?tests?_?|[_-]?(unit)?(tests?|spec)$")
 _FOLDER_MODULES = ("__init__", "index", "mod", "lib")
-_MINIFIED_LINE_BYTES, _BUNDLE_LINE_BYTES = 1000, 200
+_MINIFIED_LINE_BYTES = 1000
+_BUNDLE_LINE_BYTES = 200
 
 
 def is_test(path: str) -> bool:
-    """Whether the file is a test, or lives in a folder of tests."""
+    """Return whether the file is a test, or lives in a folder of tests."""
     return _TEST.search(path) is not None
 
 
@@ -62,19 +63,21 @@ def is_unreadable(path: str) -> bool:
 
 
 def suffix(path: str) -> str:
-    """The file's extension, or its whole name if it has none."""
+    """Return the file's extension, or its whole name if it has none."""
     return path.rpartition("/")[2].rpartition(".")[2].lower()
 
 
 def module_name(path: str) -> str:
-    """The name by which other files and people refer to this one."""
+    """Return the name by which other files and people refer to this one."""
     folder, _, name = path.rpartition("/")
     stem = name.lstrip(".").partition(".")[0]
-    return (folder.removesuffix("/src").rpartition("/")[2] if stem in _FOLDER_MODULES else stem).lower()
+    if stem in _FOLDER_MODULES:
+        return folder.removesuffix("/src").rpartition("/")[2].lower()
+    return stem.lower()
 
 
 def subject(test: str) -> str:
-    """The name of the module that a test is named after."""
+    """Return the name of the module that a test is named after."""
     return _TEST_AFFIX.sub("", module_name(test)) or _TEST_AFFIX.sub("", module_name(test.rpartition("/")[0]))
 
 

@@ -27,7 +27,7 @@ def child_environment() -> dict[str, str]:
 
 
 def symbols_or_die(path: str, content: bytes, seconds: float = CPU_SECONDS) -> list[Symbol] | None:
-    """For child processes only: the kernel ends one that takes too long."""
+    """Parse a file, in a child process only: the kernel ends one that takes too long."""
     signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
     found = symbols(path, content)
     signal.setitimer(signal.ITIMER_VIRTUAL, 0)
@@ -35,17 +35,18 @@ def symbols_or_die(path: str, content: bytes, seconds: float = CPU_SECONDS) -> l
 
 
 class _Child:
-    """Started on first use, and kept. It ends when its input does, so with this process."""
+    """A parsing process, started on first use and kept. It ends when its input does, so with this process."""
 
     def __init__(self) -> None:
         self._process: Popen[bytes] | None = None
         self._busy = Lock()
 
     def symbols(self, path: str, content: bytes) -> list[Symbol] | None:
-        """None also for a file on which its grammar hangs or crashes."""
+        """Return a file's symbols, or None if it has no grammar, or its grammar hangs or crashes."""
         with self._busy:
             if self._process is None or self._process.poll() is not None:
-                argv, env = (*RUN_MODULE, __name__), child_environment()
+                argv = (*RUN_MODULE, __name__)
+                env = child_environment()
                 self._process = Popen(argv, env=env, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True)
             assert self._process.stdin and self._process.stdout
             with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):

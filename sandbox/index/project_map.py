@@ -14,7 +14,7 @@ _HEADING = "Folders with their file counts, and the main files with their main d
 
 
 def project_map(snapshot: Snapshot, tokens: int, max_paths: int) -> str:
-    """The most telling folders and files, as a tree of at most `max_paths` lines."""
+    """Return the most telling folders and files, as a tree of at most `max_paths` lines."""
     counts = Counter(folder for path in snapshot.paths for folder in _folders(path))
     notes = {folder: f" ({count})" for folder, count in counts.items()}
     for path, note in zip(snapshot.paths, snapshot.files.notes, strict=True):
@@ -22,7 +22,7 @@ def project_map(snapshot: Snapshot, tokens: int, max_paths: int) -> str:
         notes[path] = f": {', '.join(defined)}" if defined else ""
 
     def lines_to(path: str) -> dict[str, str]:
-        """The path's line and its folders'. A folder that holds only one other shares its line."""
+        """Return the path's line and its folders'. A folder that holds only one other shares its line."""
         steps = [*_folders(path.rstrip("/")), path]
         stops = [step for step, inner in pairwise(steps) if counts[step] != counts[inner]] + [path]
         starts = [0, *map(len, stops)]
@@ -41,7 +41,7 @@ def project_map(snapshot: Snapshot, tokens: int, max_paths: int) -> str:
 
 
 def _by_importance(snapshot: Snapshot, *, room_for_samples: bool) -> list[str]:
-    """Top folders first. Then large, much imported code, and folders by what they hold. No image or vendored file."""
+    """Order the paths: top folders, then large, much imported code. Images and vendored files are left out."""
     importance: defaultdict[str, float] = defaultdict(float)
     sizes = snapshot.files.sizes[:, Field.WORD]
     for path, kind, size, importers in zip(snapshot.paths, snapshot.kinds, sizes, snapshot.importers, strict=True):
@@ -62,5 +62,5 @@ def _by_importance(snapshot: Snapshot, *, room_for_samples: bool) -> list[str]:
 
 
 def _folders(path: str) -> list[str]:
-    """`a/` and `a/b/` for `a/b/c`."""
+    """Return `a/` and `a/b/` for `a/b/c`."""
     return [path[: at + 1] for at, character in enumerate(path) if character == "/"]

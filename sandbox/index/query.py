@@ -42,7 +42,7 @@ class Bag(NamedTuple):
 
     @classmethod
     def of(cls, run: Terms, weights: Scores, limit: int = _MAX_TERMS) -> "Bag":
-        """Each term once, weightiest first. A repeat adds less than the first mention."""
+        """Return each term once, weightiest first. A repeat adds less than the first mention."""
         unique, which = np.unique(run, return_inverse=True)
         totals = np.bincount(which, weights, len(unique)).astype(np.float64) ** 0.7
         kept = np.argsort(-totals, kind="stable")[:limit]
@@ -55,14 +55,20 @@ class Query:
         run = terms(text)
         title = next((line for line in text.split("\n", 20) if is_telling(terms(line)).any()), text)
         in_title = terms(title)
-        filler = (_FILLER - set(in_title.tolist()) | _GRAMMAR) if set(run.tolist()) - _GRAMMAR else frozenset()
+        filler: frozenset[int] = frozenset()
+        if set(run.tolist()) - _GRAMMAR:
+            filler = _FILLER - set(in_title.tolist()) | _GRAMMAR
         self.title = Bag.of(in_title, is_telling(in_title, filler))
-        telling, nearness = is_telling(run, filler), 1 / (1 + np.arange(len(run)) / _HALF_WEIGHT_WORDS)
+        telling = is_telling(run, filler)
+        nearness = 1 / (1 + np.arange(len(run)) / _HALF_WEIGHT_WORDS)
         self.words = Bag.of(run, nearness * telling)
         self.pairs = Bag.of(pairs(run), nearness[:-1] * np.maximum(telling[:-1], telling[1:]), _MAX_PAIRS)
 
         self.is_one_word = len(text.split()) == 1
-        self.written = re.findall(r"\w+", text) if self.is_one_word else _identifiers(title, text)
+        if self.is_one_word:
+            self.written = re.findall(r"\w+", text)
+        else:
+            self.written = _identifiers(title, text)
         self.identifiers = Bag.of(names(self.written), np.ones(len(self.written)))
         self.modules = names([name.lower() for name in _MODULE.findall(text)])
         paths = dict.fromkeys(path.replace("\\", "/").rstrip(".") for path in _PATH.findall(text))
@@ -70,11 +76,11 @@ class Query:
 
 
 def _identifiers(title: str, text: str) -> list[str]:
-    """What the sentences call by name. Names in pasted code are mostly incidental."""
+    """Return what the sentences call by name. Names in pasted code are mostly incidental."""
     prose = " ".join(line for line in _FENCED.sub("", text).split("\n") if line == title or _SENTENCE.search(line))
     return [name for before, name, after in _IDENTIFIER.findall(prose) if before or after or _COMPOUND.search(name)]
 
 
 def is_telling(run: Terms, filler: frozenset[int] = _FILLER) -> Scores:
-    """1 for a term that says something of the subject, 0 for filler."""
+    """Return 1 for a term that says something of the subject, 0 for filler."""
     return np.array([term not in filler for term in run.tolist()], np.float64)

@@ -58,7 +58,7 @@ class Evidence:
 
 
 def weigh(snapshot: Snapshot, source: Source, query: Query) -> Evidence:
-    """Every signal, for every file."""
+    """Compute every signal for every file."""
     files = snapshot.files
     passages = files.bm25(Field.PASSAGE, *_favour_names(snapshot, query.words), b=0.3)
     text = {
@@ -84,7 +84,7 @@ def weigh(snapshot: Snapshot, source: Source, query: Query) -> Evidence:
 
 
 def rank(evidence: Evidence, top: int) -> list[tuple[int, float]]:
-    """The best files' numbers and scores. Ties go by path."""
+    """Return the best files' numbers and scores. Ties go by path."""
     scores = np.sum([weight * evidence.signals[name] for name, weight in WEIGHTS.items()], axis=0).round(6)
     matching = np.flatnonzero(evidence.matches)
     best = matching[np.argsort(-scores[matching], kind="stable")[:top]]
@@ -92,8 +92,9 @@ def rank(evidence: Evidence, top: int) -> list[tuple[int, float]]:
 
 
 def _neighbours(snapshot: Snapshot, matches: Scores) -> dict[str, Scores]:
-    """What the best matches say of the files around them."""
-    code, tests = _relative(matches * snapshot.is_code), _relative(matches * (snapshot.kinds == Kind.TEST))
+    """Return what the best matches say of the files around them."""
+    code = _relative(matches * snapshot.is_code)
+    tests = _relative(matches * (snapshot.kinds == Kind.TEST))
     focus = code**10
     return {
         "folder": np.where(snapshot.is_code, _best_of(snapshot.folders, code), _relative(matches)),
@@ -103,8 +104,10 @@ def _neighbours(snapshot: Snapshot, matches: Scores) -> dict[str, Scores]:
 
 
 def _priors(snapshot: Snapshot) -> dict[str, Scores]:
-    """What makes a file likely to matter, whatever is asked."""
-    sizes, traits, is_code = snapshot.files.sizes, snapshot.files.traits, snapshot.is_code
+    """Return what makes a file likely to matter, whatever is asked."""
+    sizes = snapshot.files.sizes
+    traits = snapshot.files.traits
+    is_code = snapshot.is_code
     return {
         "size": np.log1p(sizes[:, Field.WORD] / 100),
         "returns": np.log1p(snapshot.returns),
@@ -121,21 +124,21 @@ def _relative(scores: Scores) -> Scores:
 
 
 def _outmatches_code(snapshot: Snapshot, scores: Scores) -> Scores:
-    """How far a document or a configuration file matches better than any code. Code is preferred until then."""
+    """Return how far a document or a configuration file matches better than any code. Code is preferred until then."""
     best_code = scores.max(where=snapshot.is_code, initial=0)
     lead: Scores = (np.maximum(scores - best_code, 0) / (scores + 0.1)) ** 2
     return lead * np.isin(snapshot.kinds, (Kind.DOCUMENT, Kind.OTHER))
 
 
 def _rare_phrases(snapshot: Snapshot, bag: Bag) -> Scores:
-    """Each pair's weight, shared among the code files that hold it. A quoted message leads to one."""
+    """Share each pair's weight among the code files that hold it. A quoted message leads to one."""
     which, holders, _ = snapshot.files.matches(Field.PAIR, bag.terms)
     shares = bag.weights / np.maximum(np.bincount(which, snapshot.is_code[holders], len(bag.terms)), 1)
     return np.bincount(holders, shares[which], snapshot.files.size).astype(np.float64)
 
 
 def _favour_names(snapshot: Snapshot, bag: Bag) -> Bag:
-    """A word that this code uses in its names is part of its subject. One found only in its prose is less so."""
+    """Favour the words that this code uses in its names over those found only in its prose."""
     naming, _, _ = snapshot.files.matches(Field.DEFINED_WORD, bag.terms)
     using, users, _ = snapshot.files.matches(Field.WORD, bag.terms)
     named = np.bincount(naming, minlength=len(bag.terms))
@@ -144,25 +147,27 @@ def _favour_names(snapshot: Snapshot, bag: Bag) -> Bag:
 
 
 def _named(snapshot: Snapshot, mentions: list[str]) -> Scores:
-    """Files that the text names, as in a traceback. The more it names, the less each counts."""
+    """Score the files that the text names, as in a traceback. The more it names, the less each counts."""
     named = np.zeros(snapshot.files.size)
     for mention in mentions:
-        if meant := snapshot.meant_by(mention):
+        meant = snapshot.meant_by(mention)
+        if meant:
             named[meant] = np.maximum(named[meant], 1 / len(meant))
     shares: Scores = named / np.sqrt(max(named[snapshot.is_code].sum(), 1))
     return shares
 
 
 def _best_of(groups: Numbers, scores: Scores) -> Scores:
-    """For each file, the best score in its group."""
+    """Return, for each file, the best score in its group."""
     best = np.zeros(len(groups))
     np.maximum.at(best, groups, scores)
     return best[groups]
 
 
 def _words_of_best_tests(snapshot: Snapshot, source: Source, passages: Scores) -> Bag:
-    """Tests speak as users do and call the code by name, so they translate the one into the other."""
-    owners, firsts = snapshot.owners, snapshot.files.first_passage
+    """Return the words of the best-matching tests, which speak as users do and call the code by name."""
+    owners = snapshot.owners
+    firsts = snapshot.files.first_passage
     candidates = np.flatnonzero(passages * (snapshot.kinds == Kind.TEST)[owners])
     best = candidates[np.argsort(-passages[candidates], kind="stable")[:_TEST_PASSAGES]]
     texts = [passage_of(snapshot.content(source, owners[n]), n - firsts[owners[n]]) for n in best]

@@ -33,14 +33,17 @@ def search(snapshot: Snapshot, source: Source, text: str, top: int) -> list[Hit]
         lines: tuple[Line, ...] = ()
         if passages.any():
             content = snapshot.content(source, file)
-            defining = _defining_passage(content, query) if evidence.signals["defined_names"][file] else None
-            lines = _best_lines(content, int(passages.argmax()) if defining is None else defining, worth)
+            defining = None
+            if evidence.signals["defined_names"][file]:
+                defining = _defining_passage(content, query)
+            passage = int(passages.argmax()) if defining is None else defining
+            lines = _best_lines(content, passage, worth)
         hits.append(Hit(snapshot.paths[file], score, lines))
     return hits
 
 
 def _defining_passage(content: bytes, query: Query) -> int | None:
-    """Whoever asks about one name wants its definition, rather than the place that repeats it most."""
+    """Find the passage that defines a name: whoever asks about one wants that, not the place that repeats it most."""
     if len(set(query.written)) != 1:
         return None
     found = re.search(_DEFINES + re.escape(query.written[0].encode()) + rb"\b", content)
@@ -48,10 +51,11 @@ def _defining_passage(content: bytes, query: Query) -> int | None:
 
 
 def _best_lines(content: bytes, passage: int, worth: dict[int, float]) -> tuple[Line, ...]:
-    """The lines of a passage that hold the most of the query, in order."""
+    """Return the lines of a passage that hold the most of the query, in order."""
     text = passage_of(content, passage)
     run = terms_by_line(text + b"\n")
-    scores, counted = [0.0], set[int]()
+    scores = [0.0]
+    counted = set[int]()
     for term, pair in zip(run.tolist(), pairs(run).tolist(), strict=False):
         if term == LINE_END:
             scores.append(0)

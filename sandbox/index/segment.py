@@ -17,8 +17,11 @@ from sandbox.index.words import Terms
 
 PASSAGE_LINES = 30
 # A posting is 64 bits: 3 of field, 32 of term, 21 of row, and 8 of how often the term is in that row.
-_FIELD_SHIFT, _TERM_SHIFT, ROW_SHIFT = 61, 29, 8
-ROW_MASK, MAX_COUNT = 2**21 - 1, 2**8 - 1
+_FIELD_SHIFT = 61
+_TERM_SHIFT = 29
+ROW_SHIFT = 8
+ROW_MASK = 2**21 - 1
+MAX_COUNT = 2**8 - 1
 _NO_TERMS = np.zeros(0, np.uint32)
 _PART = struct.Struct("<II")
 
@@ -68,7 +71,7 @@ def passage_of(content: bytes, number: int) -> bytes:
 
 
 def posting(field: Field, terms: Terms, rows: NDArray[np.intp] | int = 0) -> NDArray[np.uint64]:
-    """These terms in these rows, with a count of zero."""
+    """Return the postings of these terms in these rows, with a count of zero."""
     packed = terms.astype(np.uint64)
     packed <<= _TERM_SHIFT
     packed |= np.asarray(rows, np.uint64) << ROW_SHIFT | np.uint64(field << _FIELD_SHIFT)
@@ -84,7 +87,7 @@ class Segment:
     """Terms in each field of each document. For `PASSAGE`, the number of passages."""
     passage_sizes: NDArray[np.int32]
     postings: NDArray[np.uint64]
-    """Sorted. A row is a passage in the field `PASSAGE`, and a document in the others."""
+    """The postings, sorted. A row is a passage in the field `PASSAGE`, and a document in the others."""
 
     @classmethod
     def of(cls, documents: list[Document]) -> Self:
@@ -111,7 +114,7 @@ class Segment:
         )
 
     def save(self, folder: Path) -> None:
-        """Each part goes after its length and checksum. The keys come first, to be read without the rest."""
+        """Write each part after its length and checksum. The keys come first, to be read without the rest."""
         texts = (memoryview(json.dumps(text).encode()) for text in (self.keys, self.notes))
         arrays = (
             array.ravel().view(np.uint8).data for array in (self.traits, self.sizes, self.passage_sizes, self.postings)
@@ -124,7 +127,7 @@ class Segment:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        """Raises `ValueError` for a damaged file."""
+        """Read a segment. A damaged file raises `ValueError`."""
         with path.open("rb") as file:
             keys, notes, traits, sizes, passage_sizes, postings = _parts(file, path.stat().st_size)
         return cls(
@@ -143,16 +146,19 @@ def keys_in(path: Path) -> list[str]:
 
 
 def _parts(file: BinaryIO, size: int) -> Iterator[bytes]:
-    """The parts up to the first damaged one."""
+    """Yield the parts up to the first damaged one."""
     while len(header := file.read(_PART.size)) == _PART.size:
         length, checksum = _PART.unpack(header)
-        if length > size or crc32(part := file.read(length)) != checksum:
+        if length > size:
+            return
+        part = file.read(length)
+        if crc32(part) != checksum:
             return
         yield part
 
 
 def _counted(postings: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """Each posting once, with its count. In place, since this is the peak of a worker's memory."""
+    """Return each posting once, with its count. It sorts in place, since this is the peak of a worker's memory."""
     postings.sort()
     firsts = np.flatnonzero(np.concatenate([np.ones(min(len(postings), 1), bool), postings[1:] != postings[:-1]]))
     counted = postings[firsts]

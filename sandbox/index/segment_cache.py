@@ -22,14 +22,17 @@ class SegmentCache:
         self._loaded: WeakValueDictionary[Path, Segment] = WeakValueDictionary()
 
     def gather(self, keys: list[str]) -> tuple[dict[Path, Segment], list[str]]:
-        """The segments that hold these keys, and the keys that none holds."""
+        """Return the segments that hold these keys, and the keys that none holds."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        wanted, missing, found = set(keys), set(keys), {}
+        wanted = set(keys)
+        missing = set(keys)
+        found = {}
         for path, status in _latest_first(self.folder, "*.segment"):
             if not missing:
                 break
             try:
-                held = known.keys if (known := self._loaded.get(path)) else keys_in(path)
+                known = self._loaded.get(path)
+                held = known.keys if known else keys_in(path)
                 # A large segment that is mostly outdated costs every search more than reading the rest again.
                 outdated = len(wanted.intersection(held)) < _MIN_LIVE_SHARE * len(held)
                 if missing.isdisjoint(held) or (outdated and status.st_size > _SMALL_BYTES):
@@ -42,7 +45,7 @@ class SegmentCache:
         return found, [key for key in keys if key in missing]
 
     def drop_fragments(self, used: dict[Path, Segment]) -> bool:
-        """Each commit adds a small segment. When there are many, drop them, to be read again as one."""
+        """Drop the small segments that each commit adds, once there are many, so that they are read again as one."""
         small = [path for path, segment in used.items() if segment.postings.nbytes < _SMALL_BYTES]
         if len(small) <= MAX_SMALL_SEGMENTS:
             return False

@@ -18,7 +18,7 @@ _RECENT_COMMITS = 100
 
 class Snapshot:
     def __init__(self, files: list[str], commits: list[str], segments: list[Segment]) -> None:
-        """`commits` are the latest first."""
+        """Open a commit for searching. `commits` are in order, the latest first."""
         self._keys = files
         self.paths = [key.partition(" ")[2] for key in files]
         self.files = Corpus(files, segments)
@@ -40,13 +40,13 @@ class Snapshot:
         self.recent_changes = self._recent_changes(Corpus(commits, segments))
 
     def imported_by(self, weights: Scores) -> Scores:
-        """For each file, the total weight of those that import it. Files of one name share what names them."""
+        """Return, for each file, the total weight of those that import it. Files of one name share what names them."""
         totals = np.bincount(self._imported, weights[self._importer], self.files.size)
         shares: Scores = totals[self.modules] / self.namesakes * self.is_code
         return shares
 
     def meant_by(self, mention: str) -> list[int]:
-        """The files whose path ends most like this one, which may start on someone else's machine."""
+        """Return the files whose path ends most like this one, which may start on someone else's machine."""
         parts = mention.split("/")
         namesakes = np.flatnonzero(self.files.traits[:, Trait.NAME] == names(parts[-1:])[0]).tolist()
         shared = {file: _shared_ending(parts, self.paths[file].split("/")) for file in namesakes}
@@ -62,10 +62,11 @@ class Snapshot:
         return source.repository.odb.read(self._keys[file].partition(" ")[0])[1]
 
     def _recent_changes(self, commits: Corpus) -> Scores:
-        """How often each file changed, counting old commits and sweeping ones for less."""
+        """Return how often each file changed, counting old commits and sweeping ones for less."""
         changes: defaultdict[str, float] = defaultdict(float)
         for age, note in enumerate(commits.notes):
-            for path in (paths := note.split("\0")):
+            paths = note.split("\0")
+            for path in paths:
                 changes[path] += math.exp(-age / _RECENT_COMMITS) / math.sqrt(len(paths))
         return np.array([changes.get(path, 0.0) for path in self.paths])
 

@@ -64,8 +64,9 @@ class Symbol:
 
 
 def symbols(path: str, content: bytes) -> list[Symbol] | None:
-    """What a file declares outside function bodies, in order. None for a language without a grammar."""
-    if (grammar := _GRAMMARS.get(suffix(path))) is None:
+    """Return what a file declares outside function bodies, in order, or None for a language without a grammar."""
+    grammar = _GRAMMARS.get(suffix(path))
+    if grammar is None:
         return None
     # Kotlin's scanner never returns from an annotation at the very end of its input.
     content += b"\n"
@@ -94,28 +95,33 @@ def _walk(root: Node, content: bytes) -> Iterator[Symbol]:
             continue
         if role == "opaque":
             continue
-        if role in ("type", "function", "value") and (symbol := _definition(node, role, depth, content)):
+        symbol = _definition(node, role, depth, content) if role in ("type", "function", "value") else None
+        if symbol:
             if symbol.role != "value" or not (is_local or node.type == "pair"):
                 yield symbol
             # JavaScript's `api = { get() {…} }` has members, as a type has.
-            if role != "type" and not ((value := _value(node)) and value.type in ("object", "class")):
-                continue
+            if role != "type":
+                value = _value(node)
+                if not value or value.type not in ("object", "class"):
+                    continue
             depth += 1
         pending += [(child, depth, is_local or role == "closure") for child in reversed(node.named_children)]
 
 
 def _definition(node: Node, role: str, depth: int, content: bytes) -> Symbol | None:
-    name, body = _name(node), _body(node)
+    name = _name(node)
+    body = _body(node)
     if name is None or (body is None and node.type.endswith("_specifier")):  # C's `struct node *head` defines no type.
         return None
     if role == "value" and (body or node.type == "function_declarator"):
         role = "function"
-    text, line = content[name.start_byte : name.end_byte].decode(errors="replace"), name.start_point[0] + 1
+    text = content[name.start_byte : name.end_byte].decode(errors="replace")
+    line = name.start_point[0] + 1
     return Symbol(role, text, _signature(node, name, body, content), line, node.end_point[0] + 2 - line, depth)
 
 
 def _name(node: Node) -> Node | None:
-    """The innermost node that names this one: `run` in `int *Job::run()` and in `exports.run = …`."""
+    """Return the innermost node that names this one: `run` in `int *Job::run()` and in `exports.run = …`."""
     found = None
     while inner := _naming_child(node):
         found = node = inner
@@ -124,7 +130,8 @@ def _name(node: Node) -> Node | None:
 
 def _naming_child(node: Node) -> Node | None:
     for field in ("name", "declarator", "left", "property", "key"):
-        if child := node.child_by_field_name(field):
+        child = node.child_by_field_name(field)
+        if child:
             return child
     if node.type in ("impl_item", "generic_type", "type_alias"):
         return node.child_by_field_name("type")
@@ -140,7 +147,7 @@ def _value(node: Node) -> Node | None:
 
 
 def _body(node: Node) -> Node | None:
-    """The block of a definition, or of the function that it is set to."""
+    """Return the block of a definition, or of the function that it is set to."""
     value = _value(node)
     holder = value if value and _role(value.type) == "closure" else node
     return holder.child_by_field_name("body") or next(
@@ -149,11 +156,12 @@ def _body(node: Node) -> Node | None:
 
 
 def _signature(node: Node, name: Node, body: Node | None, content: bytes) -> str:
-    """From the start of the name's line, which skips annotations, up to the body."""
+    """Return the text from the start of the name's line, which skips annotations, up to the body."""
     start = max(name.start_byte - name.start_point[1], name.start_byte - _MAX_SIGNATURE_BYTES // 2)
     start = max(start, *(content.rfind(mark, start, name.start_byte) + 1 for mark in (b"{", b";")))
     comments = [part.start_byte for part in node.children if part.type == "comment" and part.start_byte > start]
-    text = content[start : min(body.start_byte if body else node.end_byte, start + _MAX_SIGNATURE_BYTES, *comments)]
+    end = body.start_byte if body else node.end_byte
+    text = content[start : min(end, start + _MAX_SIGNATURE_BYTES, *comments)]
     if body is None and _role(node.type) != "function" and node.type != "function_declarator":
         text = text.partition(b"\n")[0]
     return _flat(text).rstrip(" {:")

@@ -29,7 +29,9 @@ class _Vocabulary(dict[bytes, bytes]):
         if word == b"\0":
             terms = [LINE_END]
         else:
-            parts = _PARTS.findall(word.decode(errors="replace")) if len(word) <= _MAX_WORD_BYTES else []
+            parts = []
+            if len(word) <= _MAX_WORD_BYTES:
+                parts = _PARTS.findall(word.decode(errors="replace"))
             terms = [_stemmed(part.lower()) for part in parts]
         packed = self[word] = array("I", terms).tobytes()
         return packed
@@ -45,7 +47,7 @@ def _stemmed(part: str) -> int:
 
 
 def terms_by_line(text: bytes) -> Terms:
-    """The text's terms in order, with `LINE_END` where each line ends."""
+    """Return the text's terms in order, with `LINE_END` where each line ends."""
     words = text.translate(_SPACES).replace(b"\n", b" \0 ").split()
     return np.frombuffer(b"".join(map(_vocabulary.__getitem__, words)), np.uint32)
 
@@ -55,10 +57,10 @@ def terms(text: str) -> Terms:
 
 
 def pairs(run: Terms) -> Terms:
-    """A term for each two neighbours. These match whole identifiers and quoted messages."""
+    """Return a term for each two neighbours. These match whole identifiers and quoted messages."""
     return run[:-1] * np.uint32(0x9E3779B1) + run[1:]
 
 
 def names(identifiers: list[str]) -> Terms:
-    """A term for each whole identifier."""
+    """Return a term for each whole identifier."""
     return np.array([crc32(name.encode(errors="replace")) for name in identifiers], np.uint32)

@@ -40,7 +40,8 @@ class Bubblewrap:
         self._settings = settings
 
     async def probe(self) -> None:
-        if said := await complaint(self, timeout=60):
+        said = await complaint(self, timeout=60)
+        if said:
             raise Refused(
                 f"bubblewrap cannot isolate code here ({said}). It needs unprivileged user namespaces: allow them "
                 "(sysctl kernel.unprivileged_userns_clone=1; on Ubuntu, an AppArmor profile for bwrap; in a "
@@ -55,7 +56,8 @@ class Bubblewrap:
         )
 
     async def run(self, command: Command) -> Completed:
-        if not (bwrap := shutil.which("bwrap")):
+        bwrap = shutil.which("bwrap")
+        if not bwrap:
             raise Refused(
                 "Repository code runs only in isolation, and bubblewrap is not installed. "
                 f"On Linux, install it (apt install bubblewrap), {_OR_A_CONTAINER}"
@@ -67,7 +69,9 @@ class Bubblewrap:
         scratch = Path(mkdtemp(prefix="command-", dir=command.home.parent))
         try:
             mounts = self._mounts(command, scratch, [*authorities.values(), *map(str, command.read_only)])
-            argv = [bwrap, *_CONFINED, *(["--share-net"] if command.network else [])]
+            argv = [bwrap, *_CONFINED]
+            if command.network:
+                argv.append("--share-net")
             argv += [*(word for mount in mounts for word in mount), "--chdir", CHECKOUT, "--", *command.argv]
             excess = partial(self._excess, command=command)
             if not command.network or self._settings.setup_network == "open":
@@ -93,7 +97,10 @@ class Bubblewrap:
         for inside, outside in sorted(self._toolchains.shown.items()):
             yield "--ro-bind", str(outside), inside
         for path in self._toolchains.hidden():
-            yield ("--tmpfs", str(path)) if path.is_dir() else ("--dev-bind", os.devnull, str(path))
+            if path.is_dir():
+                yield "--tmpfs", str(path)
+            else:
+                yield "--dev-bind", os.devnull, str(path)
         yield from _etc(scratch, command.network and self._settings.setup_network == "open")
         for shown in dict.fromkeys(read_only):
             yield "--ro-bind-try", shown, shown
@@ -102,7 +109,7 @@ class Bubblewrap:
         yield "--remount-ro", "/"
 
     def _excess(self, pid: int, command: Command) -> str | None:
-        """Measured from outside: rlimits bind one process at a time, spare root, and break the JVM and Go."""
+        """Name any limit that was passed. Rlimits bind one process at a time, spare root, and break the JVM and Go."""
         memory_mb = command.memory_mb or self._settings.memory_mb
         threads = kilobytes = 0
         waiting = [str(pid)]
@@ -132,7 +139,8 @@ def _etc(scratch: Path, hosts_network: bool) -> Iterator[tuple[str, ...]]:
     for name, content in ours.items():
         (scratch / name).write_text(content)
     files = {f"/etc/{name}": scratch / name for name in ours}
-    for pattern in (*_ETC, *(_ETC_FOR_NETWORK if hosts_network else ())):
+    network_files = _ETC_FOR_NETWORK if hosts_network else ()
+    for pattern in (*_ETC, *network_files):
         files |= {str(path): path for path in Path("/etc").glob(pattern)}
     for inside, outside in files.items():
         yield "--ro-bind-try", str(outside), inside

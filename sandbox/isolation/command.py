@@ -27,9 +27,9 @@ class Command:
     read_only: tuple[Path, ...] = ()
     """Host paths, shown at the same place inside."""
     memory_mb: int | None = None
-    """In place of the configured limit."""
+    """A memory limit that replaces the configured one."""
     on_output: Callable[[str], None] | None = None
-    """Is given all the output, however long, in whole lines and in order. It is called in a thread."""
+    """A listener for all the output, however long, in whole lines and in order. It is called in a thread."""
 
     def environment(self) -> dict[str, str]:
         proxies = from_host(PROXY_VARIABLES) if self.network else {}
@@ -39,7 +39,7 @@ class Command:
 @dataclass(frozen=True)
 class Completed:
     exit_code: int
-    """Never 0 for a command that a limit stopped."""
+    """The exit code, which is never 0 for a command that a limit stopped."""
     output: str
     """Standard output and error together. A flood keeps its head and its tail."""
     timed_out: bool = False
@@ -50,7 +50,7 @@ class Isolation(Protocol):
         """Raise `Refused`, naming the fix, unless commands can run here."""
 
     async def toolchain_id(self) -> str:
-        """Changes when the toolchain does, since what one installed may not work with another."""
+        """Return an id that changes with the toolchain, since what one installed may not work with another."""
 
     async def run(self, command: Command) -> Completed:
         """Run to the end. Nothing that it started outlives the call, a cancellation, or this process."""
@@ -61,7 +61,9 @@ def from_host(names: tuple[str, ...]) -> dict[str, str]:
 
 
 async def complaint(isolation: Isolation, timeout: float) -> str | None:
-    """Why a command that does nothing fails, if it does."""
+    """Return why a command that does nothing fails, if it does."""
     with TemporaryDirectory() as folder:
         done = await isolation.run(Command(("sh", "-c", ":"), Path(folder), Path(folder), timeout=timeout))
-    return (" ".join(done.output.split())[-400:] or f"exit code {done.exit_code}") if done.exit_code else None
+    if not done.exit_code:
+        return None
+    return " ".join(done.output.split())[-400:] or f"exit code {done.exit_code}"

@@ -40,7 +40,8 @@ class Container:
         self._image = settings.image or ""
 
     async def probe(self) -> None:
-        if said := await complaint(self, timeout=self._settings.setup_timeout):
+        said = await complaint(self, timeout=self._settings.setup_timeout)
+        if said:
             raise Refused(
                 f"{self._settings.backend} cannot run {self._image} ({said}). Check that its engine is running, "
                 "that this user may use it, and that `sandbox.image` can be pulled and has `sh`."
@@ -89,7 +90,9 @@ class Container:
         try:
             await asyncio.wait((ready, ended), timeout=self._settings.setup_timeout, return_when="FIRST_COMPLETED")
             if not ready.done():
-                said = ended.result().decode(errors="replace").strip()[-400:] if ended.done() else "no answer"
+                said = "no answer"
+                if ended.done():
+                    said = ended.result().decode(errors="replace").strip()[-400:]
                 raise Refused(f"The network of `setup` could not be filtered ({said}). {_OR_OPEN}")
             yield name
         finally:
@@ -99,7 +102,8 @@ class Container:
             await asyncio.wait((ended,), timeout=10)
 
     async def _run(self, command: Command, *namespaces: str) -> Completed:
-        client, name = self._client(), f"threadsmith-{uuid4().hex}"
+        client = self._client()
+        name = f"threadsmith-{uuid4().hex}"
         given = command.environment()
         env = os.environ | {key: given[key] for key in given if not _CLIENT_VARIABLES.fullmatch(key)}
         argv = [client, "run", f"--name={name}", *namespaces, *self._options(command), "--entrypoint=sh", self._image]
@@ -120,13 +124,14 @@ class Container:
 
     @property
     def _own_users(self) -> list[str]:
-        """Rootless Podman needs this option for files to keep their owner."""
+        """Return the option that rootless Podman needs for files to keep their owner."""
         if self._settings.backend == "podman" and os.getuid():
             return ["--userns=keep-id"]
         return []
 
     def _client(self) -> str:
-        if client := shutil.which(self._settings.backend):
+        client = shutil.which(self._settings.backend)
+        if client:
             return client
         raise Refused(
             f"Repository code runs only in isolation, and {self._settings.backend} is not installed. "
@@ -142,7 +147,10 @@ class Container:
             yield "--http-proxy=false"
         # A name alone takes its value from the client's environment, which keeps secrets out of the process list.
         for key, value in command.environment().items():
-            yield f"--env={key}={value}" if _CLIENT_VARIABLES.fullmatch(key) else f"--env={key}"
+            if _CLIENT_VARIABLES.fullmatch(key):
+                yield f"--env={key}={value}"
+            else:
+                yield f"--env={key}"
         yield from (f"--volume={command.home}:{HOME}", f"--volume={command.checkout}:{CHECKOUT}")
         if (command.checkout / ".git").exists():
             yield f"--volume={command.checkout}/.git:{CHECKOUT}/.git:ro"

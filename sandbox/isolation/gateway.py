@@ -48,12 +48,12 @@ class Gateway:
 
     @property
     def preparation(self) -> list[str]:
-        """The command that joins the network namespace it runs in to this gateway."""
+        """Return the command that joins the network namespace it runs in to this gateway."""
         ports = ",".join(map(str, self._policy.ports))
         return [str(PYTHON), "-I", "-S", str(SCRIPT), str(self.folder / "socket"), ports]
 
     def explained(self, done: Completed) -> Completed:
-        """A failed command's result, with the connections that were refused."""
+        """Return a failed command's result, with the connections that were refused."""
         if not done.exit_code:
             return done
         self._read_refusals()
@@ -165,7 +165,7 @@ class Gateway:
 
 @asynccontextmanager
 async def gateway_for(settings: SandboxSettings, command: Command) -> AsyncIterator[Gateway]:
-    """A gateway to the public addresses, the registries and the configured hosts, for the length of one command."""
+    """Open a gateway to the public addresses, the registries and the configured hosts, for one command."""
     allowed = {*map(Destination.parse, settings.setup_hosts), *await asyncio.to_thread(host_registries)}
     allowed |= named_in(os.environ) | named_in(command.env)
     proxies = http_proxies(command.environment())
@@ -180,7 +180,7 @@ async def gateway_for(settings: SandboxSettings, command: Command) -> AsyncItera
 
 @asynccontextmanager
 async def _closed_after(streams: _Streams) -> AsyncIterator[_Streams]:
-    """On a normal end, what was written is sent first."""
+    """Close the connection afterwards. On a normal end, what was written is sent first."""
     writer = streams[1]
     try:
         yield streams

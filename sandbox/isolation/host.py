@@ -35,7 +35,7 @@ class HostToolchains:
     env: dict[str, str]
 
     def hidden(self) -> list[Path]:
-        """What lies within a shown folder and must not be seen: credentials, and our own data and configuration."""
+        """Return what must not be seen within a shown folder: credentials, and our own data and configuration."""
         folders = [Path(inside) for inside in self.shown]
         private = {home(), Path.home(), Path.cwd(), Path("/usr/local/etc"), Path("/usr/etc")}
         private |= {folder / name for folder in folders for name in _CREDENTIALS}
@@ -51,15 +51,18 @@ def host_toolchains(extra: Sequence[Path]) -> HostToolchains:
     path = [str(folder / "bin") for folder in extra]
     env = {}
     for name, program in _programs():
-        if installation := _installation(program):
+        installation = _installation(program)
+        if installation:
             shown[str(installation)] = installation
             path.append(str(program.parent))
             if name in ("java", "dotnet"):
-                env["JAVA_HOME" if name == "java" else "DOTNET_ROOT"] = str(installation)
+                variable = "JAVA_HOME" if name == "java" else "DOTNET_ROOT"
+                env[variable] = str(installation)
         elif not program.is_relative_to("/usr"):
             shown[f"{_LONE_PROGRAMS}/{name}"] = program
     rustup = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
-    if (proxy := shutil.which("rustup")) and os.access(rustup, os.R_OK):
+    proxy = shutil.which("rustup")
+    if proxy and os.access(rustup, os.R_OK):
         shown[str(rustup)] = rustup
         shown |= {f"{_LONE_PROGRAMS}/{name}": Path(proxy) for name in ("cargo", "rustc", "rustdoc", "rustfmt")}
         shown |= {f"{_LONE_PROGRAMS}/cargo-{name}": Path(proxy) for name in ("clippy", "fmt")}
@@ -69,7 +72,7 @@ def host_toolchains(extra: Sequence[Path]) -> HostToolchains:
 
 
 def _programs() -> Iterator[tuple[str, Path]]:
-    """Where each program really is, past links, virtual environments and version managers' shims."""
+    """Return where each program really is, past links, virtual environments and version managers' shims."""
     for name in _PROGRAMS:
         found = shutil.which(name)
         if name == "python3" and (not found or Path(found).parent.name == "shims"):
@@ -81,15 +84,16 @@ def _programs() -> Iterator[tuple[str, Path]]:
 
 
 def _behind_shim(shim: Path) -> str | None:
-    """pyenv, asdf, mise and their like all answer `which`."""
-    if not (version_manager := shutil.which(shim.parent.parent.name.lstrip("."))):
+    """Find the program behind a shim. pyenv, asdf, mise and their like all answer `which`."""
+    version_manager = shutil.which(shim.parent.parent.name.lstrip("."))
+    if not version_manager:
         return None
     asked = subprocess.run([version_manager, "which", shim.name], capture_output=True, text=True, check=False)
     return asked.stdout.strip() if asked.returncode == 0 else None
 
 
 def _installation(program: Path) -> Path | None:
-    """The outermost one, since a conda environment's Go or Java needs the libraries around it."""
+    """Return a program's outermost installation: a conda environment's Go or Java needs the libraries around it."""
     shared = {Path.home(), *Path.home().parents, Path.home() / ".local", Path("/usr"), Path("/usr/local")}
     folders = [folder for folder in program.parents[:3] if folder not in shared]
     marked = [folder for folder in folders if any(any(folder.glob(mark)) for mark in _INSTALLATION_MARKS)]

@@ -20,11 +20,11 @@ class Names:
         self._hosts: dict[str, str] = {}
 
     def host_at(self, address: str) -> str:
-        """The name that an address stands in for, or else the address itself."""
+        """Return the name that an address stands in for, or else the address itself."""
         return self._hosts.get(address, address)
 
     async def answer(self, query: bytes) -> bytes:
-        """The reply to one query. Raises ValueError if it is malformed."""
+        """Return the reply to one query. Raises ValueError if it is malformed."""
         name, end = _name_in(query)
         question = query[_HEADER_SIZE : end + 4]
         if len(self._hosts) >= _MOST_NAMES or not await self._policy.resolve(name):
@@ -38,7 +38,7 @@ class Names:
 
 
 def _name_in(query: bytes) -> tuple[str, int]:
-    """The name that is asked for, and where it ends."""
+    """Return the name that is asked for, and where it ends."""
     labels = []
     at = _HEADER_SIZE
     while at < len(query) and query[at]:

@@ -16,11 +16,14 @@ import sys
 # From a range that is reserved for benchmarks. Resolvers ask for IPv4 only where there is more than 127.0.0.1.
 OWN_ADDRESS = "198.18.0.1"
 _LOOPBACK = 1
-_RTM_NEWLINK, _RTM_NEWADDR, _RTM_NEWROUTE = 16, 20, 24
+_RTM_NEWLINK = 16
+_RTM_NEWADDR = 20
+_RTM_NEWROUTE = 24
 _REQUEST_WITH_ACK = 0x005
 _CREATE = 0x400
 _SO_ATTACH_FILTER = 26
-_PR_CAP_AMBIENT, _CLEAR_ALL = 47, 4
+_PR_CAP_AMBIENT = 47
+_CLEAR_ALL = 4
 # A packet filter that keeps the kernel's answer to a connection at a closed port: RST and ACK, with sequence number 0.
 _ONLY_REFUSALS = (
     (0x30, 0, 0, 33),  # load the TCP flags

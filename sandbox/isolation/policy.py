@@ -33,7 +33,7 @@ class Policy:
         return self._resolved[host]
 
     async def permitted(self, host: str, port: int) -> list[Address]:
-        """The host's addresses that may be reached at this port. A host with none is noted as refused."""
+        """Return the host's addresses that may be reached at this port. A host with none is noted as refused."""
         addresses = await self.resolve(host)
         permitted = [address for address in addresses if await self._permits(host, address, port)]
         if addresses and not permitted:
@@ -46,7 +46,7 @@ class Policy:
             del self._refused[next(iter(self._refused))]
 
     def explanation(self, listed: Iterable[str]) -> str:
-        """What was refused last, with the line that would allow it. Empty if nothing was."""
+        """Return what was refused last, with the line that would allow it. Empty if nothing was."""
         refused = [str(destination) for destination in self._refused]
         if not refused:
             return ""
@@ -68,7 +68,7 @@ class Policy:
 
 
 def _is_this_machine(address: Address) -> bool:
-    """Connecting a datagram socket sends nothing. It only picks a source, which for our own address is itself."""
+    """Return whether an address is our own. Connecting a datagram socket sends nothing; it only picks a source."""
     family = socket.AF_INET if address.version == 4 else socket.AF_INET6
     with suppress(OSError), socket.socket(family, socket.SOCK_DGRAM) as probe:
         probe.connect((str(address), 9))

@@ -50,7 +50,8 @@ class _Output(asyncio.SubprocessProtocol):
         end = self._unread.rfind(b"\n") + 1
         if self.ended.is_set() or len(self._unread) - end >= _UNREAD_BYTES:
             end = len(self._unread)
-        if end and (listener := self._listener):
+        listener = self._listener
+        if end and listener:
             lines = self._unread[:end]
             del self._unread[:end]
             self._pipe.resume_reading()
@@ -93,7 +94,8 @@ async def supervise(
         )
     except (OSError, ValueError) as error:
         raise Refused(f"The command could not be started: {error}.") from None
-    stopped, timed_out = None, False
+    stopped = None
+    timed_out = False
     try:
         stdin = transport.get_pipe_transport(0)
         assert isinstance(stdin, asyncio.WriteTransport)
@@ -101,7 +103,8 @@ async def supervise(
         stdin.write_eof()
         while not stopped and not await output.ends_within(_WATCH_SECONDS):
             timed_out = time.monotonic() - started > command.timeout
-            stopped = f"it ran longer than {command.timeout:g} s" if timed_out else excess(transport.get_pid())
+            too_long = f"it ran longer than {command.timeout:g} s"
+            stopped = too_long if timed_out else excess(transport.get_pid())
             await output.pass_on()
         await output.pass_on()
     finally:

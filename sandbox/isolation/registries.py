@@ -29,14 +29,14 @@ _REGISTRY_KEYS = ("index", "registry", "url", "index-url", "extra-index-url", "f
 
 @cache
 def host_registries() -> frozenset[Destination]:
-    """The registries of pip, uv, npm, Go, Cargo and Maven. A tool that is missing or broken has none."""
+    """Return the registries of pip, uv, npm, Go, Cargo and Maven. A tool that is missing or broken has none."""
     with ThreadPoolExecutor() as pool:
         answers = pool.map(lambda ask: " ".join(ask()), (_pip, _uv, _npm, _go, _cargo, _maven))
         return frozenset(_destinations(" ".join(answers)))
 
 
 def named_in(env: Mapping[str, str]) -> set[Destination]:
-    """The registries and proxies that variables name."""
+    """Return the registries and proxies that variables name."""
     values = [value for name, value in env.items() if _REGISTRY_VARIABLE.fullmatch(name)]
     return _destinations(" ".join([*values, *_proxy_urls(env)]))
 
@@ -58,7 +58,7 @@ def _destinations(text: str) -> set[Destination]:
 
 
 def _ask(*argv: str, env: Mapping[str, str] = os.environ) -> str:
-    """What a tool says, away from any project, whose own files must not widen what it may reach."""
+    """Return what a tool says, away from any project, whose own files must not widen what it may reach."""
     try:
         return subprocess.run(
             argv, cwd="/", env=env, input="", capture_output=True, text=True, timeout=_ANSWER_SECONDS, check=False
@@ -100,7 +100,7 @@ def _cargo() -> Iterator[str]:
 
 
 def _cargos_default() -> Iterator[str]:
-    """No command prints it. Given a proxy of ours, which hangs up, Cargo says where it wants to go."""
+    """Find Cargo's registry, which no command prints. Given a proxy that hangs up, Cargo says where it wants to go."""
     if not shutil.which("cargo"):
         return
     with suppress(OSError), ThreadPoolExecutor() as pool, socket.create_server(("127.0.0.1", 0)) as proxy:
@@ -120,9 +120,10 @@ def _wake(listener: socket.socket) -> None:
 
 
 def _maven() -> Iterator[str]:
-    """Read from its settings and its built-in POM, as starting it takes seconds."""
+    """Read Maven's registries from its settings and its built-in POM, as starting it takes seconds."""
     yield from _in_xml(Path.home() / ".m2/settings.xml")
-    if not (program := shutil.which("mvn")):
+    program = shutil.which("mvn")
+    if not program:
         return
     installation = Path(program).resolve().parents[1]
     yield from _in_xml(installation / "conf/settings.xml")

@@ -32,7 +32,7 @@ _DEPENDENCY_FILE = re.compile(
 
 @dataclass(frozen=True)
 class Toolchain:
-    """`setup` and `checks` are shell commands, run from the repository's root."""
+    """How a repository is set up and checked. `setup` and `checks` are shell commands, run from its root."""
 
     description: str
     setup: str | None
@@ -40,23 +40,25 @@ class Toolchain:
 
 
 def detect(source: Source, settings: CodeSettings, touched: Sequence[str] = ()) -> Toolchain:
-    """The configured commands, or else those of the parts that own the `touched` paths (all, if none does)."""
+    """Return the configured commands, or else those of the parts that own the `touched` paths (all, if none does)."""
     parts = _parts(source)
     # Configured checks may need any part's dependencies, whatever was touched.
-    owners = [] if settings.verify else [owner for path in touched for owner in _owners(parts, path)]
+    owners = []
+    if not settings.verify:
+        owners = [owner for path in touched for owner in _owners(parts, path)]
     parts = [part for part in parts if part in owners] or parts
     setup = " && ".join(_from_root(part, part.setup) for part in parts if part.setup)
     checks = [_from_root(part, check) for part in parts for check in part.checks]
-    return Toolchain(
-        "; ".join(part.description + (f" in {part.folder}/" if part.folder else "") for part in parts)
-        or "No known build system",
-        (setup if settings.setup is None else settings.setup.strip()) or None,
-        tuple(checks if settings.verify is None else settings.verify),
-    )
+    if settings.setup is not None:
+        setup = settings.setup.strip()
+    if settings.verify is not None:
+        checks = settings.verify
+    names = [f"{part.description} in {part.folder}/" if part.folder else part.description for part in parts]
+    return Toolchain("; ".join(names) or "No known build system", setup or None, tuple(checks))
 
 
 def is_dependency_file(path: str) -> bool:
-    """Whether the file says what `setup` installs."""
+    """Return whether the file says what `setup` installs."""
     return _DEPENDENCY_FILE.search(path) is not None
 
 
@@ -68,11 +70,13 @@ def _parts(source: Source) -> list[Part]:
         found: list[Part] = []
         for folder in folders:
             covered = any(part.checks and part.covers_nested and part.holds(f"{folder.path}/") for part in found)
-            if not covered and (part := language(folder)):
+            part = None if covered else language(folder)
+            if part:
                 found.append(part)
         parts += found
     checked = [part for part in parts if part.checks]
-    by_make = [part] if (part := make(folders[0])) else []
+    makefile = make(folders[0])
+    by_make = [makefile] if makefile else []
     if not checked:
         return [part for part in parts if not part.folder] + by_make
     # Elsewhere a Makefile only wraps the checks that are already found.
@@ -81,7 +85,7 @@ def _parts(source: Source) -> list[Part]:
 
 
 def _owners(parts: list[Part], path: str) -> list[Part]:
-    """The innermost parts around a file, preferring those of its language."""
+    """Return the innermost parts around a file, preferring those of its language."""
     around = [part for part in parts if part.holds(path)]
     around = [part for part in around if path.endswith(part.suffixes)] or around
     return [part for part in around if len(part.folder) == max(len(other.folder) for other in around)]

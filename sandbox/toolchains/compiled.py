@@ -14,7 +14,9 @@ def go(folder: Folder) -> Part | None:
     if not folder.has("go.mod"):
         return None
     manifest = folder.text("go.mod")
-    setup = "go mod download" if "require" in manifest and not folder.has("vendor/modules.txt") else None
+    setup = None
+    if "require" in manifest and not folder.has("vendor/modules.txt"):
+        setup = "go mod download"
     description = described("Go", [], manifest, ("Gin", "Echo", "Cobra"))
     # Without -v, Go does not say how many tests ran or were skipped.
     return Part(folder.path, description, (".go", "go.mod", "go.sum"), setup, ("go test -v ./...",), False)
@@ -29,14 +31,18 @@ def rust(folder: Folder) -> Part | None:
 
 
 def java(folder: Folder) -> Part | None:
-    """Maven and Gradle fetch parts of a test runner only when tests run, so setup runs them and drops the result."""
+    """Detect Maven or Gradle. They fetch parts of a test runner only when tests run, so setup runs the tests once."""
     if folder.has("pom.xml"):
-        tool, program = "Maven", "sh mvnw" if folder.has("mvnw") else "mvn"
+        tool = "Maven"
+        program = "sh mvnw" if folder.has("mvnw") else "mvn"
         program += ' -B -Dmaven.repo.local="$HOME/.m2/repository"'
-        setup, check = f"{program} -q test -Dmaven.test.failure.ignore=true", f"{program} --offline test"
+        setup = f"{program} -q test -Dmaven.test.failure.ignore=true"
+        check = f"{program} --offline test"
         setup += " && find . -type d -name target -prune -exec rm -rf {} +"
     elif folder.has(*_GRADLE_FILES):
-        tool, program = "Gradle", ("sh gradlew" if folder.has("gradlew") else "gradle") + " --no-daemon"
+        tool = "Gradle"
+        program = "sh gradlew" if folder.has("gradlew") else "gradle"
+        program += " --no-daemon"
         setup = f"{program} testClasses && ({program} test --continue || true)"
         check = f"{program} --offline --no-build-cache cleanTest test"
     else:
@@ -48,7 +54,8 @@ def java(folder: Folder) -> Part | None:
 def dotnet(folder: Folder) -> Part | None:
     projects = folder.ending_in(".csproj", ".fsproj", ".vbproj")
     tested = [name for name in projects if re.search(r"Test\.Sdk|MSTest|xunit", folder.text(name))]
-    if not (targets := folder.ending_in(".sln", ".slnx") or tested):
+    targets = folder.ending_in(".sln", ".slnx") or tested
+    if not targets:
         return None
     target = shlex.quote(f"./{targets[0]}")
     suffixes = (".cs", ".fs", ".vb", "proj", ".sln", ".razor")
@@ -58,4 +65,6 @@ def dotnet(folder: Folder) -> Part | None:
 def make(folder: Folder) -> Part | None:
     rules = folder.text("GNUmakefile", "Makefile", "makefile")
     targets = [name for name in ("test", "check") if re.search(rf"^([\w-]+ +)*{name}( +[\w-]+)* *:(?!=)", rules, re.M)]
-    return Part(folder.path, "Make", C_SUFFIXES, None, (f"make {targets[0]}",)) if targets else None
+    if not targets:
+        return None
+    return Part(folder.path, "Make", C_SUFFIXES, None, (f"make {targets[0]}",))

@@ -28,7 +28,7 @@ class Part:
 
 
 class Folder:
-    """A missing or broken manifest reads as empty: the project's own tool reports it better, during setup."""
+    """One folder of a commit. A missing or broken manifest reads as empty: its own tool reports it during setup."""
 
     def __init__(self, source: Source, path: str) -> None:
         self.path = path
@@ -36,7 +36,7 @@ class Folder:
 
     @cached_property
     def files(self) -> list[str]:
-        """Every path below, relative to this folder."""
+        """Return every path below, relative to this folder."""
         return self._source.files_in(self.path)
 
     def has(self, *names: str) -> bool:
@@ -46,16 +46,17 @@ class Folder:
         return list(filter(re.compile(pattern).fullmatch, self.files))
 
     def ending_in(self, *suffixes: str) -> list[str]:
-        """Of the folder's own files."""
+        """Return the folder's own files that have one of these endings."""
         return [name for name in self._source.files_in(self.path, nested=False) if name.endswith(suffixes)]
 
     def text(self, *names: str) -> str:
         return "\n".join(filter(None, (self._source.text_or_empty(posixpath.join(self.path, name)) for name in names)))
 
     def table(self, name: str, *keys: str) -> dict[str, Any]:
-        """The table under these keys in a TOML or JSON file."""
+        """Return the table under these keys in a TOML or JSON file."""
         try:
-            found = (json.loads if name.endswith(".json") else tomllib.loads)(self.text(name))
+            parse = json.loads if name.endswith(".json") else tomllib.loads
+            found = parse(self.text(name))
         except ValueError:
             return {}
         for key in keys:
@@ -64,6 +65,6 @@ class Folder:
 
 
 def described(language: str, tools: list[str], manifest: str, frameworks: tuple[str, ...]) -> str:
-    """Such as "Python (Django, pip, pytest)"."""
+    """Return a description such as "Python (Django, pip, pytest)"."""
     named = [name for name in frameworks if re.search(rf"(?<![\w-]){re.escape(name)}\b", manifest, re.IGNORECASE)]
     return f"{language} ({', '.join([*named, *tools])})" if named or tools else language

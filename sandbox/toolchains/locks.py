@@ -28,8 +28,9 @@ _COMMANDS = {
 
 
 def locks_of(source: Source, paths: Iterable[str]) -> dict[str, str]:
-    """The lock file of each manifest among the paths, beside it or at the root of its workspace."""
-    return {path: lock for path in paths if (lock := _lock_of(source, path))}
+    """Return the lock file of each manifest among the paths, beside it or at the root of its workspace."""
+    locks = {path: _lock_of(source, path) for path in paths}
+    return {path: lock for path, lock in locks.items() if lock}
 
 
 def relock_command(source: Source, locks: Iterable[str]) -> str:
@@ -49,6 +50,7 @@ def _lock_of(source: Source, manifest: str) -> str | None:
         return posixpath.join(folder, "go.sum")
     while True:
         beside = [posixpath.join(folder, lock) for lock in _LOCKS.get(name, ())]
-        if (lock := next(filter(source.entry, beside), None)) or not folder:
+        lock = next(filter(source.entry, beside), None)
+        if lock or not folder:
             return lock
         folder = posixpath.dirname(folder)

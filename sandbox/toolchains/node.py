@@ -17,7 +17,8 @@ _GLOBALLY = 'npm install --global --prefix "$HOME/.local" --no-audit --no-fund'
 def node(folder: Folder) -> Part | None:
     if not folder.has("package.json"):
         return None
-    manifest, scripts = folder.table("package.json"), folder.table("package.json", "scripts")
+    manifest = folder.table("package.json")
+    scripts = folder.table("package.json", "scripts")
     manager, install = installation(folder)
     has_workspaces = "workspaces" in manifest or folder.has("pnpm-workspace.yaml")
     checks = []
@@ -37,13 +38,14 @@ def node(folder: Folder) -> Part | None:
 
 
 def installation(folder: Folder, *, is_frozen: bool = True) -> tuple[str, str]:
-    """The package manager, and the command that installs with it."""
+    """Return the package manager, and the command that installs with it."""
     declared = str(folder.table("package.json").get("packageManager", ""))
     name, _, version = declared.partition("+")[0].partition("@")
     by_lock = next((manager for lock, manager in OTHER_LOCKS.items() if folder.has(lock)), "npm")
     manager = name if name in OTHER_LOCKS.values() else by_lock
     if manager == "npm":
-        return manager, f"npm {'ci' if folder.has(*NPM_LOCKS) else 'install --no-package-lock'} --no-audit --no-fund"
+        verb = "ci" if folder.has(*NPM_LOCKS) else "install --no-package-lock"
+        return manager, f"npm {verb} --no-audit --no-fund"
     if manager == "yarn" and _is_modern_yarn(folder):
         package = f"@yarnpkg/cli-dist@{version or 'latest'}"
         return manager, f"{_GLOBALLY} {shlex.quote(package)} && yarn install"
@@ -61,11 +63,13 @@ def _is_modern_yarn(folder: Folder) -> bool:
 def _in_every_workspace(folder: Folder, manager: str) -> str:
     if manager == "yarn" and _is_modern_yarn(folder):
         return "yarn workspaces foreach --all run test"
-    return "pnpm --recursive test" if manager == "pnpm" else "npm test --workspaces --if-present"
+    if manager == "pnpm":
+        return "pnpm --recursive test"
+    return "npm test --workspaces --if-present"
 
 
 def _is_built_first(folder: Folder) -> bool:
-    """Whether the package's entry point is something that the commit does not hold."""
+    """Return whether the package's entry point is something that the commit does not hold."""
     manifest = folder.table("package.json")
     entries = re.findall(r"(?:\./)?([\w./-]+\.[cm]?js)\b", str([manifest.get("main"), manifest.get("exports")]))
     scripts = folder.table("package.json", "scripts")

@@ -37,11 +37,12 @@ def python(folder: Folder) -> Part | None:
     needed = _strings(folder.table("pyproject.toml", "project").get("dependencies"))  # not what only its tests use
     description = described("Python", tools, " ".join(needed) or manifests, ("Django", "Flask", "FastAPI", "aiohttp"))
     setup = " && ".join([VENV, *steps]) if steps else None
-    return Part(folder.path, description, (".py", ".pyi", ".pyx"), setup, (check,) if check else (), _is_whole(folder))
+    checks = (check,) if check else ()
+    return Part(folder.path, description, (".py", ".pyi", ".pyx"), setup, checks, _is_whole(folder))
 
 
 def _own_tests(folder: Folder) -> list[str]:
-    """Test files, without those of projects nested in this one."""
+    """Return the test files, without those of projects nested in this one."""
     manifests = folder.matching(rf"(?!tests?/).+/({'|'.join(map(re.escape, _MANIFESTS))})")
     nested = tuple(f"{posixpath.dirname(path)}/" for path in manifests)
     return [path for path in folder.matching(_TEST_FILE) if not path.startswith(nested)]
@@ -61,22 +62,28 @@ def _is_package(folder: Folder) -> bool:
 
 
 def _runner(folder: Folder, manifests: str) -> tuple[str | None, str | None]:
-    if not (tests := _own_tests(folder)):
+    tests = _own_tests(folder)
+    if not tests:
         return None, None
     uses_pytest = "pytest" in manifests + folder.text("tox.ini") or folder.has("pytest.ini", "conftest.py")
-    if not uses_pytest and (scripts := folder.matching(r"(tests/)?runtests\.py")):
+    scripts = [] if uses_pytest else folder.matching(r"(tests/)?runtests\.py")
+    if scripts:
         return scripts[0], f"python3 {scripts[0]}"
     if not uses_pytest and folder.has("manage.py"):
         return "manage.py", "python3 manage.py test"
     sample = folder.text(*tests[:_SAMPLED_TESTS])
     uses_pytest |= bool(re.search(r"^(import pytest|from pytest|(async )?def test_|class Test\w*:)", sample, re.M))
-    if not uses_pytest and "unittest" in sample and (start := _discovery_start(folder, tests)):
-        return "unittest", "python3 -m unittest discover" + ("" if start == "." else f" -s {shlex.quote(start)}")
+    if not uses_pytest and "unittest" in sample:
+        start = _discovery_start(folder, tests)
+        if start == ".":
+            return "unittest", "python3 -m unittest discover"
+        if start:
+            return "unittest", f"python3 -m unittest discover -s {shlex.quote(start)}"
     return "pytest", "python3 -m pytest"
 
 
 def _discovery_start(folder: Folder, tests: list[str]) -> str | None:
-    """The one folder from which unittest finds every test, if there is one. It descends only into packages."""
+    """Return the one folder from which unittest finds every test, if there is one. It descends only into packages."""
     starts = set()
     for path in tests:
         start, name = posixpath.split(path)
@@ -88,7 +95,8 @@ def _discovery_start(folder: Folder, tests: list[str]) -> str | None:
 
 def _installation(folder: Folder, manifests: str, runner: str | None) -> tuple[str | None, list[str]]:
     pytest = [f"{_PIP} pytest"] if runner == "pytest" else []
-    extras, groups = _for_tests(_extras(folder)), _for_tests(folder.table("pyproject.toml", "dependency-groups"))
+    extras = _for_tests(_extras(folder))
+    groups = _for_tests(folder.table("pyproject.toml", "dependency-groups"))
     if folder.has("uv.lock"):
         chosen = [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
         sync = shlex.join(["sync", "-q", "--active", "--frozen", "--inexact", "--all-packages", *chosen])
@@ -103,21 +111,30 @@ def _installation(folder: Folder, manifests: str, runner: str | None) -> tuple[s
     project = folder.table("pyproject.toml", "project")
     wanted = [word for name in _requirement_files(folder) for word in ("-r", name)]
     wanted += [requirement for name in groups for requirement in _group(folder, name)]
-    wanted = wanted or ([] if extras else _tox_requirements(folder))
+    if not wanted and not extras:
+        wanted = _tox_requirements(folder)
     needs = project.get("dependencies") or re.search(r"install_requires|dynamic.*dependencies", manifests)
     if not (wanted or extras or needs or pytest or _COMPILED.search(manifests)):
         return None, []
     if _is_package(folder) or (project and folder.matching(r"src/[^/]+/__init__\.py")):
         # In a step of its own and last, so that it replaces a copy that a requirement brought in.
-        editable = f"{_PIP} -e {shlex.quote('.[' + ','.join(extras) + ']' if extras else '.')}"
-        return "pip", [*([f"{_PIP} {shlex.join(wanted)}"] if wanted else []), editable, *pytest]
+        target = f".[{','.join(extras)}]" if extras else "."
+        editable = f"{_PIP} -e {shlex.quote(target)}"
+        return "pip", [*_pip_commands(wanted), editable, *pytest]
     optional = folder.table("pyproject.toml", "project", "optional-dependencies")
     wanted += _strings(project.get("dependencies")) + [item for name in extras for item in _strings(optional.get(name))]
-    return "pip", [*([f"{_PIP} {shlex.join(wanted)}"] if wanted else []), *pytest]
+    return "pip", [*_pip_commands(wanted), *pytest]
+
+
+def _pip_commands(arguments: list[str]) -> list[str]:
+    """Return the command that installs these, or none if there is nothing to install."""
+    if not arguments:
+        return []
+    return [f"{_PIP} {shlex.join(arguments)}"]
 
 
 def _for_tests(names: Iterable[str]) -> list[str]:
-    """Those that are for testing; failing that, those for development."""
+    """Pick the extras or groups that are for testing, or failing that, those for development."""
     names = sorted(set(names))
     return [name for name in names if name in _TEST_NAMES] or [name for name in names if name in _DEV_NAMES]
 
@@ -138,7 +155,7 @@ def _requirement_files(folder: Folder) -> list[str]:
 
 
 def _group(folder: Folder, name: str, within: tuple[str, ...] = ()) -> Iterator[str]:
-    """A dependency group's requirements, spelled out because older pips cannot read groups."""
+    """Return a dependency group's requirements, spelled out because older pips cannot read groups."""
     items = folder.table("pyproject.toml", "dependency-groups").get(name)
     yield from _strings(items)
     for item in items if isinstance(items, list) and name not in within else ():
@@ -147,7 +164,7 @@ def _group(folder: Folder, name: str, within: tuple[str, ...] = ()) -> Iterator[
 
 
 def _tox_requirements(folder: Folder) -> list[str]:
-    """The unconditional lines of tox's `deps`."""
+    """Return the unconditional lines of tox's `deps`."""
     found = re.search(r"^\[testenv\]\n(?:(?!\[).*\n)*?deps\s*=(.*(?:\n[ \t]+.*)*)", folder.text("tox.ini"), re.M)
     lines = [line.partition("#")[0].strip() for line in found[1].splitlines()] if found else []
     return [line for line in lines if re.fullmatch(r"\w[^:{]*", line)]
