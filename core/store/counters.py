@@ -1,8 +1,6 @@
 """Named counters, which give each number once."""
 
-from sqlalchemy import select
-
-from core.store.database import Database, Transaction, lock
+from core.store.database import Transaction, lock
 from core.store.tables import CounterRow
 
 
@@ -21,7 +19,3 @@ async def next_number(tx: Transaction, name: str, *, past: int = 0) -> int:
     counter = await locked_counter(tx, name)
     counter.value = max(counter.value, past) + 1
     return counter.value
-
-
-async def count_of(db: Database, name: str) -> int:
-    return await db.first(select(CounterRow.value).where(CounterRow.name == name)) or 0

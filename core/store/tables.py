@@ -1,4 +1,4 @@
-"""Every table. A `state` or `body` column holds JSON whose model belongs to the package that uses the table.
+"""Defines every table. A `state` or `body` column holds JSON whose model belongs to the package that uses the table.
 
 Times are seconds since the epoch. A change here needs a migration in `migrations/versions`.
 """
@@ -32,7 +32,8 @@ OfRun = Annotated[int, mapped_column(ForeignKey("runs.id"), primary_key=True)]
 class StorableText(TypeDecorator[str]):
     """PostgreSQL refuses NUL, and neither database takes half a surrogate pair. Both become a visible stand-in."""
 
-    impl, cache_ok = Text, True
+    impl = Text
+    cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: object) -> str | None:
         return value and value.encode(errors="replace").decode().replace("\0", "\N{REPLACEMENT CHARACTER}")
@@ -48,12 +49,12 @@ class Row(DeclarativeBase):
 
 
 def plain(row: type[Row]) -> Table:
-    """For the statements of every round: without the ORM, and built once, they take a third of the time."""
+    """Return the bare table, for the statements of every round. Without the ORM they take a third of the time."""
     return Row.metadata.tables[row.__tablename__]
 
 
 class WorkerRow(Row):
-    """A process that takes work from the queues of one lane."""
+    """A worker is a process that takes work from the queues of one lane."""
 
     __tablename__ = "workers"
     id: Mapped[Key]
@@ -64,7 +65,7 @@ class WorkerRow(Row):
 
 
 class OutboxRow(Row):
-    """An outside write: intended, in doubt (`is_sent` with no result), or done."""
+    """An outside write is intended, in doubt (`is_sent` with no result), or done."""
 
     __tablename__ = "outbox"
     key: Mapped[Key]
@@ -109,7 +110,7 @@ class KnownProjectRow(Row):
 
 
 class ApprovalRow(Row):
-    """Who allowed what, and when. `usd` is set where a money cap was extended."""
+    """An approval records who allowed what, and when. `usd` is set where a money cap was extended."""
 
     __tablename__ = "approvals"
     id: Mapped[Serial]
@@ -122,7 +123,7 @@ class ApprovalRow(Row):
 
 
 class SpendRow(Row):
-    """One model call. `charged` counts against the caps: the worst case until the call ends, then its cost."""
+    """Each row is a model call. `charged` counts against the caps: the worst case until it ends, then its cost."""
 
     __tablename__ = "spending"
     id: Mapped[Serial]
@@ -156,7 +157,7 @@ class EntryRow(Row):
 
 
 class SessionRow(Row):
-    """The conversation behind a thread. `state` and `version` belong to the thread's one turn at a time."""
+    """A session is the conversation behind a thread. `state` and `version` belong to its one turn at a time."""
 
     __tablename__ = "sessions"
     __table_args__ = (UniqueConstraint("platform", "workspace", "channel", "thread"), {"sqlite_autoincrement": True})
@@ -179,7 +180,7 @@ class SessionRow(Row):
 
 
 class MessageRow(Row):
-    """What a person said. `waits_for` names the job that has yet to deal with it."""
+    """A message is what a person said. `waits_for` names the job that has yet to deal with it."""
 
     __tablename__ = "messages"
     __table_args__ = (UniqueConstraint("session", "key"), {"sqlite_autoincrement": True})
@@ -195,7 +196,7 @@ class MessageRow(Row):
 
 
 class PostRow(Row):
-    """What we say. The platform is behind while `delivered` is less than `revision`."""
+    """A post is what we say. The platform is behind while `delivered` is less than `revision`."""
 
     __tablename__ = "posts"
     __table_args__ = (UniqueConstraint("session", "name"), {"sqlite_autoincrement": True})
@@ -214,7 +215,7 @@ class PostRow(Row):
 
 
 class ProposalRow(Row):
-    """One version of a draft. Its body never changes, so an approval of its id is an approval of its text."""
+    """Each row is one version of a proposal. Its body never changes, so to approve its id is to approve its text."""
 
     __tablename__ = "proposals"
     __table_args__ = (Index(None, "session"), {"sqlite_autoincrement": True})
@@ -275,7 +276,7 @@ class EventRow(Row):
 
 
 class WatcherRow(Row):
-    """A thread or a ticket that hears of a run's events, up to number `cursor` so far."""
+    """A watcher is a thread or a ticket that hears of a run's events, up to number `cursor` so far."""
 
     __tablename__ = "watchers"
     __table_args__ = (Index(None, "job", "address"),)

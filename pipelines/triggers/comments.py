@@ -28,11 +28,14 @@ _BOT_LOGIN = re.compile(r"\[bot\]$|[-_.]bot(?![a-z])|^service_account_", re.IGNO
 
 
 async def is_listening(project: Project, row: RunRow) -> bool:
-    """Whether plain words are meant for this run: it is live, or its pull request is open."""
+    """Return whether plain words are meant for this run: it is live, or its pull request is open."""
     if row.status != RunStatus.IN_REVIEW:
         return row.status in LIVE
     state = state_of(row)
-    pull = await target.pull_of(project.repos[state.work.repo], state) if state.work.repo in project.repos else None
+    repo = project.repos.get(state.work.repo)
+    if repo is None:
+        return False
+    pull = await target.pull_of(repo, state)
     return pull is not None and pull.state is PullState.OPEN
 
 
@@ -41,20 +44,22 @@ async def process_ticket_comments(
 ) -> None:
     questions_above = await _since_the_start(worker, project, row)
     recent = [comment for comment in questions_above if comment.created.timestamp() > backlog]
-    if not (unheard := await _unheard(worker, f"comment:{project.tracker.address} {row.ticket}", recent)):
+    unhandled = await _new_comments(worker, f"comment:{project.tracker.address} {row.ticket}", recent)
+    if not unhandled:
         return
-    speakers = await _speakers(project, project.tracker, list(unheard.values())) if is_heeded else {}
-    takes_words = bool(speakers) and await is_listening(project, await worker.db.get(RunRow, row.id))
+    authors = await _allowed_authors(project, project.tracker, list(unhandled.values())) if is_heeded else {}
+    takes_words = bool(authors) and await is_listening(project, await worker.db.get(RunRow, row.id))
     if not takes_words:  # words for a run that has stopped are kept until it is tried again
-        unheard = dict(sorted(unheard.items(), key=lambda pair: parse_run_command(pair[1].body)[0] is None))
+        unhandled = dict(sorted(unhandled.items(), key=lambda pair: parse_run_command(pair[1].body)[0] is None))
     refusals = {}
     async with worker.db.transaction() as tx:
-        for key, comment in unheard.items():
-            word, by = parse_run_command(comment.body)[0], speakers.get(comment.id)
-            if by and not (word or takes_words or (await tx.get_one(RunRow, row.id)).status in LIVE):
+        for key, comment in unhandled.items():
+            command = parse_run_command(comment.body)[0]
+            by = authors.get(comment.id)
+            if by and not (command or takes_words or (await tx.get_one(RunRow, row.id)).status in LIVE):
                 continue
             if await mark_handled(tx, key) and by:
-                about = questions_above[comment] if word in _ABOUT_A_QUESTION else None
+                about = questions_above[comment] if command in _ABOUT_A_QUESTION else None
                 refusals[key] = await _tell(worker, tx, project, row.id, comment.body, by, about)
     await _reply(worker, project.tracker, row.ticket, refusals)
 
@@ -63,49 +68,59 @@ async def process_review_comments(
     worker: Worker, project: Project, row: RunRow, repo: Repo, pull: str, *, is_heeded: bool
 ) -> None:
     """All that is new reaches the run at once, so that a review's many comments make one follow-up."""
-    unheard = await _unheard(worker, f"review:{repo.url} {pull}", await repo.host.comments(pull))
+    unhandled = await _new_comments(worker, f"review:{repo.url} {pull}", await repo.host.comments(pull))
     # Here an approval is of the code, never of a plan.
     asking = [
-        c for c in unheard.values() if not c.is_approval and parse_run_command(c.body) != (RunCommand.APPROVE, "")
+        c for c in unhandled.values() if not c.is_approval and parse_run_command(c.body) != (RunCommand.APPROVE, "")
     ]
-    speakers, refusals = await _speakers(project, repo.host, asking) if is_heeded else {}, {}
+    authors = await _allowed_authors(project, repo.host, asking) if is_heeded else {}
+    refusals = {}
     async with worker.db.transaction() as tx:
-        for key, comment in unheard.items():
-            if await mark_handled(tx, key) and comment.id in speakers and not is_pleasantry(comment.body):
+        for key, comment in unhandled.items():
+            if await mark_handled(tx, key) and comment.id in authors and not is_pleasantry(comment.body):
                 text = comment.body
                 if comment.place or parse_run_command(text)[0] in _ABOUT_A_QUESTION:
                     text = f"On {comment.place or 'the pull request'}:\n{text}"
-                refusals[key] = await _tell(worker, tx, project, row.id, text, speakers[comment.id], None)
+                refusals[key] = await _tell(worker, tx, project, row.id, text, authors[comment.id], None)
     await _reply(worker, repo.host, pull, refusals)
 
 
 async def _since_the_start(worker: Worker, project: Project, row: RunRow) -> dict[Comment, int]:
-    """The comments since the run began, each with the last question above it. Order decides, since clocks differ."""
+    """Return the comments since the run began, each with the last question above it.
+
+    Their order decides, since the tracker's clock may differ from ours.
+    """
     comments = await project.tracker.comments(row.ticket)
     notices = await worker.outbox.keys_of(comments)
     fetched = await worker.db.first(select(RunRow.comments_at_start).where(RunRow.id == row.id))
     if fetched is None:
         fetched = len(comments)
-    has_begun, asked, found = False, 0, {}
+    has_begun = False
+    asked = 0
+    found = {}
     for place, comment in enumerate(comments):
         if notices.get(comment.id, "").startswith(f"run:{row.id}:"):
-            has_begun, asked = True, question_in(notices[comment.id]) or asked
+            has_begun = True
+            asked = question_in(notices[comment.id]) or asked
         elif has_begun or place >= fetched:
             found[comment] = asked
     return found
 
 
-async def _unheard(worker: Worker, place: str, comments: Sequence[Comment]) -> dict[str, Comment]:
-    """By key. A marked comment is a notice, if not ours then another installation's, and never steers."""
+async def _new_comments(worker: Worker, place: str, comments: Sequence[Comment]) -> dict[str, Comment]:
+    """Return the new comments, by key. A marked one is ours or another installation's, and never steers."""
     keyed = {f"{place} {each.id}": each for each in comments if each.body.strip() and not each.mark}
     return await only_unhandled(worker.db, keyed)
 
 
-async def _speakers(project: Project, service: Tracker | CodeHost, comments: Sequence[Comment]) -> dict[str, Person]:
-    """By comment id, who wrote each comment that may steer. A program's may only be a command."""
+async def _allowed_authors(
+    project: Project, service: Tracker | CodeHost, comments: Sequence[Comment]
+) -> dict[str, Person]:
+    """Return who wrote each comment that may steer, by the comment's id. A program may only give commands."""
     meant = [each for each in comments if parse_run_command(each.body)[0] or not _is_automatic(each)]
     people = {author: await project.allowed(service, author) for author in {each.author for each in meant}}
-    return {each.id: person for each in meant if (person := people[each.author])}
+    allowed = {author: person for author, person in people.items() if person}
+    return {each.id: allowed[each.author] for each in meant if each.author in allowed}
 
 
 def _is_automatic(comment: Comment) -> bool:
@@ -117,7 +132,7 @@ def _is_automatic(comment: Comment) -> bool:
 async def _tell(
     worker: Worker, tx: Transaction, project: Project, run: int, text: str, by: Person, about: int | None
 ) -> str | None:
-    """Why the words did nothing, if their writer should know."""
+    """Pass the words to the run. Return why they did nothing, if their writer should know."""
     status = (await tx.get_one(RunRow, run)).status
     if is_pleasantry(text) and status != RunStatus.AWAITING_ANSWER:
         return status_text.HOW_TO_ANSWER[Wait.APPROVAL] if status == RunStatus.AWAITING_APPROVAL else None
@@ -129,5 +144,7 @@ async def _tell(
 
 
 async def _reply(worker: Worker, service: Tracker | CodeHost, id: str, refusals: dict[str, str | None]) -> None:
-    for text, key in {text: key for key, text in refusals.items() if text}.items():
+    """Post each distinct refusal once, however many comments met with it."""
+    keys = {text: key for key, text in refusals.items() if text}
+    for text, key in keys.items():
         await comment_once(worker.outbox, key, service, id, text)

@@ -33,18 +33,20 @@ log = logging.getLogger(__name__)
 
 
 async def backlog_end(db: Database, project: Project) -> float:
-    """The tracker's time up to which nothing is acted on, as triggers were not on yet. 0 while they are off."""
+    """Return the tracker's time when triggers came on, or 0 while they are off. Nothing older is acted on."""
     return await position_of(db, _key("backlog", project))
 
 
 class Polling:
     def __init__(self, worker: Worker, projects: Mapping[str, Project]) -> None:
-        self._worker, self._db, self._projects = worker, worker.db, projects
+        self._worker = worker
+        self._db = worker.db
+        self._projects = projects
         self.job = coalesced_job(worker, POLL_JOB, self._poll)
         self._is_on = False
 
     async def switch_on(self) -> None:
-        """At a server's start. What happened before a project had triggers stays where it is."""
+        """Begin to poll, as a server starts. What happened before a project had triggers stays where it is."""
         self._is_on = True
         for project in self._projects.values():
             await self._mark_backlog(project)
@@ -56,7 +58,8 @@ class Polling:
 
     async def _mark_backlog(self, project: Project) -> None:
         end = await backlog_end(self._db, project) if project.settings.has_triggers else 0
-        if is_new := project.settings.has_triggers and not end:
+        is_new = project.settings.has_triggers and not end
+        if is_new:
             end = await _latest_change(project)
         async with self._db.transaction() as tx:
             await move_cursor(tx, _key("backlog", project), end)
@@ -72,19 +75,23 @@ class Polling:
                 await self._worker.enqueue(tx, POLL_JOB, project.name)
         only = [] if self._is_on else [RunRow.lane == self._worker.lane]
         waiting = service.waiting_slices(project).where(*only)
-        key, pause = _key(f"prerequisites {self._worker.lane}", project), min(interval, RECHECK_SECONDS)
+        key = _key(f"prerequisites {self._worker.lane}", project)
+        pause = min(interval, RECHECK_SECONDS)
         if await self._db.first(waiting.limit(1)) and await self._is_due(key, pause):
             async with self._db.transaction() as tx:
                 await service.recheck_prerequisites(self._worker, tx, project, *only)
 
     async def _is_due(self, key: str, seconds: float) -> bool:
-        """True for only one of the workers that ask."""
-        if time.time() - (last := await position_of(self._db, key)) < seconds:
+        """Return whether the interval has passed. Of the workers that ask, only one is told that it has."""
+        last = await position_of(self._db, key)
+        if time.time() - last < seconds:
             return False
         async with self._db.transaction() as tx:
-            if is_ours := (row := await locked_cursor(tx, key)).position == last:
-                row.position = time.time()
-        return is_ours
+            cursor = await locked_cursor(tx, key)
+            if cursor.position != last:
+                return False
+            cursor.position = time.time()
+        return True
 
     async def _poll(self, name: str) -> None:
         if name not in self._projects:  # it was renamed or removed while this job waited
@@ -107,25 +114,25 @@ class Polling:
                 newest.position = min(max(newest.position, changed[0].updated.timestamp()), time.time())
 
     async def _changed(self, project: Project) -> list[Ticket]:
-        end, seen_key = await backlog_end(self._db, project), _key("seen", project)
+        end = await backlog_end(self._db, project)
         if not end:
             return []
         end -= project.tracker.quiet_seconds  # the backlog's last tickets may have got a quiet comment since
         since = max(end, await position_of(self._db, _key("newest", project)) - _INDEX_LAG_SECONDS)
         recent = await project.tracker.search(Query(updated_since=datetime.fromtimestamp(since, UTC), only_open=False))
-        seen = await positions_of(self._db, (f"{seen_key} {ticket.id}" for ticket in recent))
+        seen = await positions_of(self._db, (_seen_key(project, ticket) for ticket in recent))
         quiet = await positions_of(self._db, (_quiet_key(project, ticket) for ticket in recent))
         return [
             each
             for each in recent
-            if each.updated.timestamp() > max(end, seen.get(f"{seen_key} {each.id}", 0))
+            if each.updated.timestamp() > max(end, seen.get(_seen_key(project, each), 0))
             or quiet.get(_quiet_key(project, each))
         ]
 
 
 async def _note_reading(tx: Transaction, project: Project, ticket: Ticket) -> None:
     """While a comment may not count as an update, each poll reads the ticket, and so does the first one after that."""
-    seen = await locked_cursor(tx, f"{_key('seen', project)} {ticket.id}")
+    seen = await locked_cursor(tx, _seen_key(project, ticket))
     if project.tracker.quiet_seconds:
         quiet_since = await locked_cursor(tx, _quiet_key(project, ticket))
         if ticket.updated.timestamp() > seen.position:
@@ -133,6 +140,10 @@ async def _note_reading(tx: Transaction, project: Project, ticket: Ticket) -> No
         elif time.time() - quiet_since.position > project.tracker.quiet_seconds:
             quiet_since.position = 0
     seen.position = ticket.updated.timestamp()
+
+
+def _seen_key(project: Project, ticket: Ticket) -> str:
+    return f"{_key('seen', project)} {ticket.id}"
 
 
 def _quiet_key(project: Project, ticket: Ticket) -> str:

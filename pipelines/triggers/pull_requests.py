@@ -1,4 +1,4 @@
-"""What happens to a run's pull request: review comments and red CI send it back to work, and a merge settles it."""
+"""Follows a run's pull request: review comments and red CI send it back to work, and a merge settles it."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -29,21 +29,23 @@ PULL_JOB = JobName("read-pull-request", Queue.BACKGROUND)
 
 
 async def refresh_pull(worker: Worker, tx: Transaction, project: Project, repo: str, pulls: Sequence[str]) -> None:
+    if not pulls:
+        return
     unsettled = runs_of(project).where(RunRow.status != RunStatus.CLOSED)
-    for row in (await tx.scalars(unsettled)).all() if pulls else ():
-        state = state_of(row)
-        if state.work.repo == repo and state.work.delivery.pull and state.work.delivery.pull.id in pulls:
+    for row in (await tx.scalars(unsettled)).all():
+        work = state_of(row).work
+        if work.repo == repo and work.delivery.pull and work.delivery.pull.id in pulls:
             await worker.enqueue(tx, PULL_JOB, row.id)
 
 
 async def refresh_pulls_in_turn(worker: Worker, tx: Transaction, project: Project, count: int) -> None:
-    """A few at each poll, so that many open pull requests do not use up a rate limit."""
-    runs, last = await _in_review(tx, project), await locked_cursor(tx, f"poked:{project.name}")
+    """Have a few pull requests read at each poll, so that many open ones do not use up a rate limit."""
+    runs = await _in_review(tx, project)
+    last = await locked_cursor(tx, f"poked:{project.name}")
     # These are read all at once, before anything new is written on them.
     old = set(await tx.scalars(select(RunRow.id).where(RunRow.is_pull_in_backlog)))
-    for run in sorted(runs, key=lambda run: (run not in old, run <= last.position, run))[
-        : count + len(old & set(runs))
-    ]:
+    in_turn = sorted(runs, key=lambda run: (run not in old, run <= last.position, run))
+    for run in in_turn[: count + len(old & set(runs))]:
         await worker.enqueue(tx, PULL_JOB, run)
         last.position = run
 
@@ -61,12 +63,15 @@ async def _in_review(tx: Transaction, project: Project) -> Sequence[int]:
 
 class FollowUps:
     def __init__(self, worker: Worker, projects: Mapping[str, Project]) -> None:
-        self._worker, self._db, self._projects = worker, worker.db, projects
+        self._worker = worker
+        self._db = worker.db
+        self._projects = projects
         self.job = coalesced_job(worker, PULL_JOB, self._read)
 
     async def _read(self, key: str) -> None:
         row = await self._db.get(RunRow, int(key))
-        project, state = project_of(row, self._projects), state_of(row)
+        project = project_of(row, self._projects)
+        state = state_of(row)
         repo = project.repos.get(state.work.repo)
         pull = await target.pull_of(repo, state) if repo else None
         if repo is None or pull is None or pull.state is not PullState.OPEN:
@@ -74,20 +79,18 @@ class FollowUps:
             return
         is_old = row.is_pull_in_backlog
         await process_review_comments(self._worker, project, row, repo, pull.id, is_heeded=not is_old)
+        delivery = state.work.delivery
+        is_head_ours = delivery.pull is not None and delivery.pull.head == pull.head
         if is_old:
             async with self._db.transaction() as tx:
                 await mark_handled(tx, f"ci:{row.id} {pull.head}")
                 await tx.execute(update(RunRow).where(RunRow.id == row.id).values(is_pull_in_backlog=False))
-        elif (
-            state.work.delivery.delivered_as is Outcome.SUCCESS
-            and state.work.delivery.pull
-            and state.work.delivery.pull.head == pull.head
-        ):
-            await self._hear_ci(project, repo, row, pull)
+        elif is_head_ours and delivery.delivered_as is Outcome.SUCCESS:
+            await self._follow_up_ci(project, repo, row, pull)
 
     async def _settle(self, project: Project, row: RunRow, fate: PullState) -> None:
-        is_merged = fate is PullState.MERGED
-        if is_merged and (pull := state_of(row).work.delivery.pull):
+        pull = state_of(row).work.delivery.pull
+        if pull and fate is PullState.MERGED:
             await report_merge(self._worker, project, row, pull)
         async with self._db.transaction() as tx:
             row = await tx.get_one(RunRow, row.id, with_for_update=True)
@@ -97,12 +100,14 @@ class FollowUps:
                 await service.stop(self._worker, tx, project, row, f"Its pull request was {fate}.")
             await service.recheck_prerequisites(self._worker, tx, project)
 
-    async def _hear_ci(self, project: Project, repo: Repo, row: RunRow, pull: PullRequest) -> None:
-        """One follow-up for each red commit of ours, up to the limit."""
-        limit, handled = project.settings.ci_follow_ups, f"ci:{row.id} {pull.head}"
+    async def _follow_up_ci(self, project: Project, repo: Repo, row: RunRow, pull: PullRequest) -> None:
+        """Start one follow-up for each red commit of ours, up to the limit."""
+        limit = project.settings.ci_follow_ups
+        handled = f"ci:{row.id} {pull.head}"
         if not limit or await is_handled(self._db, handled):
             return
-        if not (failed := await repo.host.failed_checks(pull)):
+        failed = await repo.host.failed_checks(pull)
+        if not failed:
             return
         report = clip("\n".join(f"- {check.name}: {clip(check.summary, 3000) or 'failed'}" for check in failed), 10_000)
         text = f"The pull request's CI is red. Fix it if your change is the cause.\n\n{wrap_untrusted(report, 'ci')}"
@@ -111,11 +116,10 @@ class FollowUps:
             notice = f"CI is red, and run {row.id} has reached `ci_follow_ups` ({limit}). Say what to change."
             await comment_once(self._worker.outbox, f"ci:{row.id} limit", repo.host, pull.id, notice)
         async with self._db.transaction() as tx:
-            if (await tx.get_one(RunRow, row.id, with_for_update=True)).status in AWAITING_PERSON:
+            row = await tx.get_one(RunRow, row.id, with_for_update=True)
+            if row.status in AWAITING_PERSON:
                 return  # that question is for a person
             if await mark_handled(tx, handled) and not is_spent:
-                await tx.execute(
-                    update(RunRow).where(RunRow.id == row.id).values(ci_follow_ups=RunRow.ci_follow_ups + 1)
-                )
+                row.ci_follow_ups += 1
                 with suppress(Refused):  # a later run has the ticket
                     await service.send_message(self._worker, tx, row.id, text, None)

@@ -25,13 +25,16 @@ from trackers.writing import comment_once
 
 class Triggers:
     def __init__(self, worker: Worker, projects: Mapping[str, Project]) -> None:
-        self._worker, self._db, self._projects = worker, worker.db, projects
+        self._worker = worker
+        self._db = worker.db
+        self._projects = projects
         self.job = coalesced_job(worker, READ_JOB, self._read_ticket)
 
     async def on_webhook(self, project: Project, delivery: Delivery) -> None:
-        """Refused unless the tracker or one of the code hosts finds it authentic."""
+        """Have what a delivery names read, or refuse it unless the tracker or a code host finds it authentic."""
         assert project.settings.webhook_secret
-        secret, refusals = project.settings.webhook_secret.get_secret_value(), []
+        secret = project.settings.webhook_secret.get_secret_value()
+        refusals = []
         found: list[list[str]] = []
         for read in (project.tracker.tickets_in, *(repo.host.pulls_in for repo in project.repos.values())):
             try:
@@ -52,12 +55,14 @@ class Triggers:
         id, _, name = key.partition(" ")
         if name not in self._projects:  # it was renamed or removed while this job waited
             return
-        project, backlog = self._projects[name], await backlog_end(self._db, self._projects[name])
+        project = self._projects[name]
+        backlog = await backlog_end(self._db, project)
         try:
             ticket = await project.tracker.read(id)
         except NotFound:
             return
-        if row := await self._db.first(runs_of(project, id).limit(1)):
+        row = await self._db.first(runs_of(project, id).limit(1))
+        if row:
             await self._follow(project_of(row, self._projects), row, ticket, backlog)
         if ticket.is_open and backlog:
             await self._start_if_asked(project, ticket, backlog)
@@ -91,21 +96,23 @@ class Triggers:
             return
         starts: list[tuple[Ticket, str, Person]] = []
         for key, change in unhandled.items():
-            if person := await self._asker(project, ticket, change, changes):
+            person = await self._requester(project, ticket, change, changes)
+            if person:
                 try:
                     starts = [(*each, person) for each in await self._work_for(project, ticket, change)]
                 except Refused as refusal:
                     await comment_once(self._worker.outbox, key, project.tracker, ticket.id, str(refusal))
                 break
         async with self._db.transaction() as tx:
-            if all([await mark_handled(tx, key) for key in unhandled]):
+            are_new = [await mark_handled(tx, key) for key in unhandled]
+            if all(are_new):
                 for each, pipeline, person in starts:
                     await service.start(self._worker, tx, project, each, pipeline, person)
 
-    async def _asker(
+    async def _requester(
         self, project: Project, ticket: Ticket, change: Change, changes: Sequence[Change]
     ) -> Person | None:
-        """Who asks for a run by this change, unless they may not or a run has answered it already."""
+        """Return who asks for a run by this change, unless they may not or a run has answered it already."""
         run = await self._db.first(runs_of(project, ticket.id).limit(1))
         first = next(each for each in changes if (each.action, each.value) == (change.action, change.value))
         if change == first and change.actor.id == ticket.author.id and await self._worker.outbox.keys_of([ticket]):
@@ -117,7 +124,7 @@ class Triggers:
         return await project.allowed(project.tracker, change.actor)
 
     async def _work_for(self, project: Project, ticket: Ticket, change: Change) -> list[tuple[Ticket, str]]:
-        """Tickets and their pipelines. Work that is done is not paid for again."""
+        """Return the tickets to run, each with its pipeline. Work that is done is not paid for again."""
         by_label = pipeline_for_label(project, change.value) if change.action is Action.LABELLED else None
         run = await service.done_run(self._db, project, ticket.id)
         if run and await comments.is_listening(project, run):

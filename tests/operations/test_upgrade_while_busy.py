@@ -126,7 +126,8 @@ async def test_the_open_pull_request_is_followed_to_its_merge_which_frees_the_sl
 
 
 async def test_each_kind_of_fact_keeps_its_value_in_its_new_place():
-    counters = {"phases:t": 7, "runs:r": 8, "tickets:t": 9, "asked:poll shop": 3, "done:poll shop": 2}
+    counters = {"phases:t": 7, "runs:r": 8, "tickets:t": 9}
+    obsolete = {"asked:poll shop": 3, "done:poll shop": 2}
     cursors = {
         "backlog:shop t": 1798986740.25,
         "poll:shop t": 1.5,
@@ -137,7 +138,7 @@ async def test_each_kind_of_fact_keeps_its_value_in_its_new_place():
     }
     handled = {"comment:t 2 10": 1, "review:r 4 line-11": 2, "change:t 2 12": 1, "reviewers:r 4": 1, "ci:1 154b": 1}
     of_runs = {"closed:1": 1, "closed:2": 0, "fetched:1": 5, "fetched:2": 0, "old-pull:1": 0, "old-pull:2": 1}
-    facts = counters | cursors | handled | of_runs | {"ci:1": 2}
+    facts = counters | cursors | handled | of_runs | obsolete | {"ci:1": 2}
     values = ", ".join(f"('{key}', {value})" for key, value in facts.items())
     restore((SCHEMAS / "0001-busy.sql").read_text() + f"DELETE FROM facts; INSERT INTO facts VALUES {values};", "0001")
 
