@@ -11,7 +11,7 @@ from pipelines.runs.outcomes import Outcome, Question
 
 @dataclass(frozen=True)
 class Continue:
-    """On to the next step."""
+    """The run goes on to the next step."""
 
 
 @dataclass(frozen=True)
@@ -21,25 +21,28 @@ class Again:
 
 @dataclass(frozen=True)
 class Back:
+    """The run returns to the step of this name."""
+
     to: str
 
 
 @dataclass(frozen=True)
 class Park:
-    """Wait for a person, holding nothing. The step starts again when they have spoken."""
+    """The run waits for a person, holding nothing. The step starts again when they have spoken."""
 
     question: Question
 
 
 @dataclass(frozen=True)
 class End:
-    """The run ends so. Work that it has done is first delivered as a draft."""
+    """The run ends with this outcome. Work that it has done is first delivered as a draft."""
 
     outcome: Outcome
     why: str = ""
     resume_at: str | None = None
-    """Default: this step."""
+    """The step that `retry` goes on from. By default it is this one."""
     account: str | None = None
+    """The money cap that was reached, if one was."""
 
 
 StepResult = Continue | Again | Back | Park | End

@@ -30,10 +30,13 @@ def pipeline_for_label(project: Project, label: str) -> str | None:
 
 
 def pipeline_for(project: Project, ticket: Ticket) -> str:
-    """For a start that names none: by the ticket's spec, or else its labels."""
+    """Choose the pipeline for a start that names none: by the ticket's spec, or else by its labels."""
     if ticket_fields.readable_spec(ticket):
         return PHASE_EXECUTION.name
-    by_label = (pipeline_for_label(project, label) for label in ticket.labels)
-    return next(
-        filter(None, by_label), ADD_FEATURE.name if ticket_fields.has_label(ticket, "feature") else FIX_BUG.name
-    )
+    for label in ticket.labels:
+        pipeline = pipeline_for_label(project, label)
+        if pipeline:
+            return pipeline
+    if ticket_fields.has_label(ticket, "feature"):
+        return ADD_FEATURE.name
+    return FIX_BUG.name

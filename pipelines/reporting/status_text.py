@@ -1,4 +1,4 @@
-"""A run in words, the same for a thread, a ticket and the terminal."""
+"""Puts a run into words, which are the same for a thread, a ticket and the terminal."""
 
 from agent.budget import costs
 from core.markdown import code, link, literal
@@ -36,11 +36,13 @@ _LABELS = {step.name: step.label for pipeline in PIPELINES.values() for step in 
 
 
 def standing(row: RunRow, state: RunState) -> str:
+    """Say in a few words where the run stands, such as "waiting for approval"."""
     if row.status in ENDED:
-        how = (
-            "merged" if state.work.delivery.pull and state.work.delivery.pull.state is PullState.MERGED else "finished"
-        )
-        return f"{how} ({state.position.ending.outcome})" if state.position.ending else how
+        pull = state.work.delivery.pull
+        how = "merged" if pull and pull.state is PullState.MERGED else "finished"
+        if state.position.ending:
+            return f"{how} ({state.position.ending.outcome})"
+        return how
     if row.status in _STANDINGS:
         return _STANDINGS[row.status]
     return doing(state.position.step)
@@ -62,7 +64,7 @@ def how_to_answer(question: Question, settings: ProjectSettings, instead: str = 
 
 
 def by_command(run: int, wait: Wait) -> str:
-    """How to answer where no reply is read."""
+    """Say how to answer where no reply is read."""
     return _BY_COMMAND[wait].format(run)
 
 
@@ -73,7 +75,8 @@ async def cost(reader: Transaction, row: RunRow) -> str:
 async def progress(
     reader: Transaction, row: RunRow, state: RunState, steps: list[str], *, is_public: bool = False
 ) -> str:
-    ticket, number = link(reference(row.ticket), state.ticket.url), steps.index(state.position.step) + 1
+    ticket = link(reference(row.ticket), state.ticket.url)
+    number = steps.index(state.position.step) + 1
     heading = f"**Run {row.id}** ({state.request.pipeline}) for {ticket}"
     if not is_public:
         heading += f", started by {literal(state.request.requester)}"
@@ -91,7 +94,6 @@ async def ending(reader: Transaction, row: RunRow, state: RunState, settings: Pr
         "cost": await cost(reader, row),
         "more": settings.agent.budget.usd_per_run if settings else 0,
     }
-    text, public_text = (
-        render("pipelines/reporting/templates/ending.md", **values, is_public=each) for each in (False, True)
-    )
+    text = render("pipelines/reporting/templates/ending.md", **values, is_public=False)
+    public_text = render("pipelines/reporting/templates/ending.md", **values, is_public=True)
     return Event(kind=EventKind.ENDED, text=text, public_text=public_text, ending=state.position.ending)

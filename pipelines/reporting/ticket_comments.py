@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 def question_in(key: str) -> int | None:
-    """The number of the question that we posted under this outbox key, if it was one."""
+    """Return the number of the question that we posted under this outbox key, if it was one."""
     found = re.fullmatch(r"run:\d+:(\d+):question", key)
     return int(found[1]) if found else None
 
@@ -42,7 +42,7 @@ async def report_merge(worker: Worker, project: Project, row: RunRow, pull: Pull
 
 
 async def _close_ticket(worker: Worker, project: Project, row: RunRow) -> bool:
-    """Whether the tracker allowed it. If not, the ticket says why."""
+    """Close the ticket, and return whether the tracker allowed it. If not, the ticket says why."""
     try:
         await project.tracker.close(row.ticket, project.settings.done_status)
     except Refused as refusal:
@@ -57,11 +57,14 @@ async def _close_ticket(worker: Worker, project: Project, row: RunRow) -> bool:
 
 class TicketReports:
     def __init__(self, worker: Worker, projects: Mapping[str, Project]) -> None:
-        self._worker, self._db, self._projects = worker, worker.db, projects
+        self._worker = worker
+        self._db = worker.db
+        self._projects = projects
         self.job = Job(TICKET_JOB, self._work)
 
     async def _work(self, key: str) -> Progress:
-        run, ticket = int(key.partition(" ")[0]), key.partition(" ")[2]
+        number, _, ticket = key.partition(" ")
+        run = int(number)
         status = None
         while news := await events.undelivered(self._db, TICKET_JOB, run, ticket):
             row = await self._db.get(RunRow, run)
@@ -74,17 +77,21 @@ class TicketReports:
                 if event.kind is EventKind.ENDED:
                     with _tolerated(row, ThreadsmithError):
                         await self._answer_review(project, row, event)
-            if (wanted := _status_for(project, row)) != status or row.status in ENDED:
+            wanted = _status_for(project, row)
+            if wanted != status or row.status in ENDED:
+                status = wanted
                 with _tolerated(row, ThreadsmithError):  # even an outage here must not hold up the next report
-                    await self._follow_with(project, row, status := wanted)
+                    await self._update_ticket(project, row, status)
             async with self._db.transaction() as tx:
                 await events.advance_cursor(tx, TICKET_JOB, run, ticket, news[-1].number)
             yield
             await events.until_news(self._worker, run, news[-1].number, EDIT_SECONDS)
 
     async def _show_progress(self, project: Project, row: RunRow) -> None:
-        state, key = state_of(row), f"run:{row.id}:progress"
-        steps, is_public = PIPELINES[state.request.pipeline].names, await project.must_hide_details()
+        state = state_of(row)
+        key = f"run:{row.id}:progress"
+        steps = PIPELINES[state.request.pipeline].names
+        is_public = await project.must_hide_details()
         async with self._db.reading() as reader:
             text = await status_text.progress(reader, row, state, steps, is_public=is_public)
             posted = await reader.get(OutboxRow, key)
@@ -95,60 +102,61 @@ class TicketReports:
     async def _announce(self, project: Project, row: RunRow, event: Event) -> None:
         key = f"run:{row.id}:{event.number}"
         if event.question:
-            key, (text, public_text) = f"{key}:question", _asking(project, row, event.question)
+            key += ":question"
+            text, public_text = _asking(project, row, event.question)
         elif event.kind is EventKind.CHECKS_FAILED:
-            text, public_text = f"{event.text}\n\nThe coder is working on it.", ""
+            text = f"{event.text}\n\nThe coder is working on it."
+            public_text = ""
         elif event.kind is EventKind.ENDED:
-            text, public_text = event.text, event.public_text
+            text = event.text
+            public_text = event.public_text
         else:
             return
-        if body := public_text if await project.must_hide_details() else text:
+        body = public_text if await project.must_hide_details() else text
+        if body:
             await comment_once(self._worker.outbox, key, project.tracker, row.ticket, body)
 
     async def _answer_review(self, project: Project, row: RunRow, event: Event) -> None:
         """A reviewer watches the pull request, so a follow-up ends there too if the last word there is not ours."""
         state = state_of(row)
-        if not (
-            state.work.delivery.pull
-            and state.inbox.remarks
-            and event.ending
-            and (repo := project.repos.get(state.work.repo))
-        ):
+        pull = state.work.delivery.pull
+        repo = project.repos.get(state.work.repo)
+        if not (pull and repo and state.inbox.remarks and event.ending):
             return
-        comments = await repo.host.comments(state.work.delivery.pull.id)
+        comments = await repo.host.comments(pull.id)
         if comments and not comments[-1].mark:
             # These give the coder's answer, as the description does. Any other ending may quote a private ticket.
             outcome = event.ending.outcome
             is_answer = outcome.has_finished_change or outcome in (Outcome.NO_CHANGE, Outcome.BLOCKED)
             text = event.text if is_answer else event.public_text
-            await comment_once(
-                self._worker.outbox, f"review:{row.id}:{event.number}", repo.host, state.work.delivery.pull.id, text
-            )
+            await comment_once(self._worker.outbox, f"review:{row.id}:{event.number}", repo.host, pull.id, text)
 
-    async def _follow_with(self, project: Project, row: RunRow, status: str | None) -> None:
+    async def _update_ticket(self, project: Project, row: RunRow, status: str | None) -> None:
+        """Close the ticket if the project closes it this early, and otherwise give it the status."""
         ending = None if row.status in LIVE else state_of(row).position.ending
         is_to_close = ending and ending.outcome is Outcome.SUCCESS and project.settings.close_ticket == "on_open"
-        if not (is_to_close and await _close_ticket(self._worker, project, row)) and status:
+        if is_to_close and await _close_ticket(self._worker, project, row):
+            return
+        if status:
             ticket = await project.tracker.read(row.ticket)
             if ticket.is_open and ticket.status.lower() != status.lower():  # a transition would reopen a closed one
                 await project.tracker.set_status(row.ticket, status)
 
 
 def _asking(project: Project, row: RunRow, question: Question) -> tuple[str, str]:
-    """The question in full, and for a public tracker."""
+    """Return the question in full, and as it is put on a public tracker."""
     unread = f"Replies here are not read. {status_text.by_command(row.id, question.kind)}"
     how = status_text.how_to_answer(question, project.settings, "" if project.settings.has_triggers else unread)
     hidden = f"This tracker is public, so read it in the thread or with `threadsmith runs show {row.id}`."
     is_about_the_ticket = not (state_of(row).work.repo or question.options)  # no code has been read yet
-    full, public_text = (
-        f"**{status_text.heading(row, question)}**\n\n{body.strip()}\n\n{how}"
-        for body in (question.in_full, question.text if is_about_the_ticket else hidden)
-    )
-    return full, public_text
+    public_body = question.text if is_about_the_ticket else hidden
+    heading = f"**{status_text.heading(row, question)}**"
+    return f"{heading}\n\n{question.in_full}\n\n{how}", f"{heading}\n\n{public_body.strip()}\n\n{how}"
 
 
 def _status_for(project: Project, row: RunRow) -> str | None:
-    settings, state = project.settings, state_of(row)
+    settings = project.settings
+    state = state_of(row)
     if row.status in ENDED and state.work_outcome:
         return settings.in_review_status if state.work_outcome.has_finished_change else settings.stopped_status
     if row.status == RunStatus.AWAITING_ANSWER:
@@ -159,7 +167,7 @@ def _status_for(project: Project, row: RunRow) -> str | None:
 
 @contextmanager
 def _tolerated(row: RunRow, failure: type[ThreadsmithError]) -> Iterator[None]:
-    """One report that the tracker will not take costs neither the run nor the other reports."""
+    """Log a report that the tracker will not take, so that it costs neither the run nor the other reports."""
     try:
         yield
     except failure as error:

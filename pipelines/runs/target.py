@@ -16,16 +16,13 @@ from trackers.code_host import PullRequest, PullState
 def branch_of(repo: Repo, state: RunState) -> str:
     """Return the stored target or, if there is none or it is gone, the likeliest branch. Needs a fetched mirror."""
     mirror = repo.mirror
-    if state.work.branch.target_branch and mirror.tip(state.work.branch.target_branch):
-        return state.work.branch.target_branch
-    if mirror.is_local and state.work.branch.base:
+    branch = state.work.branch
+    if branch.target_branch and mirror.tip(branch.target_branch):
+        return branch.target_branch
+    if mirror.is_local and branch.base:
         for name in (mirror.base_branch, *mirror.branches()):
             tip = mirror.tip(name)
-            if (
-                tip
-                and name not in (state.work.branch.name, "HEAD")
-                and contains(mirror.at(tip), state.work.branch.base)
-            ):
+            if tip and name not in (branch.name, "HEAD") and contains(mirror.at(tip), branch.base):
                 return name
     return mirror.base_branch
 

@@ -1,6 +1,8 @@
-"""Whether the phases that a slice requires are merged."""
+"""Finds out whether the phases that a slice requires are merged."""
 
 import re
+
+from sqlalchemy import ColumnElement
 
 from core.markdown import code, link
 from core.store.tables import RunRow
@@ -16,7 +18,7 @@ from trackers.code_host import PullState
 
 
 async def unmet(run: RunContext) -> list[str]:
-    """A line for each prerequisite that is not merged, saying where it stands."""
+    """Return a line for each prerequisite that is not merged, saying where it stands."""
     spec = run.spec
     if spec is None or run.state.ticket.waived or not spec.prerequisites:
         return []
@@ -25,23 +27,28 @@ async def unmet(run: RunContext) -> list[str]:
     if not all(map(run.state.ticket.prerequisites.get, open_phases)):
         filed = {spec.phase: ticket.id for ticket, spec in reversed(await ticket_fields.phases(run.project.tracker))}
         run.state.ticket.prerequisites = {phase: filed.get(phase) for phase in open_phases}
-    standings = {phase: await _standing(run, run.state.ticket.prerequisites[phase]) for phase in open_phases}
-    return [f"{code(phase)}: {standing}" for phase, standing in standings.items() if standing]
+    reasons = {phase: await _why_unmerged(run, run.state.ticket.prerequisites[phase]) for phase in open_phases}
+    return [f"{code(phase)}: {reason}" for phase, reason in reasons.items() if reason]
 
 
 async def _merged_work(run: RunContext, repo: Repo) -> Source:
     """Return the base branch or, where a run's own work is what is checked out, that run's target."""
-    latest, name = await repo.mirror.latest(), repo.mirror.base_branch
-    if repo.mirror.is_local:
-        mentions = RunRow.state.contains(latest.commit) | RunRow.state.contains(f'"branch":"{name}"')
-        for state in map(state_of, await run.db.all(runs_of(run.project).where(mentions))):
-            if (
-                state.work.delivery.pull
-                and state.work.repo == repo.name
-                and (state.work.branch.name == name or state.work.branch.tip == latest.commit)
-            ):
-                return await target.source_of(repo, state)
+    latest = await repo.mirror.latest()
+    if not repo.mirror.is_local:
+        return latest
+    name = repo.mirror.base_branch
+    candidates = await run.db.all(runs_of(run.project).where(may_be_on(name, latest.commit)))
+    for state in map(state_of, candidates):
+        work = state.work
+        is_checked_out = work.branch.name == name or work.branch.tip == latest.commit
+        if work.delivery.pull and work.repo == repo.name and is_checked_out:
+            return await target.source_of(repo, state)
     return latest
+
+
+def may_be_on(branch: str, commit: str) -> ColumnElement[bool]:
+    """Select the runs whose state mentions the branch or the commit, which spares parsing all the others."""
+    return RunRow.state.contains(commit) | RunRow.state.contains(f'"name":"{branch}"')
 
 
 def _is_done(phase: str, source: Source) -> bool:
@@ -54,21 +61,25 @@ def _is_done(phase: str, source: Source) -> bool:
     return any(id in ([], [phase]) for id in ids)
 
 
-async def _standing(run: RunContext, id: str | None) -> str | None:
-    """None once it is merged."""
+async def _why_unmerged(run: RunContext, id: str | None) -> str | None:
+    """Say where the work on a required ticket stands, or return None if it is merged."""
     if id is None:
         return "no ticket and no `phases/done` file has this id"
     row = await run.db.first(runs_of(run.project, id))
-    state = state_of(row) if row else None
-    if state and state.work.delivery.pull and (repo := run.project.repos.get(state.work.repo)):
-        pull = await target.pull_of(repo, state)
-        if (pull and pull.state is PullState.MERGED) or await target.holds(repo, state, state.work.branch.tip):
-            return None
-        if pull is None or pull.state is PullState.CLOSED:
-            return f"the work on {link(ticket_fields.reference(id), state.ticket.url)} was closed without being merged"
-    if state and row and (row.status in LIVE or state.work.delivery.pull):
-        return f"{link(ticket_fields.reference(id), state.ticket.url)} is not merged yet"
+    if row:
+        state = state_of(row)
+        name = link(ticket_fields.reference(id), state.ticket.url)
+        repo = run.project.repos.get(state.work.repo)
+        if repo and state.work.delivery.pull:
+            pull = await target.pull_of(repo, state)
+            if (pull and pull.state is PullState.MERGED) or await target.holds(repo, state, state.work.branch.tip):
+                return None
+            if pull is None or pull.state is PullState.CLOSED:
+                return f"the work on {name} was closed without being merged"
+        if row.status in LIVE or state.work.delivery.pull:
+            return f"{name} is not merged yet"
     ticket = await run.project.tracker.read(id)
+    name = link(ticket_fields.reference(id), ticket.url)
     if ticket.is_open:
-        return f"{link(ticket_fields.reference(id), ticket.url)} is not merged yet, and no run is working on it"
-    return f"{link(ticket_fields.reference(id), ticket.url)} was closed with no merge I can see"
+        return f"{name} is not merged yet, and no run is working on it"
+    return f"{name} was closed with no merge I can see"

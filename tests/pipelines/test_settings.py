@@ -1,16 +1,12 @@
-"""What a project's settings do to a run, where no other test shows it, and how a pipeline is extended."""
+"""What a project's settings do to a run, where no other test shows it."""
 
 import asyncio
-from dataclasses import replace
 
 import pytest
 
 from chatbot.config import load_config
 from core.errors import ConfigError
-from pipelines.pipeline import Continue, step
-from pipelines.presets import FIX_BUG, PIPELINES
 from pipelines.project import repos_of
-from pipelines.runs.events import EventKind
 from pipelines.settings import ProjectSettings
 from tests.fakes.model import say
 from tests.pipelines.driver import BRANCH, outcome
@@ -74,18 +70,3 @@ async def test_a_clone_is_stopped_at_clone_timeout():
         (repo,) = repos_of(ProjectSettings(repos=[{"url": url}], sandbox={"clone_timeout": 0.05}))
         with pytest.raises(ConfigError, match=r"did not finish within 0\.05 s"):
             await repo.mirror.refresh()
-
-
-async def test_a_new_step_needs_only_its_place_in_a_pipeline(runs, monkeypatch):
-    @step("RemindOfTheChangelog", "minding the changelog")
-    async def remind_of_the_changelog(run):
-        run.state.inbox.note("planner", "Mind the changelog.")
-        return Continue()
-
-    steps = (*FIX_BUG.steps[:8], remind_of_the_changelog, *FIX_BUG.steps[8:])
-    monkeypatch.setitem(PIPELINES, "fix-bug", replace(FIX_BUG, steps=steps))
-
-    await runs.start(headless=False)
-
-    assert (await runs.told(EventKind.STEP))[8] == "RemindOfTheChangelog"
-    assert "Mind the changelog." in runs.world.asked("planner")[0].text

@@ -1,0 +1,78 @@
+"""How steps are declared, and what they share: notes for roles, and the stored ticket."""
+
+from dataclasses import replace
+
+import pytest
+from sqlalchemy import select
+
+from core.store.tables import ConversationRow, RunRow, TicketContextRow
+from pipelines.pipeline import Continue, Step, step
+from pipelines.presets import FIX_BUG, PIPELINES
+from pipelines.runs.events import EventKind
+from pipelines.runs.state import RunState
+from pipelines.steps.prerequisites import may_be_on
+
+
+@step("RemindOfChangelog", "minding the changelog")
+async def remind(run):
+    run.state.inbox.note("planner", "Mind the changelog.")
+    return Continue()
+
+
+def add_to_fix_bug(monkeypatch, new, *, before):
+    at = FIX_BUG.names.index(before)
+    monkeypatch.setitem(PIPELINES, "fix-bug", replace(FIX_BUG, steps=(*FIX_BUG.steps[:at], new, *FIX_BUG.steps[at:])))
+
+
+async def test_a_new_step_runs_under_its_declared_name(runs, monkeypatch):
+    add_to_fix_bug(monkeypatch, remind, before="GeneratePlan")
+
+    await runs.start(headless=False)
+
+    assert (await runs.told(EventKind.STEP))[8] == "RemindOfChangelog"
+
+
+async def test_a_note_waits_for_its_role_while_others_take_their_rounds(runs, monkeypatch):
+    add_to_fix_bug(monkeypatch, remind, before="AnalyzeCode")
+
+    await runs.start(headless=False)
+
+    readers = [role for role in ("scout", "triage", "planner") if "Mind the" in runs.world.asked(role)[0].text]
+    assert readers == ["planner"]
+
+
+def test_a_pipeline_refuses_two_steps_of_one_name():
+    with pytest.raises(ValueError, match="two steps named Test"):
+        replace(FIX_BUG, steps=(*FIX_BUG.steps, Step("Test", "testing again", remind.function)))
+
+
+async def test_the_ticket_is_stored_apart_from_the_conversations_and_without_our_token(runs):
+    token = runs.github.token
+
+    await runs.start(ticket=runs.ticket(f"A cart should take a discount. Try it with {token}"), headless=False)
+
+    (stored,) = await runs.app.db.all(select(TicketContextRow.parts))
+    assert "take a discount" in stored and token not in stored
+    assert sorted(await runs.app.db.all(select(ConversationRow.id))) == ["run:1:planner", "run:1:scout", "run:1:triage"]
+
+
+async def test_a_run_is_found_by_its_branch_after_a_person_has_committed_to_it(runs):
+    await runs.open()
+    db = runs.app.db
+    request = {"pipeline": "fix-bug", "requester": "Dana", "requester_id": "terminal:dana"}
+    async with db.transaction() as tx:
+        for ticket in "12":
+            work = {"branch": {"name": f"phase/{ticket}", "tip": "a" * 40}}
+            state = RunState(request=request, ticket={"title": "T", "url": ""}, position={"step": "Test"}, work=work)
+            tx.add(
+                RunRow(
+                    project="shop",
+                    tracker="local",
+                    ticket=ticket,
+                    lane="test",
+                    status="closed",
+                    state=state.model_dump_json(),
+                )
+            )
+
+    assert await db.all(select(RunRow.ticket).where(may_be_on("phase/2", "b" * 40))) == ["2"]
