@@ -24,7 +24,7 @@ _HITS_IN_CONTEXT = 5
 _HITS_PER_FILE = 20
 _HIT = re.compile(r"(.+?):(\d+):(.*)")
 _NOT_TEXT = re.compile(r"[\0-\x08\x0e-\x1a]")
-"""Files that a search leaves out: git takes a file for text if it starts with no NUL, as a PDF may."""
+"""Characters that show a match to be binary: git takes a file for text if it starts with no NUL, as a PDF may."""
 _CHOICE = re.compile(r"([^{]*)\{([^{}]*,[^{}]*)\}([^{]*(?:\{[^{]*)?)")
 """A glob's alternatives, as in {lib,test}/*.js. Two sets at most, since each multiplies the searches."""
 

@@ -12,7 +12,8 @@ import typer
 from chatbot.cli.options import ConfigOption, JsonOption, ProjectOption, RepoOption, print_json, say, sources
 from core.errors import ConfigError
 from core.home import home
-from sandbox.index.code_index import CodeIndex, Hit, Indexed
+from sandbox.index.code_index import CodeIndex, Indexed
+from sandbox.index.hits import Hit
 from sandbox.source import Source
 
 RevOption = Annotated[str | None, typer.Option("--rev", help="A commit, branch or tag. Default: the latest commit.")]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sandbox.index.hits import Hit
 from sandbox.source import Source
 
 if TYPE_CHECKING:
@@ -23,19 +24,6 @@ class Indexed:
     commits: int
     added: int
     """How many of those files and commits had to be read now."""
-
-
-@dataclass(frozen=True)
-class Line:
-    number: int
-    text: str
-
-
-@dataclass(frozen=True)
-class Hit:
-    path: str
-    score: float
-    lines: tuple[Line, ...]
 
 
 class CodeIndex:

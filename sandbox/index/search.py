@@ -2,7 +2,7 @@
 
 import re
 
-from sandbox.index.code_index import Hit, Line
+from sandbox.index.hits import Hit, Line
 from sandbox.index.query import Query
 from sandbox.index.ranking import rank, weigh
 from sandbox.index.segment import PASSAGE_LINES, Field, passage_of

@@ -125,7 +125,15 @@ def test_a_mixed_repository_checks_the_parts_that_were_touched(found):
     assert "npm" not in found(files, ["shop/a.py"]).setup
     assert found(files, ["web/style.css", "api/main.go"]).checks == (web, go)
     assert found(files, ["README.md"]).checks == (python, node)
-    assert found({"api/go.mod": ""}, ["README.md"]).checks == (go,)
+
+
+def test_a_file_that_no_part_owns_is_checked_by_every_part(found):
+    files = {"api/go.mod": ""}
+    (go,) = found(files).checks
+    assert found(files, ["README.md"]).checks == (go,)
+
+
+def test_make_checks_a_file_outside_the_nested_parts(found):
     bindings = {"Makefile": "test:", "core.c": "", "bindings/go.mod": ""}
     assert found(bindings, ["core.c"]).checks == ("make test",)
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandbox.index.code_index import Line
+from sandbox.index.hits import Line
 from sandbox.index.words import terms
 from sandbox.source import Source
 from tests.support import commit, git
