@@ -98,7 +98,7 @@ async def test_a_command_is_a_whole_first_line_from_a_writer_even_the_tokens_own
 
     await desk.say(id, "Please retry.", by="bot")
     assert await desk.waits() == [(id, "approval")]
-    assert any("Do not redo it all" in said for said in (await desk.state()).said)
+    assert any("Do not redo it all" in said for said in (await desk.state()).inbox.said)
 
 
 async def test_an_approval_counts_only_for_the_plan_above_it(desk, world):
@@ -146,7 +146,7 @@ async def test_a_public_tracker_of_private_code_shows_only_status_and_links(desk
         await desk.say(id, text)
         assert not any("Cost" in notice for notice in await desk.notices(id))  # the progress comment is rewritten
     shown = "\n".join(await desk.notices(id))
-    assert "only a title" in shown and "Plan for #1" in shown and (await desk.state()).pull.url in shown
+    assert "only a title" in shown and "Plan for #1" in shown and (await desk.state()).work.delivery.pull.url in shown
     assert not any(words in shown for words in ("cart", "sum(", "41 !=", "Add a discount", "unittest"))
     assert not any(words in shown for words in ("Cost", "$", "started by"))
 
@@ -184,7 +184,10 @@ async def test_complete_work_is_in_review_though_a_check_was_red_before_it(desk)
     await desk.serve(verify=["python3 -m unittest discover", "test -f never-there"])
     desk.world.cast.coder += [honest_work(), say("Done."), say("That check was red before.")]
     await desk.say(id := await desk.start(WORDS), "approve")
-    assert ((await desk.state()).ending.outcome, (await desk.ticket(id)).status) == ("no new failures", "In Review")
+    assert ((await desk.state()).position.ending.outcome, (await desk.ticket(id)).status) == (
+        "no new failures",
+        "In Review",
+    )
 
 
 async def test_a_missing_status_and_a_refused_edit_cost_neither_the_run_nor_a_report(desk, caplog):

@@ -50,7 +50,7 @@ async def test_a_review_is_one_follow_up_and_bots_strangers_and_praise_are_none(
 async def test_red_ci_is_followed_up_a_bounded_number_of_times(desk, world):
     await desk.serve("github", ci_follow_ups=1)
     _, pull = await desk.deliver_work()
-    branch = (await desk.state()).branch
+    branch = (await desk.state()).work.branch.name
     for _ in range(2):
         desk.script_an_edit()
         desk.fake.add_check_run(desk.fake.git.tip(branch), "lint", "failure", "Line too long")
@@ -66,16 +66,16 @@ async def test_red_ci_does_not_answer_a_question_that_was_put_to_a_person(desk, 
     id, pull = await desk.deliver_work()
     world.cast.coder.append(call("ask_human", question="Percent or amount?"))
     await desk.say(id, "Make it configurable")
-    desk.fake.add_check_run((await desk.state()).pull.head, "lint", "failure", "Line too long")
+    desk.fake.add_check_run((await desk.state()).work.delivery.pull.head, "lint", "failure", "Line too long")
     await desk.hook(pull, desk.code)
-    assert (await desk.state()).question.text == "Percent or amount?"
+    assert (await desk.state()).position.question.text == "Percent or amount?"
 
 
 async def test_what_was_on_a_pull_request_before_triggers_were_on_starts_nothing(desk, world):
     await desk.on("gitlab", close_ticket="on_merge")
     async with world.serving():
         id, pull = await desk.deliver_work()
-        head = (await desk.state()).pull.head
+        head = (await desk.state()).work.delivery.pull.head
         world.app.project.settings = world.app.project.settings.model_copy(update={"webhook_secret": None})
         await world.app.polling.switch_on()
     await desk.code.comment_as("dana", pull, "An old remark")

@@ -30,7 +30,7 @@ async def test_a_label_and_an_approval_lead_to_a_verified_pull_request(desk, wor
     assert not world.asked("coder")
     await desk.say(id, "Approve")
 
-    branch = (await desk.state()).branch
+    branch = (await desk.state()).work.branch.name
     pull = await desk.code.host.find(branch)
     progress, _, ending = await desk.notices(id)
     assert "finished (success)" in progress and pull.url in ending
