@@ -1,4 +1,4 @@
-"""Who may talk to which project, where, and who may approve."""
+"""Decides who may talk to which project, where, and who may approve."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,7 @@ from pipelines.settings import ALL_CHANNELS
 
 @dataclass(frozen=True)
 class IncomingMessage:
-    """A stored message, and who said it."""
+    """Holds a stored message, and who said it."""
 
     row: MessageRow
     message: Message
@@ -47,7 +47,7 @@ class IncomingMessage:
         return Person(self.row.author, self.speaker.name)
 
     def may_use(self, project: Project) -> bool:
-        """Whether the project is open here, and to this person. Listing a guest as approver lets them in."""
+        """Return whether the project is open here to this person. Listing a guest as approver lets them in."""
         if self.message.thread.platform == TERMINAL:
             return True
         return self._is_open_here(project) and (self.speaker.is_member or bool(project.is_approver(self.person.id)))
@@ -60,7 +60,7 @@ class IncomingMessage:
             raise Refused(f"Only an approver can do that: {', '.join(map(code, project.settings.approvers))}.")
 
     def choices(self, projects: Mapping[str, Project], chosen: str | None = None) -> list[Project]:
-        """The projects that this person may use here. Refused, naming none, if there is none or the thread's is not."""
+        """Return the projects that this person may use here. Refuse, naming none, if the thread's or all are shut."""
         usable = [project for project in projects.values() if self.may_use(project)]
         if not usable:
             raise Refused(self._refusal("No project is open"))
@@ -72,7 +72,7 @@ class IncomingMessage:
         return usable
 
     def _is_open_here(self, project: Project) -> bool:
-        """Whether the project's `channels` take in this conversation. A shared one has to be listed itself."""
+        """Return whether the project's `channels` take in this conversation. A shared one has to be listed itself."""
         channels = project.settings.channels
         if self.message.thread.channel in channels:
             return True

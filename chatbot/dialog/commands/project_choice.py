@@ -1,4 +1,4 @@
-"""Which project a thread is about."""
+"""Settles which project a thread is about."""
 
 from collections.abc import Mapping, Sequence
 
@@ -18,9 +18,10 @@ _MOVED = "The thread has moved to another project."
 async def project_for(
     session: Session, projects: Mapping[str, Project], said: IncomingMessage, rows: Sequence[MessageRow]
 ) -> Project | None:
-    """The thread's project; or the channel's; or the only one. Otherwise the messages wait while we ask."""
+    """Return the thread's project, the channel's or the only one. Otherwise the messages wait while we ask."""
     choices = said.choices(projects, session.state.project)
-    if project := projects.get(session.state.project or ""):
+    project = projects.get(session.state.project or "")
+    if project:
         return project
     likely = _likely(session, choices)
     if len(likely) == 1:
@@ -45,10 +46,13 @@ async def choose(session: Session, projects: Mapping[str, Project], said: Incomi
     async with session.transaction(said.row) as tx:
         if name not in (each.name for each in choices):
             likely = _likely(session, choices)
-            now = now or (likely[0].name if len(likely) == 1 else None)
-            standing = f"This thread is about {code(now)}." if now else "No project is chosen yet."
+            if not now and len(likely) == 1:
+                now = likely[0].name
+            reply = f"This thread is about {code(now)}." if now else "No project is chosen yet."
+            if name:
+                reply = f"There is no such project here. {reply}"
             others = _buttons([each for each in choices if each.name != now])
-            await PostWriter(session, tx).say(f"{'There is no such project here. ' * bool(name)}{standing}", *others)
+            await PostWriter(session, tx).say(reply, *others)
             return
         if name != now:
             await start_afresh(session, tx, name)

@@ -35,13 +35,14 @@ def in_prose(prose: str, exists: Exists) -> Iterator[Citation]:
     for lines in _ADDRESS_OR_LINES.finditer(prose):
         if lines["first"]:
             before = prose[max(at, lines.start() - _LONGEST_PATH) : lines.start()].rpartition("\n")[2]
-            if path := _path_ending(before, exists):
+            path = _path_ending(before, exists)
+            if path:
                 yield _citation(path, lines.start() - len(path), path + lines[0], lines)
         at = lines.end()
 
 
 def in_span(span: str, exists: Exists) -> Citation | None:
-    """The citation that fills a code span. A command that ends in one, such as `vim cart.py:2`, is not a citation."""
+    """Return the citation that fills a code span. A command that ends in one, such as `vim cart.py:2`, is none."""
     found = _SPAN.fullmatch(span)
     if not found:
         return None
@@ -69,7 +70,7 @@ def _word_ending(text: str) -> str:
 
 
 def _path_ending(text: str, exists: Exists) -> str:
-    """The path with which the text ends, or nothing."""
+    """Return the path with which the text ends, or nothing."""
     word = _word_ending(text)
     word_start = len(text) - len(word)
     folder = _IN_A_FOLDER.search(text, word_start)
@@ -86,5 +87,5 @@ def _path_ending(text: str, exists: Exists) -> str:
 
 
 def _continues_a_name(character: str) -> bool:
-    """Whether a path cannot begin after it. Scripts without capitals are those that join a word to what follows."""
+    """Return whether a path cannot begin after it. Scripts without capitals join a word to what follows."""
     return character.lower() != character.upper() or character.isdigit() or character in "_./-@"

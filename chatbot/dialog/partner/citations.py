@@ -1,4 +1,4 @@
-"""Checks each file and line that an answer or a draft cites against the commit that was read."""
+"""Checks each file and line that an answer or a proposal cites against the commit that was read."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -31,17 +31,21 @@ _DOMAINS = {"com", "org", "net", "io", "dev", "app", "co", "local", "internal", 
 
 
 class Citations:
-    def __init__(self, reading: CodeTools, repos: Mapping[str, Repo], *, is_draft: bool = False) -> None:
-        """A draft's words are filed, and may be the very text of an error, so a citation stays as it was written."""
-        self._reading, self._repos, self._is_draft = reading, repos, is_draft
+    """Turns the citations in a model's text into links or warnings."""
+
+    def __init__(self, code_tools: CodeTools, repos: Mapping[str, Repo], *, is_proposal: bool = False) -> None:
+        """A proposal's words are filed, and may be the very text of an error, so its citations stay as written."""
+        self._code_tools = code_tools
+        self._repos = repos
+        self._is_proposal = is_proposal
 
     def checked(self, text: str) -> str:
-        """What exists becomes a permalink. What does not is marked so. The model's links to our code are dropped."""
+        """Make a permalink of each citation that exists, mark the others, and drop the model's links to our code."""
         text = rewrite_outside_blocks(text, lambda prose: self._in_one_form(_SPAN_OR_LINK.sub(self._unlinked, prose)))
         return rewrite_prose(text, lambda prose: self._in_prose(prose, self._shown), self._span)
 
     def verbatim(self, line: str) -> str:
-        """Checked, and with no markup but code spans. A coder reads a spec as written, so nothing of it may vanish."""
+        """Check a spec's line, leaving no markup but code spans. A coder reads it as written, so nothing may vanish."""
 
         def as_span(cited: Citation) -> str | None:
             return code(cited.text) if self._shown(cited) else None
@@ -57,7 +61,7 @@ class Citations:
         def is_cited(path: str) -> bool:
             if " " in path:  # it may be a command, or the words between two spans
                 return bool(self._namesakes(path))
-            return bool(self._namesakes(path)) or (not self._is_draft and self._looks_like_a_file(path, 1))
+            return bool(self._namesakes(path)) or (not self._is_proposal and self._looks_like_a_file(path, 1))
 
         def with_its_file(found: re.Match[str]) -> str:
             return re.sub(r"(?<=[ `]):", f"{found[1]}:", found[0]) if self._namesakes(found[1]) else found[0]
@@ -73,8 +77,9 @@ class Citations:
         return _LINES_THEN_FILE.sub(joined, _SPAN_THEN_LINES.sub(joined, _IN_ITALICS.sub(r"*\1*", prose)))
 
     def _unlinked(self, found: re.Match[str]) -> str:
-        """Only a link that code has made may look like a citation. One to someone else's code keeps its address."""
-        label, target = found["label"], found["target"] or found[0]
+        """Take apart a link that looks like our own citations. One to someone else's code keeps its address."""
+        label = found["label"]
+        target = found["target"] or found[0]
         address = re.match(_CODE_ADDRESS, target)
         is_foreign = address and not any(f"/{name}/".lower() in address[0].lower() for name in self._repos)
         if not label:
@@ -101,40 +106,47 @@ class Citations:
         return bool(self._files(path))
 
     def _files(self, path: str) -> list[str]:
-        """The file with this path, or else those whose path ends in it."""
+        """Return the file with this path, or else those whose path ends in it."""
         alike = self._namesakes(path)
         return [path] if path in alike else [each for each in alike if each.endswith(f"/{path}")]
 
     def _shown(self, cited: Citation) -> str | None:
-        """A link or a warning; None for what only resembles a citation."""
-        written, first, last = cited.path, cited.first, cited.last
+        """Return a link or a warning, or None for what only resembles a citation."""
+        written = cited.path
+        first = cited.first
+        last = cited.last
         matches = self._files(written)
         if not matches and not self._looks_like_a_file(written, first):
             return None
         if len(matches) != 1 or not 1 <= first <= last <= self._length(matches[0]):
-            why = (
-                "several files have this name" if matches[1:] else "it has no such line" if matches else "no such file"
-            )
-            return f"{code(cited.text if self._is_draft else written)} (*unverified: {why}*)"
-        repo, inside = self._reading.locate(matches[0])
-        whole = f"{matches[0]}:{first}" + (f"-{last}" if last != first else "")
-        label = code(cited.text if self._is_draft else whole)
-        url = self._repos[repo].host.permalink(self._reading.sources[repo].commit, inside, first, last)
+            why = "no such file"
+            if len(matches) > 1:
+                why = "several files have this name"
+            elif matches:
+                why = "it has no such line"
+            return f"{code(cited.text if self._is_proposal else written)} (*unverified: {why}*)"
+        repo, inside = self._code_tools.locate(matches[0])
+        whole = f"{matches[0]}:{first}"
+        if last != first:
+            whole += f"-{last}"
+        label = code(cited.text if self._is_proposal else whole)
+        url = self._repos[repo].host.permalink(self._code_tools.sources[repo].commit, inside, first, last)
         return f"[{label}]({url})" if url else label
 
     def _namesakes(self, path: str) -> list[str]:
-        return self._reading.named(path.rpartition("/")[2])
+        return self._code_tools.named(path.rpartition("/")[2])
 
     def _looks_like_a_file(self, written: str, number: int) -> bool:
-        """As opposed to a host and port, an image and tag, a time or a ratio."""
-        if not (suffix := re.search(r"\.([A-Za-z]\w{0,9})$", written)):
+        """Return whether this is a file, as opposed to a host and port, an image and tag, a time or a ratio."""
+        suffix = re.search(r"\.([A-Za-z]\w{0,9})$", written)
+        if not suffix:
             return re.search(r"(?:^|/)[A-Z][a-z]+file$", written) is not None
         could_be_a_host = suffix[1] in _DOMAINS or number in (80, 443) or number > 1000
-        paths = (path for source in self._reading.sources.values() for path in source.entries)
+        paths = (path for source in self._code_tools.sources.values() for path in source.entries)
         return "/" in written or not could_be_a_host or any(path.endswith(suffix[0]) for path in paths)
 
     def _length(self, path: str) -> int:
         try:
-            return len(self._reading.lines(path))
+            return len(self._code_tools.lines(path))
         except Refused:
             return 0

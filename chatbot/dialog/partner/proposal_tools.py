@@ -1,4 +1,4 @@
-"""The tools that end the design partner's turn with a question or a draft. Nothing here files anything."""
+"""These tools end the design partner's turn with a question or a proposal. Nothing here files anything."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from pydantic import Field, JsonValue, WithJsonSchema
 from agent.code_tools import CodeTools
 from agent.tools import Arguments, Effect, tool
 from chatbot.dialog.partner.citations import Citations
-from chatbot.dialog.partner.spec_validation import Specs, new_files
+from chatbot.dialog.partner.spec_validation import SpecValidator, new_files
 from chatbot.dialog.partner.ticket_tools import fit_for_chat
 from chatbot.dialog.proposals import lifecycle, rendering
 from chatbot.dialog.proposals.model import Planned, Proposal, Revision, as_title
@@ -55,10 +55,12 @@ class Slice(Arguments):
 
 
 class ProposalTools:
-    def __init__(self, session: Session, project: Project, reading: CodeTools) -> None:
-        self._session, self._project, self._reading = session, project, reading
-        self._specs = Specs(session, project.tracker, reading)
-        self._citations = Citations(reading, project.repos, is_draft=True)
+    def __init__(self, session: Session, project: Project, code_tools: CodeTools) -> None:
+        self._session = session
+        self._project = project
+        self._code_tools = code_tools
+        self._specs = SpecValidator(session, project.tracker, code_tools)
+        self._citations = Citations(code_tools, project.repos, is_proposal=True)
         self.proposal: Proposal | None = None
         self.asked: tuple[str, tuple[str, ...]] | None = None
 
@@ -82,13 +84,14 @@ class ProposalTools:
         files: Annotated[list[str], Field(min_length=1, description="Paths to start from.")],
     ) -> str:
         """Show the team a card for a bug ticket."""
-        located = [self._reading.locate(re.sub(r":\d+(-\d+)?$", "", path)) for path in files]
+        located = [self._code_tools.locate(re.sub(r":\d+(-\d+)?$", "", path)) for path in files]
         repo = located[0][0]
         if any(name != repo for name, _ in located):
             raise Refused("A ticket changes one repository. For work across several, propose an epic.")
-        self._specs.require_files(repo, paths := [path for _, path in located])
+        paths = [path for _, path in located]
+        self._specs.require_files(repo, paths)
         words = [each.strip() for each in (what_happens, what_should_happen, how_to_reproduce, must_not_change)]
-        commit = self._reading.sources[repo].commit
+        commit = self._code_tools.sources[repo].commit
         body = self._checked(render("chatbot/dialog/texts/bug.md", words=words, files=paths, commit=commit))
         return await self._offer([Planned(kind=Kind.BUG, title=as_title(title), body=body, repo=self._named(repo))])
 
@@ -100,11 +103,15 @@ class ProposalTools:
         if old and ticket_fields.has_label(old, Kind.EPIC):
             raise Refused("That is an epic's parent. Revise its slices, one at a time.")
         earlier = old and ticket_fields.readable_spec(old)
-        repo = self._repo(repo or (old and next(iter(ticket_fields.named(old, "Repository")), "")) or "")
+        if old and not repo:
+            repo = next(iter(ticket_fields.named(old, "Repository")), "")
+        repo = self._repo(repo)
         checked = await self._specs.checked(spec, repo)
         id = earlier.phase if earlier else (await self._specs.ids(1))[0]
         planned = rendering.planned(checked, id, self._named(repo), (), self._citations.verbatim)
-        planned, revision = rendering.in_place_of(self._project.tracker, old, planned) if old else (planned, None)
+        revision = None
+        if old:
+            planned, revision = rendering.in_place_of(self._project.tracker, old, planned)
         return await self._offer([planned], revision)
 
     @tool(Effect.ENDS)
@@ -120,23 +127,26 @@ class ProposalTools:
             try:
                 repo = self._repo(each.repo)
                 spec = await self._specs.checked(each.spec, repo, [path for at, path in before if at == repo])
-                if siblings := {other.name for other in slices} & (set(spec.requires) - set(each.after)):
+                siblings = {other.name for other in slices} & (set(spec.requires) - set(each.after))
+                if siblings:
                     raise Refused(f"Name siblings in `after`, not in `requires`: {', '.join(sorted(siblings))}.")
             except Refused as error:
                 raise Refused(f"Slice {each.name}: {error}") from None
-            specs[each.name], made[each.name] = spec, before | {(repo, path) for path in new_files(spec)}
+            specs[each.name] = spec
+            made[each.name] = before | {(repo, path) for path in new_files(spec)}
         ids = dict(zip(specs, await self._specs.ids(len(specs)), strict=True))
         body = (
             f"{summary.strip()}\n\nThis is an epic of {len(slices)} slices, each with its own ticket and pull request."
         )
         planned = [Planned(kind=Kind.EPIC, title=as_title(title), body=self._checked(body))]
         for each in ordered:
-            after, named = [ids[name] for name in each.after], self._named(each.repo)
+            after = [ids[name] for name in each.after]
+            named = self._named(each.repo)
             planned.append(rendering.planned(specs[each.name], ids[each.name], named, after, self._citations.verbatim))
         return await self._offer(planned)
 
     def _checked(self, text: str) -> str:
-        """Markdown shows nothing of a line like `[note]: text`, and nobody may approve what the card hides."""
+        """Check the citations, and escape lines like `[note]: text`, which a card would hide from its approver."""
         return rewrite_prose(self._citations.checked(text), lambda prose: prose.replace("]:", "]\\:"))
 
     async def _offer(self, planned: list[Planned], revises: Revision | None = None) -> str:
@@ -157,15 +167,17 @@ class ProposalTools:
 
 
 def _in_order(slices: Sequence[Slice]) -> list[Slice]:
-    """Each after those that it requires, and otherwise as given."""
+    """Return the slices as given, except that each comes after those that it requires."""
     names = {each.name for each in slices}
     if len(names) < len(slices):
         raise Refused("Two slices have the same name.")
-    if unknown := {name for each in slices for name in each.after} - names:
+    unknown = {name for each in slices for name in each.after} - names
+    if unknown:
         raise Refused(f"`after` names no slice of this epic: {', '.join(sorted(unknown))}.")
     ordered: dict[str, Slice] = {}
     while ready := next((s for s in slices if s.name not in ordered and set(s.after) <= set(ordered)), None):
         ordered[ready.name] = ready
-    if stuck := names - set(ordered):
+    stuck = names - set(ordered)
+    if stuck:
         raise Refused(f"These slices are in a cycle of `after`, or wait for one: {', '.join(sorted(stuck))}.")
     return list(ordered.values())

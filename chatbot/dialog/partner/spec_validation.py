@@ -1,4 +1,4 @@
-"""Holds a drafted spec against the code and the tracker, and gives it its id. A `Refused` goes back to the model."""
+"""Holds a proposed spec against the code and the tracker, and gives it its id. A `Refused` goes back to the model."""
 
 import json
 import re
@@ -16,9 +16,13 @@ from pipelines.specs.phase_spec import PhaseSpec, SpecError, read_spec, spec_fro
 from trackers.tracker import Tracker
 
 
-class Specs:
-    def __init__(self, session: Session, tracker: Tracker, reading: CodeTools) -> None:
-        self._session, self._tracker, self._reading = session, tracker, reading
+class SpecValidator:
+    """Checks the specs that the design partner proposes in one turn."""
+
+    def __init__(self, session: Session, tracker: Tracker, code_tools: CodeTools) -> None:
+        self._session = session
+        self._tracker = tracker
+        self._code_tools = code_tools
         self._taken: set[str] | None = None
 
     async def checked(
@@ -36,18 +40,20 @@ class Specs:
         made = {*will_exist, *new_files(spec)}
         changed = [_path_in(line) for step in spec.steps for line in (*step.modify, *step.delete)]
         self.require_files(repo, [path for path in changed if path not in made])
-        if unknown := [id for id in spec.prerequisites if _stem(id) not in await self._ids_taken()]:
+        unknown = [id for id in spec.prerequisites if _stem(id) not in await self._ids_taken()]
+        if unknown:
             raise Refused(f"`requires` names no phase that has been filed: {', '.join(unknown)}.")
         return spec
 
     def require_files(self, repo: str, paths: Sequence[str]) -> None:
-        if missing := [path for path in paths if not self._exists(repo, path)]:
+        missing = [path for path in paths if not self._exists(repo, path)]
+        if missing:
             raise Refused(
                 f"These are not files of {repo}: {', '.join(missing)}. Give whole paths; list new ones as new."
             )
 
     async def ids(self, count: int) -> list[str]:
-        """Past every id in the repositories and on the tracker, and every one that another draft holds."""
+        """Return ids past all those in the repositories, on the tracker and in other threads' proposals."""
         held = self._session.state.phase_ids
         if len(held) < count:
             past = max((int(re.sub(r"\D", "", id)) for id in await self._ids_taken() if len(id) < 10), default=0)
@@ -58,19 +64,20 @@ class Specs:
 
     async def _ids_taken(self) -> set[str]:
         if self._taken is None:
-            paths = [path for source in self._reading.sources.values() for path in source.entries]
+            paths = [path for source in self._code_tools.sources.values() for path in source.entries]
             names = [path.rpartition("/")[2] for path in paths if ".agentsmith/" in path]
             names += [spec.phase for _, spec in await ticket_fields.phases(self._tracker)]
             self._taken = set(filter(None, map(_stem, names)))
         return self._taken
 
     def _exists(self, repo: str, path: str) -> bool:
-        entries, folder = self._reading.sources[repo].entries, f"{path.rstrip('/')}/"
+        entries = self._code_tools.sources[repo].entries
+        folder = f"{path.rstrip('/')}/"
         return path in entries or any(each.startswith(folder) for each in entries)
 
     def _within(self, repo: str, spec: PhaseSpec) -> PhaseSpec:
-        """The partner's paths start with their repository's name. A coder has one repository, and knows no such."""
-        prefix = self._reading.prefix(repo)
+        """Take the repository's name off the spec's paths, since a coder has one repository and knows no prefix."""
+        prefix = self._code_tools.prefix(repo)
 
         def inside(line: str) -> str:
             path = _path_in(line)
@@ -94,7 +101,7 @@ def _stem(name: str) -> str:
 
 
 def _path_in(line: str) -> str:
-    """A path may hold spaces only where a colon, or nothing, follows its extension."""
+    """Return the path that begins a line. It may hold spaces only where a colon, or nothing, follows its extension."""
     line = line.strip().replace("`", "")
     spaced = re.match(r"[^:.]*\.\w+(?=:|$)", line)
     return (spaced[0] if spaced else re.split(r"[:\s]", line)[0]).removeprefix("./")

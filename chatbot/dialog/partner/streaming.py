@@ -17,8 +17,12 @@ PAUSE_SECONDS = 0.25
 
 
 class Preview:
+    """Keeps editing a turn's placeholder while the turn is under way."""
+
     def __init__(self, session: Session, post: str, check: Callable[[str], str]) -> None:
-        self._session, self._post, self._check = session, post, check
+        self._session = session
+        self._post = post
+        self._check = check
         self._text = ""
         self._is_over = asyncio.Event()
 
@@ -41,7 +45,9 @@ class Preview:
             self._text = f"Reading {', '.join(dict.fromkeys(code(clip(str(thing), 60)) for thing in things[:5]))}…"
 
     async def _keep_showing(self) -> None:
-        session, id, pause = self._session, None, PAUSE_SECONDS
+        session = self._session
+        id = None
+        pause = PAUSE_SECONDS
         written = shown = ""
         while True:
             with suppress(TimeoutError):

@@ -1,4 +1,4 @@
-"""The design partner's tools for reading its project's tickets."""
+"""These tools let the design partner read its project's tickets."""
 
 from agent.tools import tool
 from core.errors import Refused
@@ -27,13 +27,13 @@ class TicketTools:
         """Read a ticket and its comments."""
         found = await fit_for_chat(self._tracker, ticket)
         comments = [each for each in await self._tracker.comments(found.id) if each.mark is None]
-        told = [wrap_untrusted(comment.body, "comment", author=comment.author.name) for comment in comments]
+        discussion = [wrap_untrusted(comment.body, "comment", author=comment.author.name) for comment in comments]
         about = {"id": found.id, "title": found.title, "labels": ", ".join(found.labels), "status": found.status}
-        return "\n\n".join([wrap_untrusted(found.body, "ticket", **about, state=_state(found)), *told])
+        return "\n\n".join([wrap_untrusted(found.body, "ticket", **about, state=_state(found)), *discussion])
 
 
 async def fit_for_chat(tracker: Tracker, written: str | int) -> Ticket:
-    """Our token may see tickets that the people in a channel may not."""
+    """Return the ticket unless it is confidential, since our token may see more than a channel's people may."""
     if (ticket := await ticket_fields.look_up(tracker, str(written))).is_confidential:
         raise Refused(f"{ticket_fields.reference(ticket.id)} is confidential, so it is not discussed in chat.")
     return ticket

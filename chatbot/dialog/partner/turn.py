@@ -1,4 +1,4 @@
-"""The design partner's turn: from people's unread messages to an answer, a question or a card."""
+"""The design partner's turn leads from people's unread messages to an answer, a question or a card."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -37,7 +37,7 @@ T = TypeVar("T")
 
 PARTNER = Role("partner", "chatbot/dialog/partner/prompts/partner.md")
 _NEW_COMMITS = "The code has new commits since your last turn. Read a file again before you cite it."
-_DRAFTED = "Here is the draft."
+_PROPOSED = "Here is the draft."
 _PROPOSE = (
     "They ask for the card now. Propose what the thread has settled on: a bug, a phase or an epic. "
     "Ask instead only if you cannot tell what the work is."
@@ -47,10 +47,13 @@ _PROPOSE = (
 async def begin(
     session: Session, tx: Transaction, said: IncomingMessage, *, must_propose: bool = False, again: Turn | None = None
 ) -> None:
-    """A turn that is taken up `again` stays its asker's, under the same money cap."""
-    account, person = (again.account, again.person) if again else (f"turn:{said.row.id}", said.person)
-    turn = Turn(upto=said.row.id, account=account, person=person, must_propose=must_propose)
-    if earlier := session.state.interrupted_turn:
+    """Begin a turn. One that is taken up `again` stays its asker's, under the same money cap."""
+    turn = Turn(upto=said.row.id, account=f"turn:{said.row.id}", person=said.person, must_propose=must_propose)
+    if again:
+        turn.account = again.account
+        turn.person = again.person
+    earlier = session.state.interrupted_turn
+    if earlier:
         await PostWriter(session, tx).disable_buttons(cards.turn_name(earlier.upto))
     session.state.activity = Answering(turn=turn)
     session.row.focus = None
@@ -62,11 +65,17 @@ async def begin(
 async def cut_short(session: Session, tx: Transaction, text: str, *buttons: Button) -> None:
     """End the turn with no answer. What people said is kept, for `retry` or for the next turn."""
     turn = session.state.turn
-    session.state.activity = Interrupted(turn=turn) if turn else Idle()
-    await PostWriter(session, tx).say(text, *buttons, name=cards.turn_name(turn.upto) if turn else None)
+    session.state.activity = Idle()
+    placeholder = None
+    if turn:
+        session.state.activity = Interrupted(turn=turn)
+        placeholder = cards.turn_name(turn.upto)
+    await PostWriter(session, tx).say(text, *buttons, name=placeholder)
 
 
 class Partner:
+    """Takes one turn of the design partner, a model round at a time."""
+
     def __init__(self, session: Session, project: Project, turn: Turn, slots: TurnSlots) -> None:
         self._session = session
         self._project = project
@@ -87,12 +96,14 @@ class Partner:
             await self._fail(error)
 
     async def _converse(self) -> Progress:
-        session, project, turn = self._session, self._project, self._turn
+        session = self._session
+        project = self._project
+        turn = self._turn
         await context.take_in_history(session)
-        reading, conversation = await self._unless_stopped(self._prepare)
-        citations = Citations(reading, project.repos)
-        drafting = ProposalTools(session, project, reading)
-        tools = [reading, TicketTools(project.tracker), drafting]
+        code_tools, conversation = await self._unless_stopped(self._prepare)
+        citations = Citations(code_tools, project.repos)
+        proposal_tools = ProposalTools(session, project, code_tools)
+        tools = [code_tools, TicketTools(project.tracker), proposal_tools]
         meter = Meter(session.db, self._settings, project.name, turn.account, "usd_per_turn", turn.person.id)
         agent = Agent(PARTNER, project.model, meter, "DesignPartner")
         async with Preview(session, cards.turn_name(turn.upto), citations.checked) as preview:
@@ -109,7 +120,7 @@ class Partner:
                     await conversation.save(tx)
                 self._read = []
                 yield
-        await self._finish(conversation, self._answer(round.text, drafting, citations), drafting.proposal)
+        await self._finish(conversation, self._answer(round.text, proposal_tools, citations), proposal_tools.proposal)
 
     async def _unless_stopped(self, work: Callable[[], Awaitable[T]]) -> T:
         async def is_stopped() -> bool:
@@ -121,73 +132,90 @@ class Partner:
 
     async def _prepare(self) -> tuple[CodeTools, Conversation]:
         """Pin the commits, and tell the model what is new. All of it is stored with the first round, or not at all."""
-        session, project, state = self._session, self._project, self._session.state
-        id = f"session:{session.id}:{project.name}" + (f":{state.topic}" if state.topic else "")
+        session = self._session
+        project = self._project
+        state = self._session.state
+        id = f"session:{session.id}:{project.name}"
+        if state.topic:
+            id += f":{state.topic}"
         conversation = await Conversation.load(session.db, id)
         if conversation and self._turn.has_begun and state.commits.keys() == project.repos.keys():
             sources = {name: await repo.mirror.having(state.commits[name]) for name, repo in project.repos.items()}
             return CodeTools(sources, project.index), conversation
         latest = await asyncio.gather(*(repo.mirror.latest() for repo in project.repos.values()))
-        reading = CodeTools(dict(zip(project.repos, latest, strict=True)), project.index)
-        commits = {name: source.commit for name, source in reading.sources.items()}
-        passing = [_NEW_COMMITS] if conversation and commits != state.commits else []
-        passing += await run_reports.for_partner(session)
-        conversation = conversation or PARTNER.begin(id, self._settings, await self._background(reading))
+        code_tools = CodeTools(dict(zip(project.repos, latest, strict=True)), project.index)
+        commits = {name: source.commit for name, source in code_tools.sources.items()}
+        notices = [_NEW_COMMITS] if conversation and commits != state.commits else []
+        notices += await run_reports.for_partner(session)
+        conversation = conversation or PARTNER.begin(id, self._settings, await self._background(code_tools))
         conversation.state.pinned |= {news: wrap_untrusted(news, "event") for news in state.news}
-        heard = await context.unread(session, project, conversation, reading)
-        events = [wrap_untrusted(each, "event") for each in (*state.news, *passing)]
-        conversation.add_user_message(*[*events, *heard.parts, *[_PROPOSE] * self._turn.must_propose] or ["Go on."])
+        unread = await context.unread(session, project, conversation, code_tools)
+        events = [wrap_untrusted(each, "event") for each in (*state.news, *notices)]
+        parts = [*events, *unread.parts]
+        if self._turn.must_propose:
+            parts.append(_PROPOSE)
+        conversation.add_user_message(*parts or ["Go on."])
         conversation.renew_allowance()
-        state.commits, state.news, self._read = commits, [], heard.rows
-        self._turn.has_begun, self._turn.unreadable = True, heard.unreadable
-        return reading, conversation
+        state.commits = commits
+        state.news = []
+        self._read = unread.rows
+        self._turn.has_begun = True
+        self._turn.unreadable = unread.unreadable
+        return code_tools, conversation
 
-    async def _background(self, reading: CodeTools) -> str:
+    async def _background(self, code_tools: CodeTools) -> str:
         known = []
-        for name, source in reading.sources.items():
+        for name, source in code_tools.sources.items():
             known.append(await repo_context.code_map(name, source, self._project.index, self._settings))
             known += [
                 repo_context.rules(name, source, self._settings),
                 repo_context.context(name, source, self._settings),
             ]
-        if len(reading.sources) > 1:
+        if len(code_tools.sources) > 1:
             known.append("There are several repositories, so every path starts with the name of its own.")
         return "\n\n".join(filter(None, known))
 
-    def _answer(self, text: str, drafting: ProposalTools, citations: Citations) -> Post:
-        buttons, unreadable = [Button("Draft a ticket", "create-phase")], self._turn.unreadable[:5]
-        if drafting.proposal:
-            text, buttons = text.strip() or ("I could not read all that was attached." if unreadable else _DRAFTED), []
-        elif drafting.asked:
-            question, options = drafting.asked
-            text, buttons = f"{text}\n\n{question}".strip(), cards.options(cards.turn_name(self._turn.upto), options)
+    def _answer(self, text: str, proposal_tools: ProposalTools, citations: Citations) -> Post:
+        buttons = [Button("Draft a ticket", "create-phase")]
+        unreadable = self._turn.unreadable[:5]
+        if proposal_tools.proposal:
+            stand_in = "I could not read all that was attached." if unreadable else _PROPOSED
+            text = text.strip() or stand_in
+            buttons = []
+        elif proposal_tools.asked:
+            question, options = proposal_tools.asked
+            text = f"{text}\n\n{question}".strip()
+            buttons = cards.options(cards.turn_name(self._turn.upto), options)
             buttons[0] = replace(buttons[0], tone=Tone.PRIMARY)
             self._session.state.questions[self._turn.upto] = question
         read = ", ".join(rendering.at_commit(*each) for each in self._session.state.commits.items())
         return Post(citations.checked(text), note=" ".join([f"Based on {read}.", *unreadable]), buttons=tuple(buttons))
 
     async def _finish(self, conversation: Conversation, answer: Post, proposal: Proposal | None) -> None:
-        """The answer takes the placeholder's place. A card follows it."""
-        session, this = self._session, cards.turn_name(self._turn.upto)
+        """Put the answer in the placeholder's place, and a proposal's card after it."""
+        session = self._session
+        placeholder = cards.turn_name(self._turn.upto)
         if proposal:
-            drafts = "\n\n".join(f"{each.title}\n\n{each.body}" for each in proposal.tickets)
-            conversation.state.pinned["draft"] = wrap_untrusted(clip(drafts, 20_000), "latest_draft")
+            tickets = "\n\n".join(f"{each.title}\n\n{each.body}" for each in proposal.tickets)
+            conversation.state.pinned["draft"] = wrap_untrusted(clip(tickets, 20_000), "latest_draft")
         async with session.transaction(*self._read) as tx:
             await conversation.save(tx)
             session.state.activity = Idle()
-            await PostWriter(session, tx).say(answer, name=this)
+            await PostWriter(session, tx).say(answer, name=placeholder)
             if proposal:
                 await lifecycle.offer(session, tx, self._project, proposal)
 
     async def _fail(self, error: Exception) -> None:
-        session, this = self._session, cards.turn_name(self._turn.upto)
+        session = self._session
+        placeholder = cards.turn_name(self._turn.upto)
         async with session.transaction() as tx:
             if isinstance(error, Stopped):
                 await cut_short(session, tx, "Stopped before I had an answer. Say `retry` if you want it after all.")
             elif isinstance(error, LimitReached) and error.account and (turn := session.state.turn):
-                turn.limit, more = error.account, self._settings.budget.usd_per_turn
+                turn.limit = error.account
+                more = self._settings.budget.usd_per_turn
                 text = f"{error} What I have read so far is kept. An approver can say `extend` to allow ${more:g} more."
-                await cut_short(session, tx, text, Button("Extend", f"extend {this}"))
+                await cut_short(session, tx, text, Button("Extend", f"extend {placeholder}"))
             else:
                 text = f"I could not answer. {error}\n\nYour message is kept: say `retry` when you are ready."
-                await cut_short(session, tx, text, Button("Retry", f"retry {this}"))
+                await cut_short(session, tx, text, Button("Retry", f"retry {placeholder}"))

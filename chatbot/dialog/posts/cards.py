@@ -1,4 +1,4 @@
-"""Cards: what will be filed and where, and a run's questions."""
+"""Gives cards their buttons, and posts the names under which they are stored."""
 
 import re
 from collections.abc import Sequence
@@ -44,7 +44,7 @@ def filed_name(project: Project, ticket: str) -> str:
 
 
 def subject(title: str) -> str:
-    """A ticket's title without its phase id, for use after the ticket's number."""
+    """Return a ticket's title without its phase id, for use after the ticket's number."""
     return re.sub(rf"^{PHASE_ID}: ", "", title)
 
 

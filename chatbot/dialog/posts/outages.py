@@ -1,4 +1,4 @@
-"""A thread's wait for a service that is away."""
+"""Has a thread wait for a service that is away, and tells it so."""
 
 import asyncio
 

@@ -26,10 +26,16 @@ StartRuns = Callable[[Transaction, Sequence[Ticket], str | None], Awaitable[None
 
 
 class Filer:
+    """Files one approved proposal, and tells the thread how that went."""
+
     def __init__(self, session: Session, project: Project, row: ProposalRow, by: Person, start_runs: StartRuns) -> None:
         self._start_runs = start_runs
-        self._session, self._project, self._id, self._by = session, project, row.id, by
-        self._tracker, self._outbox = project.tracker, session.worker.outbox
+        self._session = session
+        self._project = project
+        self._id = row.id
+        self._by = by
+        self._tracker = project.tracker
+        self._outbox = session.worker.outbox
         self._proposal: Proposal = proposal_in(row)
         self._filed: list[Ticket] = []
         self._warnings: list[str] = []
@@ -37,7 +43,10 @@ class Filer:
     async def carry_out(self, outage: Outage) -> None:
         try:
             self._proposal.require_tracker(self._project)
-            await (self._revise(self._proposal.revises) if self._proposal.revises else self._create())
+            if self._proposal.revises:
+                await self._revise(self._proposal.revises)
+            else:
+                await self._create()
         except ThreadsmithError as error:
             if outage.is_worth_waiting(error):
                 raise
@@ -51,7 +60,8 @@ class Filer:
         by_phase: dict[str | None, Ticket] = {}
         for planned in slices:
             requires = tuple(by_phase[phase].id for phase in planned.after)
-            by_phase[planned.phase] = ticket = await self._file(planned, parent.id, requires)
+            ticket = await self._file(planned, parent.id, requires)
+            by_phase[planned.phase] = ticket
             try:
                 await self._tracker.link(ticket.id, parent=parent.id, requires=requires)
             except Refused as error:
@@ -69,19 +79,20 @@ class Filer:
         return self._filed[-1]
 
     async def _revise(self, old: Revision) -> None:
-        draft, now = self._proposal.tickets[0].new_ticket(), await self._tracker.read(old.ticket)
+        new = self._proposal.tickets[0].new_ticket()
+        now = await self._tracker.read(old.ticket)
         if now.body == old.body:
-            await self._tracker.update(old.ticket, draft)
-        elif ticket_fields.readable_spec(now) != spec_in(
-            draft.body
-        ):  # equal if our own update got through before a crash
+            await self._tracker.update(old.ticket, new)
+        elif ticket_fields.readable_spec(now) != spec_in(new.body):
+            # They are equal if our own update got through before a crash.
             raise Refused(f"{_link(now)} was edited after this draft was made. Ask me to draft it again.")
         if old.gains_label:
             await self._tracker.label(old.ticket, add=[Kind.PHASE])
         self._filed.append(await self._tracker.read(old.ticket))
 
     async def _report_success(self) -> None:
-        session, (first, *slices) = self._session, self._filed
+        session = self._session
+        (first, *slices) = self._filed
         did = f"{'Rewrote' if self._proposal.revises else 'Filed'} {_link(first)}"
         listing = "".join(f"\n- {_link(each)} {literal(each.title)}" for each in slices)
         text = "\n\n".join([f"{did}: {literal(cards.subject(first.title))}\n{listing}".strip(), *self._warnings])
@@ -104,14 +115,16 @@ class Filer:
                 await PostWriter(session, tx).say(text, run, name=name)
 
     async def _report_failure(self, error: ThreadsmithError) -> None:
-        session, is_in_doubt = self._session, isinstance(error, InDoubt)
+        session = self._session
+        is_in_doubt = isinstance(error, InDoubt)
         done = f"Filed so far: {', '.join(map(_link, self._filed))}." if self._filed else ""
         if is_in_doubt:
             title = literal(self._proposal.tickets[len(self._filed)].title)
             done = f"{done} I cannot tell whether “{title}” was filed.".strip()
             advice = "Look in the tracker. Retry looks once more, and files it only if it is still not there."
         else:
-            done, advice = done or "Nothing was filed.", "Retry goes on from there, and files nothing twice."
+            done = done or "Nothing was filed."
+            advice = "Retry goes on from there, and files nothing twice."
         text = f"Filing stopped. {error}\n\n{done} {advice}"
         note = f"Approved by {literal(self._by.name)}. Filing stopped. {done}"
         async with session.transaction() as tx:
@@ -120,7 +133,9 @@ class Filer:
             session.state.end_filing()
             if self._filed or is_in_doubt:
                 session.state.phase_ids = []
-            await PostWriter(session, tx).say(text, Button("Retry", f"retry draft:{self._id}", Tone.PRIMARY))
+            await PostWriter(session, tx).say(
+                text, Button("Retry", f"retry {cards.proposal_name(self._id)}", Tone.PRIMARY)
+            )
 
 
 def _link(ticket: Ticket) -> str:

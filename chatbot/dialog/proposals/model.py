@@ -1,4 +1,4 @@
-"""A proposal: the exact tickets that an approval files."""
+"""A proposal is the exact tickets that an approval files."""
 
 from enum import StrEnum
 
@@ -25,7 +25,7 @@ class Status(StrEnum):
 
 
 class Planned(Stored):
-    """A ticket before the ids of its parent and siblings are known."""
+    """Holds a ticket before the ids of its parent and siblings are known."""
 
     kind: Kind
     title: str
@@ -33,7 +33,7 @@ class Planned(Stored):
     shown: str = ""
     """What the card has in place of the body: all that the body says, with a spec in words."""
     repo: str | None = None
-    """Named on the ticket where the project has several."""
+    """The repository, which is named on the ticket where the project has several."""
     phase: str | None = None
     after: list[str] = []
     """The phase ids of the siblings that it requires."""
@@ -45,24 +45,28 @@ class Planned(Stored):
 
 
 class Revision(Stored):
+    """Describes the existing ticket that a proposal rewrites."""
+
     ticket: str
     url: str
     body: str
-    """As it was when the draft was made."""
+    """The ticket's body as it was when the proposal was made."""
     difference: str
     gains_label: bool
 
 
 class Proposal(Stored):
+    """Holds all that a card shows and that its approval files."""
+
     project: str
     tracker: str
     tickets: list[Planned]
     """An epic's parent first, then its slices, each after those that it requires."""
     commits: dict[str, str] = {}
-    """By repository, what it was drafted from."""
+    """For each repository, the commit that the proposal is based on."""
     revises: Revision | None = None
     changes: str = ""
-    """How it differs from the draft that it corrects."""
+    """How it differs from the proposal that it corrects."""
     starts_run: bool = False
     similar: str = ""
     warning: str = ""
@@ -81,5 +85,5 @@ def proposal_in(row: ProposalRow) -> Proposal:
 
 
 def keys_of(proposal: int) -> str:
-    """How the outbox keys of a proposal's writes begin."""
+    """Return the prefix of the outbox keys of a proposal's writes."""
     return f"draft:{proposal}:"

@@ -1,4 +1,4 @@
-"""A phase in words: as a new ticket, on its card, and in place of an existing ticket."""
+"""Puts a proposal in words: as a new ticket, in place of an existing ticket, and on its card."""
 
 import difflib
 import json
@@ -27,7 +27,7 @@ _GIST = ("goal", "scope", "decisions", "done")
 
 
 def planned(spec: PhaseSpec, id: str, repo: str | None, after: Sequence[str], verbatim: Verbatim) -> Planned:
-    """The ticket has the gist in words, and then the spec. The card has every field in words, and no YAML."""
+    """Return a phase's ticket: the gist in words, then the spec. Its card has every field in words, and no YAML."""
     after = list(dict.fromkeys(after))
     spec = spec.model_copy(update={"phase": id, "requires": list(dict.fromkeys([*after, *spec.requires]))})
     if id in spec.prerequisites:
@@ -42,10 +42,12 @@ def planned(spec: PhaseSpec, id: str, repo: str | None, after: Sequence[str], ve
 
 
 def in_place_of(tracker: Tracker, old: Ticket, new: Planned) -> tuple[Planned, Revision]:
-    """What a person wrote on the ticket stays, and so does its place in an epic."""
+    """Return the rewritten ticket. What a person wrote on it stays, and so does its place in an epic."""
     parent = next(iter(ticket_fields.references(tracker, old, "Parent")), None)
     header = ticket_fields.header(None, parent, tuple(ticket_fields.references(tracker, old, "requires")))
-    kept = f"\n\n{_ORIGINAL}\n\n{original}" if (original := _written_by_people(old)) else ""
+    kept = _written_by_people(old)
+    if kept:
+        kept = f"\n\n{_ORIGINAL}\n\n{kept}"
     new = new.model_copy(update={"body": header + new.body + kept, "shown": header + new.shown + kept})
     if ticket_fields.readable_spec(old):
         changes = difference(f"{old.title}\n{old.body}", f"{new.title}\n{new.new_ticket().body}")
@@ -56,12 +58,13 @@ def in_place_of(tracker: Tracker, old: Ticket, new: Planned) -> tuple[Planned, R
 
 
 def difference(before: str, after: str) -> str:
-    """The lines that differ, as a code block. A citation's address is left out: every new commit changes it."""
+    """Return the lines that differ as a code block, without citations' addresses, which every commit changes."""
     old, new = (list(filter(str.strip, _CITATION.sub(r"\1", text).splitlines())) for text in (before, after))
 
     def named(line: str) -> str:
-        """Where there are several tickets, a hunk is headed by the title of its own."""
-        if not (hunk := re.match(r"@@ \S+ \+(\d+)", line)):
+        """Head a hunk with its ticket's title, where there are several tickets."""
+        hunk = re.match(r"@@ \S+ \+(\d+)", line)
+        if not hunk:
             return line
         titles = [each for each in new[1 : int(hunk[1])] if each.startswith("# ") and each != HEADING]
         return f"… {titles[-1][2:]}" if titles else "…"
@@ -71,18 +74,20 @@ def difference(before: str, after: str) -> str:
 
 
 def _headline(id: str, goal: str) -> tuple[str, str]:
-    """The title, and what the goal says beyond it. A title cannot hold a link, so a citation is said again."""
+    """Return the title, and what the goal says beyond it. A title cannot hold a link, so a citation is repeated."""
     goal = " ".join(goal.split())
     first = re.split(r"(?<=[\w)]{2})[.;](?=\s|$)", goal)[0]
     title = as_title(f"{id}: {first}")
     rest = goal[len(first) + 2 :]
     says_it = title.endswith(first) and not goal.startswith(f"{first};") and not re.search(r"(:|#L|lines? )\d", first)
     reads_as_a_header = re.match(r"\w+:", rest)  # as in "Requires: #3"
-    return title, rest if says_it and not reads_as_a_header else goal
+    if says_it and not reads_as_a_header:
+        return title, rest
+    return title, goal
 
 
 def _sections(fields: dict[str, Any], shown: Verbatim) -> Iterator[tuple[str, str]]:
-    """Each field's name and text. One that we know nothing about is a list under its own name."""
+    """Yield each field's name and text. One that we know nothing about is a list under its own name."""
     for name, value in fields.items():
         if name == "scope":
             yield from ((name, f"**{_SCOPE[side]}:** {shown(text)}") for side, text in value.items())
@@ -97,7 +102,7 @@ def _sections(fields: dict[str, Any], shown: Verbatim) -> Iterator[tuple[str, st
 
 
 def _item(entry: dict[str, Any]) -> list[str]:
-    """A decision or a step: what it is, and then its details."""
+    """Return the lines of a decision or a step: what it is, and then its details."""
     leading = ("key", "id", "action")
     head = ": ".join("; ".join(_lines(entry[name])) for name in leading if name in entry)
     details = [line for name, value in entry.items() if name not in leading for line in _lines({name: value})]
@@ -105,7 +110,7 @@ def _item(entry: dict[str, Any]) -> list[str]:
 
 
 def _lines(value: object) -> list[str]:
-    """Flat, because Markdown drops what is nested too deep."""
+    """Return the value as flat lines, because Markdown drops what is nested too deep."""
     if isinstance(value, dict) and value:
         return [f"{name}: {line}" for name, inner in value.items() for line in _lines(inner)]
     values = value if isinstance(value, list) and value else [value]
@@ -114,8 +119,12 @@ def _lines(value: object) -> list[str]:
 
 def _written_by_people(old: Ticket) -> str:
     has_spec = ticket_fields.readable_spec(old) is not None
-    original = old.body.partition(_ORIGINAL)[2] if has_spec else ""
-    original = (original or ("" if old.mark and has_spec else old.body)).replace("\r\n", "\n")
+    original = old.body
+    if has_spec:
+        kept_before = old.body.partition(_ORIGINAL)[2]
+        if kept_before or old.mark:
+            original = kept_before
+    original = original.replace("\r\n", "\n")
     for block in code_blocks(original):  # a ticket's last spec is the one that counts
         if re.search(r"(?m)^(phase|goal):", block.code):
             original = original.replace(block.code, re.sub(r"(?m)^(?=.)", "# ", block.code))
@@ -127,7 +136,8 @@ def card(id: int, proposal: Proposal, project: Project, caution: str = "") -> Po
     text = [first.shown or first.body, *map(in_full, slices)]
     if proposal.changes:
         text = ["## Changed since the last draft", proposal.changes, "## The whole draft", *text]
-    if old := proposal.revises:
+    old = proposal.revises
+    if old:
         text += ["## What changes in the ticket", old.difference]
     repos = dict.fromkeys(each.repo or next(iter(project.repos)) for each in slices or [first])
     is_local = project.tracker.type == "local"

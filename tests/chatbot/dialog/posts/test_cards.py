@@ -59,7 +59,7 @@ def on_teams(post):
 
 @pytest.fixture(scope="module")
 def verbatim():
-    return Citations(CodeTools({}, None), {}, is_draft=True).verbatim
+    return Citations(CodeTools({}, None), {}, is_proposal=True).verbatim
 
 
 def card_for(spec, verbatim):
