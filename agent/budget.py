@@ -34,13 +34,13 @@ class Cost:
     tokens: int
     cached: int
     usd: float
-    has_finished_change: bool
+    is_complete: bool
     """False if a call had no known price, or was cut short by a crash."""
 
     def __str__(self) -> str:
         decimals = 4 if 0 < self.usd < 0.01 else 2
         dollars = f"${self.usd:.{decimals}f}"
-        if self.has_finished_change:
+        if self.is_complete:
             return dollars
         if self.usd:
             return f"at least {dollars} (incomplete)"
@@ -156,4 +156,4 @@ async def costs_by(
 
 def total(parts: list[Cost], name: str = "Total") -> Cost:
     sums = {field: sum(getattr(part, field) for part in parts) for field in ("calls", "tokens", "cached", "usd")}
-    return Cost(name, **sums, has_finished_change=all(part.has_finished_change for part in parts))
+    return Cost(name, **sums, is_complete=all(part.is_complete for part in parts))

@@ -39,7 +39,9 @@ def list_runs(
         return print_json(found)
     line = "{id:>4}  {ticket:<8} {standing:<31} {cost:<9} {title}"
     headings = line.format(id="Run", ticket="Ticket", standing="Standing", cost="Cost", title="Title")
-    return say("\n".join([headings, *map(line.format_map, found)]) if found else "No runs yet.")
+    if not found:
+        return say("No runs yet.")
+    return say("\n".join([headings, *map(line.format_map, found)]))
 
 
 @runs.command()
@@ -110,7 +112,7 @@ def _describe(row: RunRow, spent: list[Cost]) -> dict[str, object]:
         "branch": state.work.branch.name,
         "pull_request": state.work.delivery.pull and state.work.delivery.pull.url,
         "cost": str(total),
-        "usd": total.usd if total.has_finished_change else None,
+        "usd": total.usd if total.is_complete else None,
         "seconds": round(sum(state.position.seconds.values())),
         "cost_by_step": "\n".join(f"{each.step:<17} {each.tokens:>9,} tokens  {each}" for each in steps),
     }
