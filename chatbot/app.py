@@ -1,4 +1,4 @@
-"""The one place where everything is wired together."""
+"""This module is the one place where everything is wired together."""
 
 import asyncio
 import logging
@@ -41,7 +41,7 @@ class App:
 
     @property
     def project(self) -> Project:
-        """The only one, in a command that works on one."""
+        """Return the only project, in a command that works on one."""
         (project,) = self.projects.values()
         return project
 
@@ -60,13 +60,14 @@ class App:
 async def wired(
     config: Config, lane: str, chats: Sequence[Chat] = (), roles: Collection[Role] = BOTH_ROLES
 ) -> AsyncIterator[App]:
-    """Everything, with the worker not yet started."""
+    """Wire everything together, with the worker not yet started."""
     async with Database() as db:
         index = CodeIndex(home() / "index")
         projects = {name: Project(name, settings, db, index) for name, settings in config.projects.items()}
         worker = Worker(db, lane, {Queue.RUNS: config.max_runs, Queue.TURNS: MAX_TURNS, Queue.BACKGROUND: MAX_ERRANDS})
         dialog = Dialog(worker, projects, chats)
-        triggers, polling = Triggers(worker, projects), Polling(worker, projects)
+        triggers = Triggers(worker, projects)
+        polling = Polling(worker, projects)
         if Role.CHAT in roles:
             worker.take(*dialog.jobs, triggers.job, polling.job)
             worker.take(TicketReports(worker, projects).job, FollowUps(worker, projects).job)

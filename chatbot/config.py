@@ -89,7 +89,9 @@ def load_config(given: Path | None) -> Config:
         with chdir(path.parent):  # paths in the file start from its folder
             config = _parsed(text, variables)
     except ConfigError as error:
-        hint = " The file holds no-break spaces, as text from a web page does. Retype them." if "\xa0" in text else ""
+        hint = ""
+        if "\xa0" in text:
+            hint = " The file holds no-break spaces, as text from a web page does. Retype them."
         raise ConfigError(f"{path}: {' '.join(str(error).split())}{hint}") from None
     usual = "database" if os.environ.get("THREADSMITH_DATABASE_URL") else digest(str(located(path)))
     return config.model_copy(update={"installation": config.installation or usual})

@@ -55,9 +55,13 @@ def problem(root: type[BaseModel], error: ErrorDetails, lines: Mapping[Place, in
         slip = " Put a space after the colon." if ":" in str(place[-1]) else ""
         return f"{where} is not a known key. The nearest is {nearest}.{slip}"
     field = field_at(root, place)[0]
-    advice = field.description if field and error["type"] in ("missing", "string_pattern_mismatch") else None
+    advice = None
+    if field and error["type"] in ("missing", "string_pattern_mismatch"):
+        advice = field.description
     wrong = _WRONG_KIND.get(error["type"])
-    said = f"{where} {wrong}" if wrong else f"{where}: {error['msg'].removeprefix('Value error, ').rstrip('.')}"
+    said = f"{where}: {error['msg'].removeprefix('Value error, ').rstrip('.')}"
+    if wrong:
+        said = f"{where} {wrong}"
     return f"{said}. {advice or ''}".strip()
 
 

@@ -80,7 +80,10 @@ class Disk:
                 os.utime(repo.mirror.path)
 
     async def _in_use_since(self) -> float:
-        """A run that is at work has made or touched its workspace and dependencies since it was created."""
+        """Return the time since which anything touched may be in use.
+
+        A run that is at work has made or touched its workspace and dependencies since it was created.
+        """
         working = select(RunRow.created, RunRow.lane).where(RunRow.status.in_(ACTIVE))
         async with self._worker.db.reading() as reader:
             runs = (await reader.execute(working)).all()

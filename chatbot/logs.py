@@ -41,7 +41,10 @@ class Structured(logging.Formatter):
 def log_to_stderr(level: int, *, as_json: bool = False) -> None:
     """Set up logging. Libraries speak only of warnings: at lower levels they print whole requests."""
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(Structured() if as_json else _Plain("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    if as_json:
+        handler.setFormatter(Structured())
+    else:
+        handler.setFormatter(_Plain("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(as_json)
     for package in ("agent", "chatbot", "core", "pipelines", "sandbox", "trackers"):

@@ -1,4 +1,4 @@
-"""Moves what is stored under a project's name when the config renames the project.
+"""This module moves what is stored under a project's name when the config renames the project.
 
 Each start records what the names stand for. A project is renamed when its tracker and one of its repositories turn up
 under a new name. A process moves only its own lane's threads, so a terminal command never takes them from a server
@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 
 
 class Identity(BaseModel, frozen=True):
-    """What a project's name stands for."""
+    """An identity is what a project's name stands for."""
 
     name: str
     tracker: str
@@ -55,7 +55,7 @@ class Identity(BaseModel, frozen=True):
 
 
 def renames(before: Mapping[str, Identity], now: Mapping[str, Identity]) -> dict[str, Identity]:
-    """By its old name, each project that has a new one. Where two would fit, none is guessed."""
+    """Return each project that has a new name, by its old one. Where two would fit, none is guessed."""
     kept = {name for name in before.keys() & now.keys() if before[name].is_like(now[name])}
     gone = [each for name, each in before.items() if name not in kept]
     added = [each for name, each in now.items() if name not in kept]
@@ -78,7 +78,8 @@ async def follow_renames(worker: Worker, config: Config) -> None:
     now = {name: Identity.of(name, settings) for name, settings in config.all_projects.items()}
     async with worker.db.transaction() as tx:
         await lock(tx, "projects")
-        installation, lane = f"installation {config.installation}", f"lane {worker.lane}"
+        installation = f"installation {config.installation}"
+        lane = f"lane {worker.lane}"
         in_installation = await _compare(tx, installation, await _recorded(tx, installation), now)
         before = await _recorded(tx, lane) or await _inferred(tx, worker.lane, config.all_projects)
         in_lane = await _compare(tx, lane, before, now)
@@ -135,14 +136,18 @@ async def _compare(
 
 
 def _moves(found: Mapping[str, Identity]) -> list[tuple[str, str, str]]:
-    """Old name, new name and tracker. Each goes by way of a name that no project can have, so that two can swap."""
+    """Return each move's old name, new name and tracker.
+
+    Each goes by way of a name that no project can have, so that two can swap.
+    """
     aside = [(old, f"~{new.name}", new.tracker) for old, new in found.items()]
     return aside + [(f"~{new.name}", new.name, new.tracker) for new in found.values()]
 
 
 async def _move_accounts(tx: Transaction, old: str, new: str, tracker: str) -> None:
     """Move the runs, the spending and the approvals, with the day's cap and what was added to it."""
-    old_day, new_day = f"day:{old}:", f"day:{new}:"
+    old_day = f"day:{old}:"
+    new_day = f"day:{new}:"
     runs = update(RunRow).where(RunRow.project == old, RunRow.tracker == tracker)
     state = func.replace(RunRow.state, f'"account":"{old_day}', f'"account":"{new_day}')
     await tx.execute(runs.values(project=new, state=state))
@@ -177,7 +182,10 @@ async def _move_threads(tx: Transaction, lane: str, old: str, new: str) -> None:
 
 
 async def _move_conversation(tx: Transaction, old: str, new: str) -> None:
-    """Whatever has the new id is of a project that has left the config, and must not pass for this one's."""
+    """Give a conversation its new id.
+
+    Whatever has the new id is of a project that has left the config, and must not pass for this one's.
+    """
     await tx.execute(delete(EntryRow).where(EntryRow.conversation == new))
     await tx.execute(delete(ConversationRow).where(ConversationRow.id == new))
     row = await tx.get_one(ConversationRow, old)

@@ -1,4 +1,4 @@
-"""The server: chat platforms, webhooks, polling and the worker, in one process."""
+"""This module runs the server: chat platforms, webhooks, polling and the worker."""
 
 import asyncio
 import gc
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 async def serve(config: Config, host: str, port: int, roles: Collection[Role] = BOTH_ROLES) -> None:
-    """Until SIGTERM or Ctrl-C."""
+    """Serve until SIGTERM or Ctrl-C."""
     stopping = asyncio.Event()
     for each in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(each, stopping.set)
@@ -100,7 +100,7 @@ async def _listen(stack: AsyncExitStack, routes: web.Application, host: str, por
 
 
 async def _check_tracker(project: Project) -> None:
-    """A missing token stops the start. An outage does not, nor does it hold it up."""
+    """Check the tracker's token. A missing token stops the start. An outage does not, nor does it hold it up."""
     try:
         await asyncio.wait_for(project.tracker.probe(), 2)
     except ConfigError:
@@ -110,7 +110,7 @@ async def _check_tracker(project: Project) -> None:
 
 
 async def _warm_up(project: Project) -> None:
-    """So that the first question does not wait for a clone and an index."""
+    """Prepare the repositories, so that the first question does not wait for a clone and an index."""
     for repo in project.repos.values():
         try:
             await project.index.refresh(await repo.mirror.latest())

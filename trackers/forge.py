@@ -113,7 +113,8 @@ class ForgePulls(Forge, Pulls):
         return {"title": title, self._body_field: outgoing(draft.body, None, self._body_limit)}
 
     def _pull(self, raw: Any) -> PullRequest:
-        state = PullState.MERGED if raw.get("merged_at") or raw.get("merged") else PullState(raw["state"])
+        is_merged = raw.get("merged_at") or raw.get("merged")
+        state = PullState.MERGED if is_merged else PullState(raw["state"])
         is_draft = bool(raw.get("draft")) or raw["title"].startswith(self._draft_prefix)
         return PullRequest(str(raw["number"]), raw["html_url"], state, is_draft, raw["head"]["sha"])
 

@@ -94,8 +94,14 @@ def _without_mentions(text: str) -> str:
 
 
 def _defused(prose: str) -> str:
-    prose = _MARKUP.sub(lambda found: found[1] or ("&lt;" if found[0] == "<" else f"!{INVISIBLE}"), prose)
+    prose = _MARKUP.sub(_defused_markup, prose)
     return _without_closing_keywords(_QUICK_ACTION.sub(rf"\1{INVISIBLE}", _without_mentions(prose)))
+
+
+def _defused_markup(found: re.Match[str]) -> str:
+    if found[1]:
+        return found[1]
+    return "&lt;" if found[0] == "<" else f"!{INVISIBLE}"
 
 
 def _is_live(markdown: str) -> bool:

@@ -61,7 +61,9 @@ async def examine(config: Config, show: Callable[[Finding], None]) -> list[Findi
         try:
             finding = Finding(name, True, redact(await check()))
         except Exception as error:  # noqa: BLE001 (one check's surprise must not cost the others' findings)
-            said = str(error) if isinstance(error, ThreadsmithError) else f"{error!r}. Check its address and settings."
+            said = str(error)
+            if not isinstance(error, ThreadsmithError):
+                said = f"{error!r}. Check its address and settings."
             finding = Finding(name, False, " ".join(redact(said).split()))
         show(finding)
         return finding

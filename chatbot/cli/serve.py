@@ -1,4 +1,4 @@
-"""`serve`."""
+"""The `serve` command starts the server."""
 
 import asyncio
 import logging
@@ -27,7 +27,8 @@ def serve(
 
     log_to_stderr(logging.INFO, as_json=not sys.stderr.isatty())
     whole = load_config(config)
-    chosen, installation = whole.only(project, repo), installation_of(whole, config or DEFAULT_CONFIG)
+    chosen = whole.only(project, repo)
+    installation = installation_of(whole, config or DEFAULT_CONFIG)
     if project or repo:  # it cannot do the other projects' work, so it must not share their queue
         installation += f":{chosen.sole.repos[0].url}"
     roles = {only} if only else BOTH_ROLES

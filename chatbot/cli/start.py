@@ -27,7 +27,8 @@ def fix(
     project: ProjectOption = None,
     repo: RepoOption = None,
 ) -> None:
-    _run(load_config(config).only(project, repo), ticket, _NO_TEST if no_test else "fix-bug", headless)
+    pipeline = _NO_TEST if no_test else "fix-bug"
+    _run(load_config(config).only(project, repo), ticket, pipeline, headless)
 
 
 def feature(

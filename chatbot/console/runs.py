@@ -55,7 +55,7 @@ class ShownRun:
 
     @property
     def standing(self) -> tuple[str, str]:
-        """A word or two, and their tone in the stylesheet."""
+        """Return a word or two, and their tone in the stylesheet."""
         if self.is_live:
             return _LIVE_BADGES[self.row.status]
         pull = self.state.work.delivery.pull
@@ -122,7 +122,10 @@ async def _tool_calls(context: RequestContext, run: RunRow) -> Values:
     ids = await context.reader.scalars(select(ConversationRow.id).where(ConversationRow.id.startswith(prefix)))
     names = {id.removeprefix(prefix) for id in ids}
     roles = [*(role for role in _ROLES if role in names), *sorted(names.difference(_ROLES))]
-    role = context.choice("role", ["coder", *roles] if "coder" in roles else roles[::-1] or [""])
+    choices = roles[::-1] or [""]
+    if "coder" in roles:
+        choices = ["coder", *roles]
+    role = context.choice("role", choices)
     theirs = select(EntryRow.body).where(EntryRow.conversation == prefix + role).order_by(EntryRow.number)
     calls = await asyncio.to_thread(_calls_in, list(await context.reader.scalars(theirs)))
     return {"roles": roles, "role": role, "calls": context.page_of(calls[::-1], "calls")}

@@ -67,7 +67,9 @@ def locate(settings: Connection) -> Place:
         raise wrong from None
     if not parsed.host:
         raise wrong
-    origin = str(parsed.origin()) if parsed.scheme in ("http", "https") else f"https://{parsed.host}"
+    origin = f"https://{parsed.host}"
+    if parsed.scheme in ("http", "https"):
+        origin = str(parsed.origin())
     names = [name for name in parsed.parts[1:] if name]
     page = next((at for at, name in enumerate(names) if name.startswith("_")), len(names))
     rest = names[page:]

@@ -22,7 +22,9 @@ class AzureApi(Api):
         return "Basic " + b64encode(f":{self.token}".encode()).decode()
 
     async def _exchange(self, request: Request) -> tuple[str, Headers]:
-        patch = {"Content-Type": "application/json-patch+json"} if isinstance(request.body, list) else {}
+        patch = {}
+        if isinstance(request.body, list):
+            patch["Content-Type"] = "application/json-patch+json"
         return await super()._exchange(replace(request, query={"api-version": "7.1", **request.query}, headers=patch))
 
     def _next_page(self, query: Options, count: int, page: Any, headers: Headers) -> Options | None:

@@ -153,7 +153,9 @@ class Slack:
             url = described.get("url_private_download", "")
         api_url = URL(self._client.base_url)
         host = (api_url.host or "").removeprefix("www.")
-        origin = f"https://files.{host}" if host in ("slack.com", "slack-gov.com") else str(api_url.origin())
+        origin = str(api_url.origin())
+        if host in ("slack.com", "slack-gov.com"):
+            origin = f"https://files.{host}"
         return await download(url, origin=origin, authorization=f"Bearer {self._client.token}")
 
     async def link(self, thread: Thread) -> str | None:

@@ -156,7 +156,9 @@ def _thread(activity: Json, tenant: str) -> Thread:
 
 def _file(attachment: Json, service_url: str) -> Attachment | None:
     kind = attachment["contentType"]
-    url = attachment["content"]["downloadUrl"] if kind == _FILE else attachment.get("contentUrl")
+    url = attachment.get("contentUrl")
+    if kind == _FILE:
+        url = attachment["content"]["downloadUrl"]
     if not url:
         return None
     address = URL(url)
