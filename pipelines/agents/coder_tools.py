@@ -52,7 +52,7 @@ class CoderTools(MethodToolset):
         with the arguments that you last gave it."""
         run = self._run
         path = normal_path(script)
-        committed = (await run.worktree.at(run.state.work.branch.base)).entry(path)
+        committed = (await run.worktree.base()).entry(path)
         if committed is None or committed != (await run.worktree.head()).entry(path):
             raise Refused(f"{path} is not as the base commit has it. Only a committed, unchanged script is run.")
         if committed.mode != FileMode.BLOB_EXECUTABLE:
@@ -97,7 +97,7 @@ class CoderTools(MethodToolset):
             source = head if may_install else await run.worktree.base()
             run.worktree.installed = await checking.install(run, source)
         workspace = await run.repo.workspace_factory.workspace(
-            run.worktree.workspace, await run.worktree.at(run.state.work.branch.tip), head, run.worktree.installed
+            run.worktree.workspace, await run.worktree.tip(), head, run.worktree.installed
         )
         yield workspace
         await run.worktree.save_changes(await workspace.snapshot())

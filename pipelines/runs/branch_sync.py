@@ -17,7 +17,8 @@ async def pin(run: RunContext, tip: str) -> None:
     """Take the checks from where the branch leaves its target. That moves when someone merges or rebases."""
     state = run.state
     latest = await target.source_of(run.repo, state)
-    if (fork := latest.repository.merge_base(latest.commit, tip)) is None:
+    fork = latest.repository.merge_base(latest.commit, tip)
+    if fork is None:
         raise Refused(f"The branch {code(state.work.branch.name)} shares no history with the base branch. Rename it.")
     state.work.branch.base = str(fork)
 
@@ -68,7 +69,8 @@ async def catch_up(run: RunContext) -> list[str] | None:
 
     Returns None if nothing has moved, and otherwise the files in which the work had to give way to a person's.
     """
-    state, mirror = run.state, run.repo.mirror
+    state = run.state
+    mirror = run.repo.mirror
     await mirror.check_push(state.work.branch.name)
     latest = await target.source_of(run.repo, state)
     is_rewritten = not changes.contains(latest, state.work.branch.base)
@@ -81,7 +83,8 @@ async def catch_up(run: RunContext) -> list[str] | None:
         state.work.branch.is_behind = False
         return None
     try:
-        tip, work = await run.worktree.at(state.work.branch.tip), await run.worktree.head()
+        tip = await run.worktree.tip()
+        work = await run.worktree.head()
     except NotFound:
         raise Refused("The commit that this run worked on was removed from the repository. Start a new run.") from None
     await run.worktree.our_commits()

@@ -117,11 +117,10 @@ class RunContext:
 
 def approve(state: RunState, run: int, project: str, by: Person) -> ApprovalRow:
     """Approve the present plan. Returns the record of that, to be stored with the state."""
-    assert state.planning.plan
-    state.planning.approved_digest, state.planning.approved_by = state.planning.plan.fingerprint, by.name
-    state.work.evidence.left_out = {
-        path: why for path, why in state.work.evidence.left_out.items() if path not in state.planning.plan.paths
-    }
-    return ApprovalRow(
-        project=project, subject=f"run:{run}", what=f"plan {state.planning.approved_digest}", person=by.id
-    )
+    planning = state.planning
+    evidence = state.work.evidence
+    assert planning.plan
+    planning.approved_digest = planning.plan.fingerprint
+    planning.approved_by = by.name
+    evidence.left_out = {path: why for path, why in evidence.left_out.items() if path not in planning.plan.paths}
+    return ApprovalRow(project=project, subject=f"run:{run}", what=f"plan {planning.approved_digest}", person=by.id)

@@ -12,7 +12,6 @@ from pipelines.pipeline import APPROVAL, EXECUTE, Again, Back, Continue, End, Pa
 from pipelines.runs import branch_sync, checking
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
-from pipelines.steps.plan import propose
 from sandbox.dependencies import SetupFailed
 
 
@@ -51,7 +50,7 @@ async def generate_docs(run: RunContext) -> StepResult:
 
 
 async def _extra_pass(run: RunContext, prompt: str) -> StepResult:
-    """Each is made once in a run."""
+    """Give the coder one more task after the change itself. Each such pass is made once in a run."""
     passes = run.state.coding.extra_passes
     name = run.state.position.step
     if passes.get(name):
@@ -63,38 +62,21 @@ async def _extra_pass(run: RunContext, prompt: str) -> StepResult:
     return result
 
 
-async def _tell_of_other_checks(run: RunContext) -> None:
-    """The config may have changed while the run waited."""
-    state, before, conditions = (
-        run.state,
-        run.state.work.environment.checks,
-        run.state.work.environment.conditions_digest,
-    )
-    with suppress(SetupFailed):  # the checks report it
-        await checking.prepare_environment(run, state.work.environment.touched)
-    if state.work.environment.checks != before:
-        state.inbox.note("coder", f"The checks are now: {', '.join(map(code, state.work.environment.checks))}.")
-    elif conditions not in ("", state.work.environment.conditions_digest):
-        state.inbox.note("coder", "The project's settings have changed, so checks that failed may pass now.")
-
-
 async def _code(run: RunContext) -> StepResult:
-    state, plan = run.state, run.plan
+    """Give the coder one round on the approved plan, and act on how it ends."""
+    state = run.state
+    plan = run.plan
     if state.work.branch.is_behind:
-        if ending := await branch_sync.withdrawn(run):
+        ending = await branch_sync.withdrawn(run)
+        if ending:
             return ending
         await branch_sync.catch_up(run)
-        await _tell_of_other_checks(run)
+        await _note_changed_checks(run)
+    await _note_changed_plan(run)
 
     async def task() -> str:
         return render("pipelines/agents/prompts/code.md", plan=plan, briefing=await briefing(run))
 
-    if state.coding.briefed_digest != plan.fingerprint and (
-        conversation := await run.conversations.get(roles.CODER.name)
-    ):
-        conversation.state.pinned["plan"] = render("pipelines/agents/prompts/code.md", plan=plan, briefing="")
-        state.inbox.note("coder", conversation.state.pinned["plan"])
-    state.coding.briefed_digest = plan.fingerprint
     code_tools = await run.code_tools()
     toolsets = [code_tools, CoderTools(run, code_tools), roles.HumanTools(run), CoderExits(run)]
     round = await roles.take_round(run, roles.CODER, task, toolsets)
@@ -102,7 +84,7 @@ async def _code(run: RunContext) -> StepResult:
         case GaveUp(why):
             return End(Outcome.BLOCKED, render("pipelines/reporting/templates/blocked.md", why=why), resume_at=EXECUTE)
         case Amendment(wider, why):
-            propose(run, wider)
+            state.planning.plan = wider
             state.planning.amendment = why
             state.coding.briefed_digest = ""
             return Back(APPROVAL)
@@ -117,3 +99,29 @@ async def _code(run: RunContext) -> StepResult:
     with suppress(SetupFailed):  # the checks report it
         await checking.relock(run)
     return Continue()
+
+
+async def _note_changed_checks(run: RunContext) -> None:
+    """Tell the coder if the checks or their settings changed while the run waited."""
+    work = run.state.work
+    checks = work.environment.checks
+    conditions = work.environment.conditions_digest
+    with suppress(SetupFailed):  # the checks report it
+        await checking.prepare_environment(run, work.environment.touched)
+    if work.environment.checks != checks:
+        run.state.inbox.note("coder", f"The checks are now: {', '.join(map(code, work.environment.checks))}.")
+    elif conditions not in ("", work.environment.conditions_digest):
+        run.state.inbox.note("coder", "The project's settings have changed, so checks that failed may pass now.")
+
+
+async def _note_changed_plan(run: RunContext) -> None:
+    """Give a coder that has already begun the plan that is approved now, so that it outlasts every compaction."""
+    coding = run.state.coding
+    if coding.briefed_digest == run.plan.fingerprint:
+        return
+    conversation = await run.conversations.get(roles.CODER.name)
+    if conversation:
+        text = render("pipelines/agents/prompts/code.md", plan=run.plan, briefing="")
+        conversation.state.pinned["plan"] = text
+        run.state.inbox.note("coder", text)
+    coding.briefed_digest = run.plan.fingerprint

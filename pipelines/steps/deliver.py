@@ -25,69 +25,80 @@ async def write_run_result(run: RunContext) -> StepResult:
         if run.messages:
             return Back(EXECUTE)
         if TEST not in run.pipeline.names:
-            verdict = objection or (Outcome.NOT_VERIFIED, "No check was run on this change.")
-        elif not (verification and verification.outcome.has_finished_change and review.accepts):
-            return Back(TEST)
+            outcome, why = objection or (Outcome.NOT_VERIFIED, "No check was run on this change.")
+        elif verification and verification.outcome.has_finished_change and review.accepts:
+            outcome, why = objection or (verification.outcome, verification.why)
         else:
-            verdict = objection or (verification.outcome, verification.why)
-        state.position.ending = Ending(outcome=verdict[0], why=verdict[1], resume_at=EXECUTE)
+            return Back(TEST)
+        state.position.ending = Ending(outcome=outcome, why=why, resume_at=EXECUTE)
+    ending = state.position.ending
     if change.screening.secrets and objection:
         return End(*objection, resume_at=EXECUTE)
     if not state.work.evidence.changed:
-        return End(
-            state.position.ending.outcome,
-            state.position.ending.why,
-            state.position.ending.resume_at,
-            state.position.ending.account,
-        )
-    state.work.delivery.number = state.work.delivery.number or await run_record.allocate_number(run)
-    state.work.delivery.recorded_at, state.work.delivery.is_public = time.time(), await run.repo.host.is_public()
-    state.work.delivery.records_fail_checks &= not state.position.ending.outcome.has_finished_change
-    state.work.delivery.record = await run_record.report(run, "result.md")
-    if state.position.ending.outcome.has_finished_change and any((records := run_record.files(run)).values()):
-        state.work.delivery.records_fail_checks = await checking.spoils_the_checks(run, records)
+        return End(ending.outcome, ending.why, ending.resume_at, ending.account)
+    await _write_record(run, ending.outcome)
     return Continue()
 
 
 @step(PUSH, "delivering")
 async def commit_and_pr(run: RunContext) -> StepResult:
     """Add one commit to the branch. Work that fell short is a draft that says why."""
-    state, mirror = run.state, run.repo.mirror
-    assert state.position.ending
-    if ending := await branch_sync.withdrawn(run):
-        return ending
-    commit = await _commit(run, state.position.ending.outcome)
-    if commit.commit not in (ours := await run.worktree.our_commits()):
+    state = run.state
+    ending = state.position.ending
+    assert ending
+    withdrawal = await branch_sync.withdrawn(run)
+    if withdrawal:
+        return withdrawal
+    commit = await _commit(run, ending.outcome)
+    ours = await run.worktree.our_commits()
+    if commit.commit not in ours:
         ours.append(commit.commit)  # before the push, which may arrive even if it reports a failure
-    remote = mirror.tip(state.work.branch.name)
-    if not (remote and changes.contains(await run.worktree.at(remote), commit.commit)):
-        if (conflicts := await branch_sync.catch_up(run)) is not None:
-            return _after_catching_up(state, state.position.ending, conflicts)
-        await mirror.push(commit.commit, state.work.branch.name)
-    await pull_text.open_or_update(run, commit.commit, state.position.ending.outcome)
+    if not await _is_pushed(run, commit):
+        conflicts = await branch_sync.catch_up(run)
+        if conflicts is not None:
+            return _after_catching_up(state, ending, conflicts)
+        await run.repo.mirror.push(commit.commit, state.work.branch.name)
+    await pull_text.open_or_update(run, commit.commit, ending.outcome)
     await run.worktree.save_changes(commit, on=commit.commit)
-    state.work.delivery.delivered_as, state.inbox.remarks_delivered = (
-        state.position.ending.outcome,
-        len(state.inbox.remarks),
-    )
+    state.work.delivery.delivered_as = ending.outcome
+    state.inbox.remarks_delivered = len(state.inbox.remarks)
     return Continue()
 
 
+async def _write_record(run: RunContext, outcome: Outcome) -> None:
+    """Write the run's record, and find out whether committing it would fail the project's checks."""
+    delivery = run.state.work.delivery
+    if not delivery.number:
+        delivery.number = await run_record.allocate_number(run)
+    delivery.recorded_at = time.time()
+    delivery.is_public = await run.repo.host.is_public()
+    if outcome.has_finished_change:
+        delivery.records_fail_checks = False
+    delivery.record = await run_record.report(run, "result.md")
+    records = run_record.files(run)
+    if outcome.has_finished_change and any(records.values()):
+        delivery.records_fail_checks = await checking.spoils_the_checks(run, records)
+
+
+async def _is_pushed(run: RunContext, commit: Source) -> bool:
+    remote = run.repo.mirror.tip(run.state.work.branch.name)
+    return remote is not None and changes.contains(await run.worktree.at(remote), commit.commit)
+
+
 def _after_catching_up(state: RunState, ending: Ending, conflicts: list[str]) -> Back:
-    """What is pushed has changed, so what was said of it has to be earned again."""
+    """Go back, since people have changed the branch and what was said of the work has to be earned again."""
     if not conflicts:
         state.inbox.take_notes("coder")
     if ending.outcome.has_finished_change:
         state.position.ending = None
         return Back(EXECUTE if conflicts else RECORD)
-    ending.resume_at = EXECUTE if conflicts else ending.resume_at
+    if conflicts:
+        ending.resume_at = EXECUTE
     return Back(RECORD)
 
 
 async def _commit(run: RunContext, outcome: Outcome) -> Source:
-    """The same state gives the same commit, so a push that was interrupted is recognised."""
+    """Make the commit. The same state gives the same one, so a push that was interrupted is recognised."""
     content = changes.with_files((await checking.change_of(run)).allowed, run_record.files(run))
     when = datetime.fromtimestamp(run.state.work.delivery.recorded_at, UTC)
-    return changes.commit(
-        content, await run.worktree.at(run.state.work.branch.tip), run_record.commit_message(run, outcome), when
-    )
+    return changes.commit(content, await run.worktree.tip(), run_record.commit_message(run, outcome), when)

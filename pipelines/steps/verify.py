@@ -1,24 +1,20 @@
 """The Test step runs the keystone's checks, and then asks a reviewer with fresh eyes."""
 
-import asyncio
-import re
 from functools import partial
 
 from core.hashing import digest
 from core.markdown import literal
 from core.templates import render
 from pipelines.agents import roles
+from pipelines.agents.review_task import review_task
 from pipelines.agents.submit_tools import ReviewerTools, ReviewReport
 from pipelines.pipeline import EXECUTE, TEST, Again, Back, Continue, End, StepResult, step
 from pipelines.runs import checking
 from pipelines.runs.context import RunContext
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Outcome
-from pipelines.verification import change_policy
 from pipelines.verification.results import Verification
 from pipelines.verification.review import FOLLOW_UP_CRITERION, Review
-from sandbox import changes
-from sandbox.source import Source
 
 
 @step(TEST, "checking the change")
@@ -76,7 +72,7 @@ async def _review(run: RunContext) -> Review | None:
         criteria.append(FOLLOW_UP_CRITERION)
     name = f"reviewer {review.count} {digest(head.tree_id, inputs_digest)[:10]}"
     toolsets = [await run.code_tools(), ReviewerTools(len(criteria), is_follow_up=bool(state.requests))]
-    round = await roles.take_round(run, roles.REVIEWER, partial(_task, run, head, criteria), toolsets, name)
+    round = await roles.take_round(run, roles.REVIEWER, partial(review_task, run, head, criteria), toolsets, name)
     if not isinstance(round.result, ReviewReport):
         return None
     findings = round.result.findings
@@ -102,40 +98,3 @@ def _act_on(run: RunContext, review: Review, verification: Verification) -> Step
         why = f"{said}: {literal(review.unconfirmed_follow_up.evidence)}\n\n{checks}"
         return End(Outcome.NOT_CONFIRMED, why, resume_at=TEST)
     return Continue()
-
-
-async def _task(run: RunContext, head: Source, criteria: list[str]) -> str:
-    """Write the reviewer's task. It shows a follow-up's own diff too, since the whole diff hides what that removed."""
-    room = run.settings.agent.share_of_window(0.3, 25_000) * 3
-    latest = ""
-    hidden: list[str] = []
-    if run.state.requests:
-        since_push = await asyncio.to_thread(changes.diff, await run.worktree.tip(), head)
-        latest, hidden = _fitting(since_push, room // 2)
-    whole = await asyncio.to_thread(changes.diff, await run.worktree.base(), head)
-    diff, more_hidden = _fitting(whole, room - len(latest))
-    return render(
-        "pipelines/agents/prompts/review.md",
-        state=run.state,
-        criteria=criteria,
-        diff=diff,
-        latest=latest,
-        hidden=list(dict.fromkeys([*hidden, *more_hidden])),
-    )
-
-
-def _fitting(diff: str, room: int) -> tuple[str, list[str]]:
-    """Return the diffs of as many whole files as fit, and the names of the others."""
-    shown = []
-    hidden = []
-    # Smallest first, so that a lock file or a snapshot does not crowd out the code.
-    for file in sorted(filter(None, re.split(r"(?m)^(?=diff --git )", diff)), key=len):
-        path = file.partition("\n")[0].rpartition(" b/")[2]
-        if path.startswith(change_policy.OURS):
-            continue
-        if len(file) <= room:
-            shown.append(file)
-            room -= len(file)
-        else:
-            hidden.append(path)
-    return "".join(shown), hidden
