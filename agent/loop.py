@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import groupby
-from typing import Any, cast
 
 from pydantic import TypeAdapter
 
@@ -17,7 +16,7 @@ from agent.messages import Entry, ToolCall
 from agent.models.model import ContextTooLong, Model, Rejected, Reply, Request, ToolSpec
 from agent.round_limits import RoundLimits
 from agent.settings import AgentSettings, RoleName
-from agent.tools import Effect, MethodToolset, Tool, ToolOutput, Toolset
+from agent.tools import Effect, Tool, ToolOutput, Toolset
 from core.errors import ConfigError, Refused
 from core.hashing import digest
 from core.retry import with_retries
@@ -72,7 +71,7 @@ class Agent:
     """What its cost is listed under."""
 
     async def round(
-        self, conversation: Conversation, toolsets: Sequence[Any], on_text: Callable[[str], None] = _unwatched
+        self, conversation: Conversation, toolsets: Sequence[Toolset], on_text: Callable[[str], None] = _unwatched
     ) -> Round:
         """Call the model once and run the tools that it asks for. `on_text` gets the reply's whole text so far.
 
@@ -111,10 +110,7 @@ class Agent:
         allowed = self.meter.settings.tools
         chosen: list[Tool] = []
         for toolset in toolsets:
-            if hasattr(toolset, "tools"):
-                chosen += await toolset.tools()
-            else:  # a class with `@tool` methods that does not inherit from MethodToolset
-                chosen += await MethodToolset.tools(cast(MethodToolset, toolset))
+            chosen += await toolset.tools()
         if allowed is not None:
             chosen = [tool for tool in chosen if tool.spec.name in (*allowed, self.role.submits)]
         if any(tool.effect is not Effect.ENDS for tool in chosen):

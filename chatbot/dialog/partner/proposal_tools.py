@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field, JsonValue, WithJsonSchema
 
 from agent.code_tools import CodeTools
-from agent.tools import Arguments, Effect, tool
+from agent.tools import Arguments, Effect, MethodToolset, tool
 from chatbot.dialog.partner.citations import Citations
 from chatbot.dialog.partner.spec_validation import SpecValidator, new_files
 from chatbot.dialog.partner.ticket_tools import fit_for_chat
@@ -54,7 +54,7 @@ class Slice(Arguments):
     repo: str = ""
 
 
-class ProposalTools:
+class ProposalTools(MethodToolset):
     def __init__(self, session: Session, project: Project, code_tools: CodeTools) -> None:
         self._session = session
         self._project = project

@@ -1,13 +1,13 @@
 """These tools let the design partner read its project's tickets."""
 
-from agent.tools import tool
+from agent.tools import MethodToolset, tool
 from core.errors import Refused
 from core.templates import wrap_untrusted
 from pipelines.specs import ticket_fields
 from trackers.tracker import Query, Ticket, Tracker
 
 
-class TicketTools:
+class TicketTools(MethodToolset):
     def __init__(self, tracker: Tracker) -> None:
         self._tracker = tracker
 
