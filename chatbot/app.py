@@ -19,6 +19,7 @@ from core.store.queue.worker import Worker
 from pipelines.project import Project
 from pipelines.reporting.ticket_comments import TicketReports
 from pipelines.runs.runner import Runner
+from pipelines.runs.service import Runs
 from pipelines.triggers.polling import Polling
 from pipelines.triggers.pull_requests import FollowUps
 from pipelines.triggers.tickets import Triggers
@@ -38,6 +39,10 @@ class App:
     dialog: Dialog
     triggers: Triggers
     polling: Polling
+
+    @property
+    def runs(self) -> Runs:
+        return Runs(self.worker, self.projects)
 
     @property
     def project(self) -> Project:

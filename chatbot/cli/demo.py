@@ -9,14 +9,16 @@ from typing import Annotated
 import typer
 from rich.console import Console
 from rich.syntax import Syntax
+from sqlalchemy import select
 
 from chatbot.cli.chat import talking
 from chatbot.cli.keyboard import read_line
 from chatbot.config import Config
 from chatbot.demo.recording import APPROVE, LINES, RecordedModel, sample_repository
 from core.errors import ThreadsmithError
+from core.store.tables import RunRow
 from pipelines.runs.outcomes import Outcome
-from pipelines.runs.queries import runs_of, state_of
+from pipelines.runs.view import RunView
 from sandbox.git import git
 
 _INTRODUCTION = (
@@ -45,8 +47,10 @@ async def _play(repository: Path, yes: bool) -> None:
                 return
             console.print(f"> {line}\n", style="bold")
             await say(line)
-        run = await app.db.first(runs_of(app.project))
-    state = state_of(run) if run else None
+        run = await app.db.first(
+            select(RunRow).filter_by(tracker=app.project.tracker.address).order_by(RunRow.id.desc())
+        )
+    state = RunView(run).state if run else None
     if not (state and state.position.ending and state.position.ending.outcome is Outcome.SUCCESS):
         raise ThreadsmithError("The demo's run did not succeed on this machine. The reason is above.")
     diff = await git(

@@ -14,14 +14,13 @@ from core.errors import Refused
 from core.home import login
 from core.markdown import plain
 from core.store.tables import RunRow
-from pipelines.presets import PIPELINES
 from pipelines.project import TERMINAL, Person
 from pipelines.reporting import status_text
-from pipelines.runs import events, service
+from pipelines.runs.commands import Answer, Message, parse_run_command
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Question, Wait
-from pipelines.runs.queries import state_of
 from pipelines.runs.status import ENDED, PARKED
+from pipelines.runs.view import RunView
 
 NOT_SUCCESSFUL = 1
 WAITING = 3
@@ -47,12 +46,12 @@ async def _follow(app: App, console: Console, run: int, seen: int) -> int:
     while True:
         async with app.db.reading() as reader:
             row = await reader.get_one(RunRow, run)
-            news = [event for event in await events.after(reader, run, seen) if event.number <= row.events]
+            news = [event for event in await app.runs.events_after(reader, run, seen) if event.number <= row.events]
             cost = await status_text.cost(reader, row) if news else ""
         for event in news:
             _show(console, row, event, cost)
         seen = row.events
-        state = state_of(row)
+        state = RunView(row).state
         if row.status in ENDED:
             if state.position.ending and state.position.ending.outcome.is_successful:
                 return 0
@@ -73,12 +72,12 @@ async def _keep_going(app: App, row: RunRow) -> None:
     await app.worker.pause(f"events:{row.id}", 0.2)
     if row.lane != app.worker.lane:
         async with app.db.transaction() as tx:
-            await service.adopt(app.worker, tx, await tx.get_one(RunRow, row.id, with_for_update=True))
+            await app.runs.adopt(tx, row.id)
 
 
 def _show(console: Console, row: RunRow, event: Event, cost: str) -> None:
     if event.kind is EventKind.STEP:
-        names = PIPELINES[state_of(row).request.pipeline].names
+        names = RunView(row).steps
         step = f"[{names.index(event.text) + 1}/{len(names)}] {event.text}"
         console.print(Text(f"{step:<24} {status_text.doing(event.text):<39} {cost}"))
     elif event.kind not in (EventKind.MESSAGE, EventKind.QUESTION):
@@ -92,9 +91,12 @@ async def _ask(app: App, console: Console, run: int, question: Question) -> bool
     line = await read_line("> ")
     if not line:
         return False
+    command = parse_run_command(line, question.number)
+    if isinstance(command, Message):
+        command = Answer(question.number, command.text)
     try:
         async with app.db.transaction() as tx:
-            await service.tell(app.worker, tx, app.project, run, line, operator(), about=question.number)
+            await app.runs.apply(tx, run, command, operator())
     except Refused as error:
         console.print(rendered(str(error)))
     return True

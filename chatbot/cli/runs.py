@@ -16,9 +16,9 @@ from core.errors import ConfigError
 from core.store.database import Database
 from core.store.tables import RunRow
 from pipelines.reporting import status_text
-from pipelines.runs.commands import RunCommand, parse_run_command
-from pipelines.runs.queries import state_of
+from pipelines.runs.commands import Reject, Stop, parse_run_command
 from pipelines.runs.status import LIVE
+from pipelines.runs.view import RunView
 from trackers.providers import address_of
 
 runs = typer.Typer()
@@ -96,7 +96,7 @@ async def _described(config: Config, run: int | None, top: int = 1) -> list[dict
 
 
 def _describe(row: RunRow, spent: list[Cost]) -> dict[str, object]:
-    state = state_of(row)
+    state = RunView(row).state
     (*steps, total) = spent
     ending = None if row.status in LIVE else state.position.ending
     return {
@@ -121,16 +121,16 @@ def _describe(row: RunRow, spent: list[Cost]) -> dict[str, object]:
 async def _tell(config: Config, run: int, text: str) -> int:
     from chatbot.app import wired
     from chatbot.cli.following import follow, operator
-    from pipelines.runs import service
 
     log_to_stderr(logging.WARNING)
     async with Database() as db:
         (row,) = await _rows(db, config, run)
+    command = parse_run_command(text, RunView(row).question_number)
     config = config.only(row.project, None) if row.project in config.projects else config
     async with wired(config, lane_for(config, row.ticket)) as app:
-        if parse_run_command(text)[0] not in (RunCommand.STOP, RunCommand.REJECT):
+        if not isinstance(command, Stop | Reject):
             app.project.require_model()
         async with app.worker.working():
             async with app.db.transaction() as tx:
-                await service.tell(app.worker, tx, app.project, run, text, operator())
+                await app.runs.apply(tx, run, command, operator())
             return await follow(app, [(run, row.events)])

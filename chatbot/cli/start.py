@@ -11,7 +11,6 @@ from chatbot.config import Config, load_config
 from chatbot.logs import log_to_stderr
 from core.errors import ConfigError, Refused
 from core.hashing import digest
-from pipelines.runs.queries import state_of
 from trackers.providers import ticket_id_in
 
 _NO_TEST = "fix-no-test"
@@ -69,11 +68,8 @@ async def _start_and_follow(config: Config, written: str, pipeline: str | None, 
     from chatbot.app import wired
     from chatbot.cli.following import NOT_SUCCESSFUL, follow, operator
     from core.store.tables import RunRow
-    from pipelines.presets import pipeline_for
-    from pipelines.runs import service
+    from pipelines.runs.view import RunView
     from pipelines.specs import ticket_fields
-    from pipelines.triggers import comments
-    from pipelines.triggers.polling import backlog_end
 
     async with wired(config, lane_for(config, written)) as app:
         project = app.project
@@ -83,7 +79,7 @@ async def _start_and_follow(config: Config, written: str, pipeline: str | None, 
         await asyncio.gather(*(repo.mirror.latest() for repo in project.repos.values()))
         try:
             ticket = await ticket_fields.look_up(project.tracker, written)
-            work = await service.work_left(app.db, project, ticket)
+            work = await app.runs.work_left(project, ticket)
         except Refused as error:
             raise ConfigError(str(error)) from None
         if work != [ticket]:
@@ -91,20 +87,20 @@ async def _start_and_follow(config: Config, written: str, pipeline: str | None, 
         is_unchecked = False  # a run that is joined may skip checks which this command did not waive
         async with worker.working():
             for each in work:
-                chosen = pipeline if pipeline and each is ticket else pipeline_for(project, each)
+                chosen = pipeline if each is ticket else None
                 async with app.db.transaction() as tx:
-                    row, is_new = await service.start(worker, tx, project, each, chosen, operator(), headless=headless)
+                    row, is_new = await app.runs.start(tx, project, each, chosen, operator(), headless=headless)
                 runs.append((row.id, 0 if is_new else row.events - 1))
                 print(
                     f"{'Started' if is_new else 'Joined'} run {row.id} for {ticket_fields.reference(each.id)}.",
                     flush=True,
                 )
                 if not is_new:
-                    await comments.process_ticket_comments(worker, project, row, await backlog_end(app.db, project))
+                    await app.triggers.read_comments(project, row)
                     async with app.db.transaction() as tx:
-                        await service.recheck_prerequisites(worker, tx, project, RunRow.id == row.id)
+                        await app.runs.recheck_prerequisites(tx, project, RunRow.id == row.id)
                         if headless:
-                            await service.go_headless(worker, tx, project, row.id, operator())
-                is_unchecked |= state_of(row).request.pipeline == _NO_TEST and pipeline != _NO_TEST
+                            await app.runs.go_headless(tx, row.id, operator())
+                is_unchecked |= RunView(row).state.request.pipeline == _NO_TEST and pipeline != _NO_TEST
             code = await follow(app, runs)
             return NOT_SUCCESSFUL if code == 0 and is_unchecked else code

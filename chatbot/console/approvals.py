@@ -5,7 +5,7 @@ from sqlalchemy import select
 from chatbot.console.request_context import RequestContext, Values
 from chatbot.dialog.proposals.model import proposal_in
 from core.store.tables import ApprovalRow, ProposalRow, RunRow
-from pipelines.runs.queries import state_of
+from pipelines.runs.view import RunView
 
 
 async def listing(context: RequestContext) -> Values:
@@ -19,5 +19,5 @@ async def listing(context: RequestContext) -> Values:
     for draft in await context.reader.scalars(context.proposals.where(ProposalRow.id.in_(ids("draft:")))):
         subjects[f"draft:{draft.id}"] = proposal_in(draft).tickets[0].title, f"/threads/{draft.session}"
     for run in await context.reader.scalars(context.runs.where(RunRow.id.in_(ids("run:")))):
-        subjects[f"run:{run.id}"] = state_of(run).ticket.title, f"/runs/{run.id}"
+        subjects[f"run:{run.id}"] = RunView(run).state.ticket.title, f"/runs/{run.id}"
     return {"log": log, "subjects": subjects}

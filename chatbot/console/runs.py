@@ -3,7 +3,6 @@
 import asyncio
 import time
 from dataclasses import dataclass
-from functools import cached_property
 
 from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, func, select, true
@@ -15,12 +14,10 @@ from chatbot.console import diffs
 from chatbot.console.request_context import RequestContext, Values
 from chatbot.dialog.session import RUN_REPORT_JOB
 from core.store.tables import ConversationRow, EntryRow, EventRow, RunRow, SessionRow, WatcherRow
-from pipelines.presets import PIPELINES
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Outcome
-from pipelines.runs.queries import project_of, state_of
-from pipelines.runs.state import RunState
 from pipelines.runs.status import AWAITING_PERSON, AWAITING_PREREQUISITES, LIVE, RunStatus
+from pipelines.runs.view import RunView
 from trackers.code_host import PullState
 
 FILTERS: dict[str, ColumnElement[bool]] = {
@@ -41,17 +38,8 @@ _ENTRY = TypeAdapter(Entry)
 
 
 @dataclass(frozen=True)
-class ShownRun:
-    row: RunRow
+class ShownRun(RunView):
     cost: Cost
-
-    @cached_property
-    def state(self) -> RunState:
-        return state_of(self.row)
-
-    @property
-    def is_live(self) -> bool:
-        return self.row.status in LIVE
 
     @property
     def standing(self) -> tuple[str, str]:
@@ -90,8 +78,8 @@ async def detail(context: RequestContext) -> Values:
     row = await context.named(context.runs.options(undefer(RunRow.changes)))
     spent = await costs(context.reader, f"run:{row.id}", is_working=row.status in LIVE)
     run = ShownRun(row, spent[-1])
-    steps = PIPELINES[run.state.request.pipeline].names
-    repo = project_of(row, context.app.projects).repos.get(run.state.work.repo)
+    steps = run.steps
+    repo = context.app.runs.project_of(row).repos.get(run.state.work.repo)
     watching = select(WatcherRow.address).where(WatcherRow.run == row.id, WatcherRow.job == RUN_REPORT_JOB)
     threads = context.threads.where(SessionRow.id.in_([int(id) for id in await context.reader.scalars(watching)]))
     return {

@@ -131,7 +131,7 @@ class Dispatcher:
         run = await runs.in_focus(session, project) if approvers else None
         async with session.transaction(*talk, leave_for=UNREAD) as tx:
             if run:
-                await runs.pass_on(session, tx, project, run, approvers)
+                await runs.pass_on(session, tx, run, approvers)
             else:
                 await turn.begin(session, tx, said)
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from sqlalchemy import bindparam, exists, func, select
@@ -17,7 +17,8 @@ from core.store.dedupe import mark_handled
 from core.store.queue.job import JobName
 from core.store.queue.worker import Worker
 from core.store.tables import HandledRow, MessageRow, PostRow, SessionRow
-from pipelines.project import TERMINAL
+from pipelines.project import TERMINAL, Project
+from pipelines.runs.service import Runs
 
 MAX_CHARACTERS = 50_000
 
@@ -77,7 +78,9 @@ class RateLimits:
         return f"I take {rate}. I did not read that one, and may skip more. Say it again in a minute."
 
 
-async def receive(worker: Worker, chat: Chat, projects: Collection[str], limits: RateLimits, message: Message) -> None:
+async def receive(
+    worker: Worker, chat: Chat, projects: Mapping[str, Project], limits: RateLimits, message: Message
+) -> None:
     if not message.addressed:
         async with worker.db.reading() as reader:
             if await reader.scalar(_IS_KNOWN, _place(message.thread)) is None:
@@ -90,7 +93,7 @@ async def receive(worker: Worker, chat: Chat, projects: Collection[str], limits:
 async def store(
     worker: Worker,
     chat: Chat,
-    projects: Collection[str],
+    projects: Mapping[str, Project],
     message: Message,
     *,
     refusal: str | None = None,
@@ -116,7 +119,7 @@ async def store(
         session.route, session.lane = thread.route or session.route, worker.lane
         session.bot_spoke_last &= message.pressed_on is not None
         if refusal:
-            await PostWriter(Session(worker, chat, session), tx).say(refusal)
+            await PostWriter(Session(worker, chat, session, Runs(worker, projects)), tx).say(refusal)
         elif isinstance(job, JobName):
             await worker.enqueue(tx, job, session.id)
 

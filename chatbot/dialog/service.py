@@ -20,18 +20,20 @@ from core.store.queue.job import EVENT_SECONDS, Job, Progress, Superseded, despi
 from core.store.queue.worker import Worker
 from core.store.tables import SessionRow
 from pipelines.project import Project
+from pipelines.runs.service import Runs
 
 
 class Dialog:
     def __init__(self, worker: Worker, projects: Mapping[str, Project], chats: Sequence[Chat]) -> None:
         self._worker = worker
         self._projects = projects
+        self._runs = Runs(worker, projects)
         self._limits = RateLimits()
         self._slots = TurnSlots()
         self._chats = {chat.platform: chat for chat in chats}
         take_turns = self._in_session(lambda session: self._turns(session).advance())
         handle_immediate = self._in_session(lambda session: immediate.handle_immediate(session, projects))
-        report = self._in_session(lambda session, run: run_reports.report(session, projects, run))
+        report = self._in_session(run_reports.report)
         self.jobs = (
             Job(TURN_JOB, take_turns, self._give_up_turn, deadline=1800),
             Job(URGENT_JOB, handle_immediate, self._give_up_urgent),
@@ -56,7 +58,7 @@ class Dialog:
             row = await db.get(SessionRow, int(key))
             if row.platform not in self._chats:
                 raise ConfigError(f"Thread {key} is on {row.platform}, which is not configured.")
-            yield Session(self._worker, self._chats[row.platform], row)
+            yield Session(self._worker, self._chats[row.platform], row, self._runs)
         except (NoResultFound, IntegrityError):
             if await db.has(SessionRow, int(key)):
                 raise

@@ -20,6 +20,7 @@ from core.store.tables import MessageRow, RunRow, SessionRow, WatcherRow
 from core.stored import Stored
 from core.text import well_formed_json
 from pipelines.project import Person
+from pipelines.runs.service import Runs
 
 TURN_JOB = JobName("turn", Queue.TURNS)
 URGENT_JOB = JobName("urgent", Queue.BACKGROUND)
@@ -136,7 +137,8 @@ class SessionState(Stored):
 
 
 class Session:
-    def __init__(self, worker: Worker, chat: Chat, row: SessionRow) -> None:
+    def __init__(self, worker: Worker, chat: Chat, row: SessionRow, run_service: Runs) -> None:
+        self.run_service = run_service
         self.worker, self.db, self.chat, self.row = worker, worker.db, chat, row
         self.id, self._version = row.id, row.version
         self.thread = thread_of(row)

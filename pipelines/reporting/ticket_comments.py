@@ -15,7 +15,7 @@ from core.store.tables import OutboxRow, RunRow
 from pipelines.presets import PIPELINES
 from pipelines.project import Project
 from pipelines.reporting import status_text
-from pipelines.runs import events
+from pipelines.runs.event_log import Watcher
 from pipelines.runs.events import TICKET_JOB, Event, EventKind
 from pipelines.runs.outcomes import Outcome, Question
 from pipelines.runs.queries import project_of, state_of
@@ -66,7 +66,8 @@ class TicketReports:
         number, _, ticket = key.partition(" ")
         run = int(number)
         status = None
-        while news := await events.undelivered(self._db, TICKET_JOB, run, ticket):
+        watcher = Watcher(self._worker, TICKET_JOB, run, ticket)
+        while news := await watcher.undelivered():
             row = await self._db.get(RunRow, run)
             project = project_of(row, self._projects)
             with _tolerated(row, Refused):
@@ -83,9 +84,9 @@ class TicketReports:
                 with _tolerated(row, ThreadsmithError):  # even an outage here must not hold up the next report
                     await self._update_ticket(project, row, status)
             async with self._db.transaction() as tx:
-                await events.advance_cursor(tx, TICKET_JOB, run, ticket, news[-1].number)
+                await watcher.advance_cursor(tx, news[-1].number)
             yield
-            await events.until_news(self._worker, run, news[-1].number, EDIT_SECONDS)
+            await watcher.until_news(news[-1].number, EDIT_SECONDS)
 
     async def _show_progress(self, project: Project, row: RunRow) -> None:
         state = state_of(row)

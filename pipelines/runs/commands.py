@@ -1,10 +1,68 @@
-"""The exact words that steer a run, the same in a thread, on a ticket and on the command line."""
+"""What a person can tell a run, and the words for it, which are the same in a thread, on a ticket and in a terminal."""
 
 import re
+from dataclasses import dataclass
 from enum import StrEnum
 
+NO_QUESTION = 0
+"""Stands for the number of the question when a person had none before them. It matches no question."""
 
-class RunCommand(StrEnum):
+
+@dataclass(frozen=True)
+class Approve:
+    question: int
+
+
+@dataclass(frozen=True)
+class Reject:
+    question: int
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Waive:
+    """Starts a slice without the work that it requires."""
+
+    question: int
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A message that is refused unless this question is still open."""
+
+    question: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Message:
+    """Answers a waiting run, reaches a working one in its next round, or follows up on an ended one."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Retry:
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Extend:
+    """Raises the money limit that ended the run, and retries it."""
+
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Ends the run, and keeps its work for a retry."""
+
+
+Decision = Approve | Reject | Waive
+RunCommand = Decision | Answer | Message | Retry | Extend | Stop
+
+
+class Verb(StrEnum):
     APPROVE = "approve"
     REJECT = "reject"
     STOP = "stop"
@@ -13,24 +71,46 @@ class RunCommand(StrEnum):
     WAIVE = "waive"
 
 
-_SPELLINGS = {word.value: word for word in RunCommand} | {
-    "approved": RunCommand.APPROVE,
-    "cancel": RunCommand.STOP,
-    "try again": RunCommand.RETRY,
-    "please retry": RunCommand.RETRY,
-    "redo": RunCommand.RETRY,
+_SPELLINGS = {word.value: word for word in Verb} | {
+    "approved": Verb.APPROVE,
+    "cancel": Verb.STOP,
+    "try again": Verb.RETRY,
+    "please retry": Verb.RETRY,
+    "redo": Verb.RETRY,
 }
 _PLEASANTRY = re.compile(r"(?: (?:lgtm|looks good(?: to me)?|thanks|thank you|thx|nice|great|ok|okay|ship it))*")
 
 
-def parse_run_command(text: str) -> tuple[RunCommand | None, str]:
-    """A command is a text's whole first line, unquoted. Returns it and the rest; or None and the whole text."""
+def parse_run_command(text: str, question: int) -> RunCommand:
+    """Return what a person's words mean. `question` is the number of the question that they had before them."""
+    verb, rest = split_verb(text)
+    if verb is None or (verb is Verb.APPROVE and rest):  # "approve, but…" is a correction
+        return Message(text)
+    return command_for(verb, question, rest)
+
+
+def split_verb(text: str) -> tuple[Verb | None, str]:
+    """Return the verb that is the text's whole first line, and the rest; or None and the whole text."""
     first, _, rest = text.strip().partition("\n")
-    word = _SPELLINGS.get(" ".join(first.lower().split()).removeprefix("/").rstrip(".!"))
-    return (word, rest.strip()) if word else (None, text.strip())
+    verb = _SPELLINGS.get(" ".join(first.lower().split()).removeprefix("/").rstrip(".!"))
+    if verb is None:
+        return None, text.strip()
+    return verb, rest.strip()
+
+
+def command_for(verb: Verb, question: int, rest: str = "") -> RunCommand:
+    commands: dict[Verb, RunCommand] = {
+        Verb.APPROVE: Approve(question),
+        Verb.REJECT: Reject(question, rest),
+        Verb.WAIVE: Waive(question),
+        Verb.RETRY: Retry(rest),
+        Verb.EXTEND: Extend(rest),
+        Verb.STOP: Stop(),
+    }
+    return commands[verb]
 
 
 def is_pleasantry(text: str) -> bool:
-    """Thanks, praise or a thumbs-up, which ask for nothing."""
+    """Return whether the text is only thanks, praise or a thumbs-up, which ask for nothing."""
     words = re.findall(r"\w+", re.sub(r":\w+:|\+1", " ", text.lower()))
     return bool(_PLEASANTRY.fullmatch("".join(f" {word}" for word in words)))

@@ -18,7 +18,7 @@ from core.store.tables import RunRow
 from pipelines.pipeline import CHECKOUT, RECORD, Again, Back, Continue, End, Park, StepResult
 from pipelines.presets import PIPELINES
 from pipelines.project import Project
-from pipelines.runs import events, transitions
+from pipelines.runs import event_log, transitions
 from pipelines.runs.context import RunContext
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Ending, Outcome, Wait
@@ -53,7 +53,7 @@ class Runner:
             async with self._db.transaction() as tx:
                 row = await tx.get_one(RunRow, id, with_for_update=True)
                 notice = Event(kind=EventKind.DELAYED, text=waiting_notice(error))
-                await events.record(self._worker, tx, row, [notice])
+                await event_log.record(self._worker, tx, row, [notice])
         pause = asyncio.sleep(outage.pause_after(error))
         with suppress(Stopped):
             await unless_stopped(self._worker, f"run:{id}", partial(self._who_stopped, id), pause)
@@ -68,7 +68,7 @@ class Runner:
                 return
             pipeline = PIPELINES[state_of(row).request.pipeline]
             run = RunContext(row, pipeline, project_of(row, self._projects), self._db, self._worker.outbox)
-            run.messages = await events.after(reader, run.id, run.state.inbox.heard, EventKind.MESSAGE)
+            run.messages = await event_log.after(reader, run.id, run.state.inbox.heard, EventKind.MESSAGE)
         counted = time.monotonic()
         while row.status in ACTIVE:
             patch, step = run.worktree.patch, run.state.position.step
@@ -108,9 +108,9 @@ class Runner:
             if row.version != seen.version:
                 raise Superseded
             if row.events != seen.events:
-                run.messages = await events.after(tx, run.id, run.state.inbox.heard, EventKind.MESSAGE)
+                run.messages = await event_log.after(tx, run.id, run.state.inbox.heard, EventKind.MESSAGE)
             has_ended = _move(run, result, row)
-            await events.record(self._worker, tx, row, await run.save_effects(tx))
+            await event_log.record(self._worker, tx, row, await run.save_effects(tx))
             if patch_changed:
                 row.changes = run.worktree.patch
             transitions.save(row, run.state)

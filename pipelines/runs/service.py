@@ -1,247 +1,163 @@
-"""Starting and steering runs. Every surface comes through here, in its own transaction, with an allowed person."""
+"""The one door to runs. Every surface starts, steers and watches them here, in its own transaction."""
 
-from functools import partial
+from collections.abc import Mapping
 
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import ColumnElement, select
 
-from agent.budget import extend
 from core.errors import Refused
-from core.markdown import clip, code, literal
-from core.redaction import redact_all
-from core.store.database import Database, Transaction, after_commit, lock
+from core.store.database import Transaction, lock
 from core.store.queue.job import JobName
 from core.store.queue.worker import Worker
 from core.store.tables import RunRow, WatcherRow
-from core.templates import wrap_untrusted
-from pipelines.pipeline import EXECUTE, PLAN, role_at
-from pipelines.presets import PIPELINES
+from pipelines.presets import PIPELINES, pipeline_for, pipeline_for_label
 from pipelines.project import Person, Project
-from pipelines.reporting import status_text
-from pipelines.runs import events, transitions
-from pipelines.runs.commands import RunCommand, parse_run_command
-from pipelines.runs.context import approve
-from pipelines.runs.events import Event, EventKind
-from pipelines.runs.outcomes import Answer, Asker, Ending, Outcome, Wait
-from pipelines.runs.queries import runs_of, state_of
+from pipelines.runs import event_log, target, transitions
+from pipelines.runs.commands import Approve, RunCommand
+from pipelines.runs.events import Event
+from pipelines.runs.queries import project_of, runs_of, state_of, waiting_slices
 from pipelines.runs.state import Position, RunRequest, RunState, TicketSnapshot
-from pipelines.runs.status import ACTIVE, AWAITING_PERSON, AWAITING_PREREQUISITES, ENDED, LIVE, PARKED, Input, RunStatus
-from pipelines.runs.transitions import answered, close, enqueue, reopen, resume_point
+from pipelines.runs.status import ACTIVE, ENDED, LIVE, Input, RunStatus
+from pipelines.runs.steering import Steering
+from pipelines.runs.view import RunView
 from pipelines.specs import ticket_fields
-from pipelines.verification import protected_files
+from trackers.code_host import PullState
 from trackers.tracker import Ticket
 
 
-async def done_run(db: Database, project: Project, ticket: str) -> RunRow | None:
-    """The ticket's latest run, if that did all that was asked."""
-    row = await db.first(runs_of(project, ticket).limit(1))
-    return row if row and row.status in ENDED and state_of(row).is_done else None
+class Runs:
+    """The caller has checked that each person whom it names may steer the project's runs."""
 
+    def __init__(self, worker: Worker, projects: Mapping[str, Project]) -> None:
+        self._worker = worker
+        self._projects = projects
 
-async def work_left(db: Database, project: Project, ticket: Ticket) -> list[Ticket]:
-    """The ticket itself, or those of an epic's open slices that are not done: nothing is paid for twice."""
-    work = await ticket_fields.work_in(project.tracker, ticket)
-    if not (left := [each for each in work if each is ticket or not await done_run(db, project, each.id)]):
-        raise Refused("Every open slice of this epic has had its run. To run one again, start it by itself.")
-    return left
-
-
-async def start(
-    worker: Worker,
-    tx: Transaction,
-    project: Project,
-    ticket: Ticket,
-    pipeline: str,
-    by: Person,
-    *,
-    headless: bool = False,
-    thread_link: str | None = None,
-) -> tuple[RunRow, bool]:
-    """The ticket's one live run, and whether it is new."""
-    live = f"{project.tracker.address} {ticket.id}"
-    await lock(tx, live)
-    if row := await tx.scalar(select(RunRow).where(RunRow.live == live).with_for_update()):
-        await adopt(worker, tx, row)
-        return row, False
-    state = RunState(
-        request=RunRequest(
-            pipeline=pipeline, headless=headless, requester=by.name, requester_id=by.id, thread_link=thread_link
-        ),
-        ticket=TicketSnapshot(title=ticket.title, url=ticket.url),
-        position=Position(step=PIPELINES[pipeline].names[0]),
-    )
-    row = RunRow(project=project.name, tracker=project.tracker.address, ticket=ticket.id, lane=worker.lane)
-    await transitions.begin(worker, tx, row, state)
-    return row, True
-
-
-async def adopt(worker: Worker, tx: Transaction, row: RunRow) -> None:
-    """Take over a run that was left in the middle by a command or a server that is gone."""
-    if row.status in ACTIVE and not await worker.is_served(tx, row.lane):
-        await enqueue(worker, tx, row, state_of(row), Input.ADOPT)
-
-
-async def go_headless(worker: Worker, tx: Transaction, project: Project, run: int, by: Person) -> None:
-    """The operator approves the plan of a run that was started without `--headless`, if it is waiting for that."""
-    row = await tx.get_one(RunRow, run, with_for_update=True)
-    if row.status == RunStatus.AWAITING_APPROVAL and not state_of(row).planning.approved_digest:
-        await tell(worker, tx, project, run, RunCommand.APPROVE, by)
-
-
-async def watch(worker: Worker, tx: Transaction, row: RunRow, job: JobName, address: str) -> None:
-    """Have a job in this lane told of the run's events, from its open question on."""
-    if await tx.get(WatcherRow, (row.id, job, address)) is None:
-        question = state_of(row).position.question
-        cursor = (question.number if question else row.events) - 1
-        tx.add(WatcherRow(run=row.id, job=job, address=address, lane=worker.lane, cursor=cursor))
-        await worker.enqueue(tx, job, f"{row.id} {address}")
-
-
-async def tell(
-    worker: Worker, tx: Transaction, project: Project, run: int, text: str, by: Person, *, about: int | None = None
-) -> None:
-    """Act on a person's words: a command, or else a message for the run. Refused, saying why, if they do nothing.
-
-    `about` is the number of the question that the person had before them, where the surface knows it.
-    """
-    word, rest = parse_run_command(text)
-    if word is None or (word is RunCommand.APPROVE and rest):  # "approve, but…" is a correction
-        return await send_message(worker, tx, run, text, by.name, about=about)
-    row = await tx.get_one(RunRow, run, with_for_update=True)
-    state, name = state_of(row), literal(by.name)
-    if word is RunCommand.STOP:
-        return await stop(worker, tx, project, row, f"Stopped by {name}.")
-    if word in (RunCommand.RETRY, RunCommand.EXTEND):
-        await _retry(worker, tx, project, row, state, by, is_extending=word is RunCommand.EXTEND)
-        if rest:
-            await send_message(worker, tx, run, rest, by.name)
-        return None
-    _require(row, state, Wait.PREREQUISITES if word is RunCommand.WAIVE else Wait.APPROVAL, about)
-    if word is RunCommand.REJECT:
-        if rest:  # the planner reads it when the run is tried again
-            await events.record(worker, tx, row, [_message(rest, by.name)])
-        state.position.ending = Ending(outcome=Outcome.REJECTED, why=f"{name} rejected the plan.", resume_at=PLAN)
-        return await close(worker, tx, row, state, project.settings)
-    if word is RunCommand.APPROVE:
-        _require_right_to_ci(project, row, state, by)
-        tx.add(approve(state, row.id, project.name, by))
-    state.ticket.waived |= word is RunCommand.WAIVE
-    return await enqueue(worker, tx, row, state, Input.RESUME, answered(state, f"{word.title()}d by {name}."))
-
-
-async def send_message(
-    worker: Worker, tx: Transaction, run: int, text: str, author: str | None, *, about: int | None = None
-) -> None:
-    """Answer a waiting run, reach a working one in its next round, or follow up on a finished one.
-
-    A text with no author is our own, and answers nothing.
-    """
-    row = await tx.get_one(RunRow, run, with_for_update=True)
-    state = state_of(row)
-    message = _message(text, author)
-    if about is not None and not (state.position.question and state.position.question.number == about):
-        raise Refused("That question has been answered already.")
-    if row.status in ENDED:
-        if not state.is_approved:
-            raise Refused(f"Run {row.id} has ended. Say `retry` to take it up again.")
-        if state.work.delivery.pull:
-            state.inbox.note("coder", "Your work was pushed for review. Act on what follows, and end by answering it.")
-        await reopen(worker, tx, row, state, EXECUTE, message)
-    elif author and row.status == RunStatus.AWAITING_APPROVAL:
-        await enqueue(
-            worker, tx, row, state, Input.RESUME, message, answered(state, f"{literal(author)} asked for changes.")
+    async def start(
+        self,
+        tx: Transaction,
+        project: Project,
+        ticket: Ticket,
+        pipeline: str | None,
+        by: Person,
+        *,
+        headless: bool = False,
+        thread_link: str | None = None,
+    ) -> tuple[RunRow, bool]:
+        """Return the ticket's one live run, and whether it is new. With no pipeline, the ticket decides on one."""
+        live = transitions.live_key(project.tracker.address, ticket.id)
+        await lock(tx, live)
+        row = await tx.scalar(select(RunRow).where(RunRow.live == live).with_for_update())
+        if row:
+            await self.adopt(tx, row.id)
+            return row, False
+        pipeline = pipeline or pipeline_for(project, ticket)
+        state = RunState(
+            request=RunRequest(
+                pipeline=pipeline, headless=headless, requester=by.name, requester_id=by.id, thread_link=thread_link
+            ),
+            ticket=TicketSnapshot(title=ticket.title, url=ticket.url),
+            position=Position(step=PIPELINES[pipeline].names[0]),
         )
-    elif author and state.position.question and row.status == RunStatus.AWAITING_ANSWER:
-        if state.position.question.asked_by is Asker.MODEL:  # the roles that come later would not know what "yes" means
-            state.inbox.answers.append(
-                Answer(question=state.position.question.in_full, text=redact_all(text), author=author)
-            )
-            message.text = f"{wrap_untrusted(state.position.question.in_full, 'question_to_the_team')}\n{message.text}"
-        await enqueue(worker, tx, row, state, Input.RESUME, message, answered(state, f"Answered by {literal(author)}."))
-    else:
-        await events.record(worker, tx, row, [message])
+        row = RunRow(project=project.name, tracker=project.tracker.address, ticket=ticket.id, lane=self._worker.lane)
+        await transitions.begin(self._worker, tx, row, state)
+        return row, True
 
+    async def apply(self, tx: Transaction, run: int, command: RunCommand, by: Person) -> None:
+        """Carry out a person's command. One that would do nothing is refused, with the reason."""
+        steering = await self._steering(tx, run)
+        await steering.apply(command, by)
 
-def _message(text: str, author: str | None) -> Event:
-    return Event(
-        kind=EventKind.MESSAGE,
-        text=wrap_untrusted(text, "message", author=author) if author else text,
-        remark=clip(redact_all(f"{author}: {text}"), 600) if author else text.partition("\n")[0],
-    )
+    async def cancel(self, tx: Transaction, run: int, why: str) -> None:
+        """Stop a run for a reason of our own, such as that its ticket was closed."""
+        steering = await self._steering(tx, run)
+        await steering.stop(why)
 
+    async def notify(self, tx: Transaction, run: int, text: str) -> None:
+        """Give a run a message of our own, such as that CI is red. It answers no question."""
+        steering = await self._steering(tx, run)
+        await steering.send_message(text, None)
 
-async def stop(worker: Worker, tx: Transaction, project: Project, row: RunRow, why: str) -> None:
-    if row.status in ENDED:
-        raise Refused(f"Run {row.id} has already ended.")
-    if row.status in PARKED or not await worker.is_served(tx, row.lane):
+    async def settle(self, tx: Transaction, run: int, fate: PullState) -> None:
+        """Close a run in review, now that its pull request is merged or closed."""
+        transitions.settle(await _held(tx, run), fate)
+
+    async def go_headless(self, tx: Transaction, run: int, by: Person) -> None:
+        """Approve the first plan of a run that was started without `--headless`, if it is waiting for that."""
+        view = RunView(await _held(tx, run))
+        if view.row.status == RunStatus.AWAITING_APPROVAL and not view.state.planning.approved_digest:
+            await self.apply(tx, run, Approve(view.question_number), by)
+
+    async def adopt(self, tx: Transaction, run: int) -> None:
+        """Take over a run that was left in the middle by a command or a server that is gone."""
+        row = await _held(tx, run)
+        if row.status in ACTIVE and not await transitions.has_worker(self._worker, tx, row):
+            await transitions.enqueue(self._worker, tx, row, state_of(row), Input.ADOPT)
+
+    async def recheck_prerequisites(self, tx: Transaction, project: Project, *only: ColumnElement[bool]) -> None:
+        """Have blocked slices look again. One that still waits for the same things says nothing."""
+        rows = await tx.scalars(waiting_slices(project).where(*only).with_for_update())
+        for row in rows.all():
+            if not await transitions.has_worker(self._worker, tx, row):
+                await transitions.enqueue(self._worker, tx, row, state_of(row), Input.RECHECK)
+
+    async def watch(self, tx: Transaction, row: RunRow, job: JobName, address: str) -> None:
+        """Have a job in this lane told of the run's events, from its open question on."""
+        if await tx.get(WatcherRow, (row.id, job, address)):
+            return
+        first = RunView(row).question_number or row.events
+        tx.add(WatcherRow(run=row.id, job=job, address=address, lane=self._worker.lane, cursor=first - 1))
+        await self._worker.enqueue(tx, job, f"{row.id} {address}")
+
+    def watcher(self, run: int, job: str, address: str) -> event_log.Watcher:
+        return event_log.Watcher(self._worker, job, run, address)
+
+    async def view(self, reader: Transaction, run: int) -> RunView:
+        return RunView(await reader.get_one(RunRow, run))
+
+    async def events_after(self, reader: Transaction, run: int, number: int) -> list[Event]:
+        return await event_log.after(reader, run, number)
+
+    async def latest(self, tx: Transaction, project: Project, ticket: str) -> RunRow | None:
+        """Return the ticket's newest run, and hold its row."""
+        return (await tx.scalars(runs_of(project, ticket).limit(1).with_for_update())).first()
+
+    def project_of(self, row: RunRow) -> Project:
+        return project_of(row, self._projects)
+
+    def is_started_by_label(self, project: Project, label: str) -> bool:
+        return project.settings.has_triggers and pipeline_for_label(project, label) is not None
+
+    async def is_listening(self, row: RunRow) -> bool:
+        """Return whether plain words are meant for this run: it is live, or its pull request is open."""
+        if row.status != RunStatus.IN_REVIEW:
+            return row.status in LIVE
         state = state_of(row)
-        state.position.ending = Ending(outcome=Outcome.CANCELLED, why=why, resume_at=resume_point(state))
-        await close(worker, tx, row, state, project.settings)
-    else:
-        transitions.request_stop(row, why)
-        after_commit(tx, partial(worker.nudge, f"run:{row.id}"))
+        repo = self.project_of(row).repos.get(state.work.repo)
+        if repo is None:
+            return False
+        pull = await target.pull_of(repo, state)
+        return pull is not None and pull.state is PullState.OPEN
+
+    async def done_run(self, project: Project, ticket: str) -> RunRow | None:
+        """Return the ticket's latest run, if that did all that was asked."""
+        row = await self._worker.db.first(runs_of(project, ticket).limit(1))
+        if row and row.status in ENDED and state_of(row).is_done:
+            return row
+        return None
+
+    async def work_left(self, project: Project, ticket: Ticket) -> list[Ticket]:
+        """Return the ticket itself, or those of an epic's open slices that are not done: nothing is paid for twice."""
+        work = await ticket_fields.work_in(project.tracker, ticket)
+        left = [each for each in work if each is ticket or not await self.done_run(project, each.id)]
+        if not left:
+            raise Refused("Every open slice of this epic has had its run. To run one again, start it by itself.")
+        return left
+
+    async def _steering(self, tx: Transaction, run: int) -> Steering:
+        row = await _held(tx, run)
+        return Steering(self._worker, tx, self.project_of(row), row)
 
 
-async def recheck_prerequisites(worker: Worker, tx: Transaction, project: Project, *only: ColumnElement[bool]) -> None:
-    """Have waiting slices look again. One that still waits for the same things says nothing."""
-    for row in (await tx.scalars(waiting_slices(project).where(*only).with_for_update())).all():
-        if row.status in PARKED or not await worker.is_served(tx, row.lane):
-            await enqueue(worker, tx, row, state_of(row), Input.RECHECK)
-
-
-def waiting_slices(project: Project) -> Select[RunRow]:
-    """Also those that are looking again just now, since the process that was to look may have gone."""
-    return runs_of(project).where(RunRow.status.in_(AWAITING_PREREQUISITES))
-
-
-def _require(row: RunRow, state: RunState, kind: Wait, about: int | None) -> None:
-    if row.status == RunStatus.STOPPING or not (state.position.question and state.position.question.kind is kind):
-        raise Refused(f"Run {row.id} is not waiting for {kind}: it is {status_text.standing(row, state)}.")
-    if about is not None and about != state.position.question.number:
-        raise Refused(f"That was for an earlier version. Run {row.id} has asked again since; answer that.")
-
-
-def _require_right_to_ci(project: Project, row: RunRow, state: RunState, by: Person) -> None:
-    assert state.planning.plan
-    paths = protected_files.ci_files(state.planning.plan.paths)
-    if not paths or project.may_approve_ci(by):
-        return
-    ways = f"The operator can run `threadsmith runs answer {row.id} approve`."
-    if project.settings.has_triggers:
-        ways += " A writer on the tracker can comment `approve` on the ticket."
-    raise Refused(
-        f"This plan changes CI files ({clip(', '.join(map(code, paths)), 500)}), which run with the repository's "
-        f"secrets, so it is not approved. {ways} To approve such plans here, {code(by.id)} has to be listed under "
-        "`approvers`. You can still reject the plan, or say what to change."
-    )
-
-
-async def _retry(
-    worker: Worker, tx: Transaction, project: Project, row: RunRow, state: RunState, by: Person, *, is_extending: bool
-) -> None:
-    ending = None if row.status in LIVE else state.position.ending
-    if is_extending:
-        if not (ending and ending.account):
-            raise Refused(f"Run {row.id} has not reached a money limit.")
-        extend(tx, project.name, ending.account, project.settings.agent.budget.usd_per_run, by.id)
-    if ending:
-        if state.is_done:
-            raise Refused(f"Run {row.id} is done. To change its pull request, say what should be different.")
-        if ending.resume_at == EXECUTE or ending.outcome in (Outcome.ROUND_LIMIT, Outcome.REJECTED):
-            state.inbox.note(
-                role_at(ending.resume_at),
-                f"This run ended ({ending.outcome}). {ending.why}\n\nYou are asked to try again.",
-            )
-        await reopen(worker, tx, row, state, ending.resume_at)
-    elif row.status == RunStatus.AWAITING_APPROVAL:
-        raise Refused(
-            f"Run {row.id} is waiting for its plan to be approved. Approve it, reject it or say what to change."
-        )
-    elif row.status in PARKED or not await worker.is_served(tx, row.lane):
-        if state.position.question and state.position.question.asked_by is Asker.MODEL:
-            state.inbox.note(role_at(state.position.step), "Nobody has an answer. Go on with your best judgement.")
-        input = Input.RESUME if row.status in AWAITING_PERSON else Input.ADOPT
-        if row.status in AWAITING_PREREQUISITES:
-            input = Input.RECHECK
-        await enqueue(worker, tx, row, state, input, answered(state, f"{literal(by.name)} asked to try again."))
-    else:
-        raise Refused(f"Run {row.id} is {status_text.standing(row, state)}.")
+async def _held(tx: Transaction, run: int) -> RunRow:
+    """Lock the run's row and read it afresh, since the transaction may have read it before it had the lock."""
+    await tx.flush()
+    return await tx.get_one(RunRow, run, with_for_update=True, populate_existing=True)

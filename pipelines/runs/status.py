@@ -38,6 +38,8 @@ class Input(StrEnum):
     BLOCK = "block"
     RESUME = "resume"
     """A person settles its question."""
+    RETRY = "retry"
+    """A person asks a live run to try its step again."""
     RECHECK = "recheck"
     ADOPT = "adopt"
     """A worker takes it on where it stands."""
@@ -59,7 +61,7 @@ def transition(status: RunStatus, input: Input) -> RunStatus:
     match input:
         case Input.ADVANCE if can_go_on:
             return RunStatus.WORKING
-        case Input.ADVANCE | Input.ADOPT if status in ACTIVE:
+        case Input.ADVANCE | Input.ADOPT | Input.RETRY if status in ACTIVE:
             return status
         case Input.ASK_APPROVAL if can_go_on:
             return RunStatus.AWAITING_APPROVAL
@@ -69,7 +71,9 @@ def transition(status: RunStatus, input: Input) -> RunStatus:
             return RunStatus.BLOCKED
         case Input.RESUME if status in (*AWAITING_PERSON, *AWAITING_PREREQUISITES):
             return RunStatus.WORKING
-        case Input.RECHECK if status in AWAITING_PREREQUISITES:
+        case Input.RETRY if status is RunStatus.AWAITING_ANSWER:
+            return RunStatus.WORKING
+        case Input.RECHECK | Input.RETRY if status in AWAITING_PREREQUISITES:
             return RunStatus.RECHECKING
         case Input.REQUEST_STOP if status in ACTIVE:
             return RunStatus.STOPPING

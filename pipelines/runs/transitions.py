@@ -11,12 +11,12 @@ from core.store.queue.worker import Worker
 from core.store.tables import RunRow, WatcherRow
 from pipelines.pipeline import EXECUTE, PUSH, RECORD
 from pipelines.reporting import status_text
-from pipelines.runs import events
+from pipelines.runs import event_log, events
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Outcome, Wait
 from pipelines.runs.queries import state_of
 from pipelines.runs.state import RunState
-from pipelines.runs.status import ENDED, LIVE, Input, RunStatus, transition
+from pipelines.runs.status import ACTIVE, ENDED, LIVE, Input, RunStatus, transition
 from pipelines.settings import ProjectSettings
 from trackers.code_host import PullState
 
@@ -40,6 +40,11 @@ def save(row: RunRow, state: RunState) -> None:
 def live_key(tracker: str, ticket: str) -> str:
     """Return the value that only one run of a ticket can hold at a time."""
     return f"{tracker} {ticket}"
+
+
+async def has_worker(worker: Worker, tx: Transaction, row: RunRow) -> bool:
+    """Return whether a process that is still there has the run in hand or in its queue."""
+    return row.status in ACTIVE and await worker.is_served(tx, row.lane)
 
 
 async def begin(worker: Worker, tx: Transaction, row: RunRow, state: RunState) -> None:
@@ -84,7 +89,7 @@ async def enqueue(
         row.lane = worker.lane
     state.work.branch.is_behind = bool(state.work.branch.name)
     save(row, state)
-    await events.record(worker, tx, row, happened)
+    await event_log.record(worker, tx, row, happened)
     await worker.enqueue(tx, RUN_JOB, row.id, row.lane)
 
 
@@ -110,7 +115,7 @@ async def close(
     closing = [answered(state, f"The run ended: {state.position.ending.outcome}.")] if state.position.question else []
     _apply(row, Input.END_WITH_PULL if state.work.delivery.pull else Input.END)
     save(row, state)
-    await events.record(worker, tx, row, [*closing, await status_text.ending(tx, row, state, settings)])
+    await event_log.record(worker, tx, row, [*closing, await status_text.ending(tx, row, state, settings)])
     if has_messages and (state.is_done or state.position.ending.outcome is Outcome.BLOCKED):
         await reopen(worker, tx, row, state, EXECUTE)
 

@@ -8,7 +8,7 @@ from sqlalchemy import update
 from core.store.tables import RunRow
 from pipelines.agents import ticket_context
 from pipelines.pipeline import Continue, End, Park, StepResult, step
-from pipelines.runs.commands import parse_run_command
+from pipelines.runs.commands import split_verb
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome, Question, Wait
 from pipelines.specs import ticket_fields
@@ -62,7 +62,7 @@ def _is_conversation(comment: Comment, key: str | None) -> bool:
     """Whether models should see the comment: of ours they see the questions, and of people's all but commands."""
     if key:
         return key.endswith(":question")
-    return bool(parse_run_command(comment.body)[1])
+    return bool(split_verb(comment.body)[1])
 
 
 def _ask(text: str, options: list[str] | None = None) -> Park:

@@ -1,7 +1,7 @@
 """Passes what allowed people write on a ticket or a pull request to its run, each comment once."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sqlalchemy import select
 
@@ -13,30 +13,23 @@ from core.store.tables import RunRow
 from pipelines.project import Person, Project, Repo
 from pipelines.reporting import status_text
 from pipelines.reporting.ticket_comments import question_in
-from pipelines.runs import target
-from pipelines.runs.commands import RunCommand, is_pleasantry, parse_run_command
+from pipelines.runs.commands import (
+    NO_QUESTION,
+    Approve,
+    Decision,
+    Message,
+    RunCommand,
+    is_pleasantry,
+    parse_run_command,
+)
 from pipelines.runs.outcomes import Wait
-from pipelines.runs.queries import state_of
-from pipelines.runs.service import tell
-from pipelines.runs.status import LIVE, RunStatus
-from trackers.code_host import CodeHost, PullState
+from pipelines.runs.service import Runs
+from pipelines.runs.status import RunStatus
+from trackers.code_host import CodeHost
 from trackers.tracker import Comment, Tracker
 from trackers.writing import comment_once
 
-_ABOUT_A_QUESTION = (RunCommand.APPROVE, RunCommand.REJECT, RunCommand.WAIVE)
 _BOT_LOGIN = re.compile(r"\[bot\]$|[-_.]bot(?![a-z])|^service_account_", re.IGNORECASE)
-
-
-async def is_listening(project: Project, row: RunRow) -> bool:
-    """Return whether plain words are meant for this run: it is live, or its pull request is open."""
-    if row.status != RunStatus.IN_REVIEW:
-        return row.status in LIVE
-    state = state_of(row)
-    repo = project.repos.get(state.work.repo)
-    if repo is None:
-        return False
-    pull = await target.pull_of(repo, state)
-    return pull is not None and pull.state is PullState.OPEN
 
 
 async def process_ticket_comments(
@@ -47,20 +40,22 @@ async def process_ticket_comments(
     unhandled = await _new_comments(worker, f"comment:{project.tracker.address} {row.ticket}", recent)
     if not unhandled:
         return
-    authors = await _allowed_authors(project, project.tracker, list(unhandled.values())) if is_heeded else {}
-    takes_words = bool(authors) and await is_listening(project, await worker.db.get(RunRow, row.id))
+    runs = Runs(worker, {project.name: project})
+    commands = {each: parse_run_command(each.body, questions_above[each]) for each in unhandled.values()}
+    authors = await _allowed_authors(project, project.tracker, commands) if is_heeded else {}
+    takes_words = bool(authors) and await runs.is_listening(await worker.db.get(RunRow, row.id))
     if not takes_words:  # words for a run that has stopped are kept until it is tried again
-        unhandled = dict(sorted(unhandled.items(), key=lambda pair: parse_run_command(pair[1].body)[0] is None))
+        unhandled = dict(sorted(unhandled.items(), key=lambda pair: isinstance(commands[pair[1]], Message)))
     refusals = {}
     async with worker.db.transaction() as tx:
         for key, comment in unhandled.items():
-            command = parse_run_command(comment.body)[0]
+            command = commands[comment]
             by = authors.get(comment.id)
-            if by and not (command or takes_words or (await tx.get_one(RunRow, row.id)).status in LIVE):
+            needs_live_run = by and isinstance(command, Message) and not takes_words
+            if needs_live_run and not (await runs.view(tx, row.id)).is_live:
                 continue
             if await mark_handled(tx, key) and by:
-                about = questions_above[comment] if command in _ABOUT_A_QUESTION else None
-                refusals[key] = await _tell(worker, tx, project, row.id, comment.body, by, about)
+                refusals[key] = await _apply(runs, tx, row.id, command, by)
     await _reply(worker, project.tracker, row.ticket, refusals)
 
 
@@ -69,19 +64,19 @@ async def process_review_comments(
 ) -> None:
     """All that is new reaches the run at once, so that a review's many comments make one follow-up."""
     unhandled = await _new_comments(worker, f"review:{repo.url} {pull}", await repo.host.comments(pull))
+    runs = Runs(worker, {project.name: project})
+    parsed = {each: parse_run_command(each.body, NO_QUESTION) for each in unhandled.values() if not each.is_approval}
     # Here an approval is of the code, never of a plan.
-    asking = [
-        c for c in unhandled.values() if not c.is_approval and parse_run_command(c.body) != (RunCommand.APPROVE, "")
-    ]
-    authors = await _allowed_authors(project, repo.host, asking) if is_heeded else {}
+    commands = {each: command for each, command in parsed.items() if not isinstance(command, Approve)}
+    authors = await _allowed_authors(project, repo.host, commands) if is_heeded else {}
     refusals = {}
     async with worker.db.transaction() as tx:
         for key, comment in unhandled.items():
             if await mark_handled(tx, key) and comment.id in authors and not is_pleasantry(comment.body):
-                text = comment.body
-                if comment.place or parse_run_command(text)[0] in _ABOUT_A_QUESTION:
-                    text = f"On {comment.place or 'the pull request'}:\n{text}"
-                refusals[key] = await _tell(worker, tx, project, row.id, text, authors[comment.id], None)
+                command = commands[comment]
+                if comment.place or isinstance(command, Decision):
+                    command = Message(f"On {comment.place or 'the pull request'}:\n{comment.body}")
+                refusals[key] = await _apply(runs, tx, row.id, command, authors[comment.id])
     await _reply(worker, repo.host, pull, refusals)
 
 
@@ -114,10 +109,10 @@ async def _new_comments(worker: Worker, place: str, comments: Sequence[Comment])
 
 
 async def _allowed_authors(
-    project: Project, service: Tracker | CodeHost, comments: Sequence[Comment]
+    project: Project, service: Tracker | CodeHost, commands: Mapping[Comment, RunCommand]
 ) -> dict[str, Person]:
     """Return who wrote each comment that may steer, by the comment's id. A program may only give commands."""
-    meant = [each for each in comments if parse_run_command(each.body)[0] or not _is_automatic(each)]
+    meant = [each for each, command in commands.items() if not (isinstance(command, Message) and _is_automatic(each))]
     people = {author: await project.allowed(service, author) for author in {each.author for each in meant}}
     allowed = {author: person for author, person in people.items() if person}
     return {each.id: allowed[each.author] for each in meant if each.author in allowed}
@@ -129,15 +124,13 @@ def _is_automatic(comment: Comment) -> bool:
     return bool(_BOT_LOGIN.search(comment.author.id)) or text.startswith("<!--") or text.endswith("-->")
 
 
-async def _tell(
-    worker: Worker, tx: Transaction, project: Project, run: int, text: str, by: Person, about: int | None
-) -> str | None:
-    """Pass the words to the run. Return why they did nothing, if their writer should know."""
+async def _apply(runs: Runs, tx: Transaction, run: int, command: RunCommand, by: Person) -> str | None:
+    """Pass the command to the run. Return why it did nothing, if its writer should know."""
     status = (await tx.get_one(RunRow, run)).status
-    if is_pleasantry(text) and status != RunStatus.AWAITING_ANSWER:
+    if isinstance(command, Message) and is_pleasantry(command.text) and status != RunStatus.AWAITING_ANSWER:
         return status_text.HOW_TO_ANSWER[Wait.APPROVAL] if status == RunStatus.AWAITING_APPROVAL else None
     try:
-        await tell(worker, tx, project, run, text, by, about=about)
+        await runs.apply(tx, run, command, by)
     except Refused as refusal:
         return str(refusal)
     return None

@@ -16,7 +16,8 @@ from core.store.queue.job import JobName, Queue
 from core.store.queue.worker import Worker
 from core.store.tables import RunRow
 from pipelines.project import Project
-from pipelines.runs import service
+from pipelines.runs.queries import waiting_slices
+from pipelines.runs.service import Runs
 from pipelines.triggers import pull_requests
 from pipelines.triggers.coalescing import coalesced_job
 from trackers.tracker import Query, Ticket
@@ -42,6 +43,7 @@ class Polling:
         self._worker = worker
         self._db = worker.db
         self._projects = projects
+        self._runs = Runs(worker, projects)
         self.job = coalesced_job(worker, POLL_JOB, self._poll)
         self._is_on = False
 
@@ -74,12 +76,12 @@ class Polling:
             async with self._db.transaction() as tx:
                 await self._worker.enqueue(tx, POLL_JOB, project.name)
         only = [] if self._is_on else [RunRow.lane == self._worker.lane]
-        waiting = service.waiting_slices(project).where(*only)
+        waiting = waiting_slices(project).where(*only)
         key = _key(f"prerequisites {self._worker.lane}", project)
         pause = min(interval, RECHECK_SECONDS)
         if await self._db.first(waiting.limit(1)) and await self._is_due(key, pause):
             async with self._db.transaction() as tx:
-                await service.recheck_prerequisites(self._worker, tx, project, *only)
+                await self._runs.recheck_prerequisites(tx, project, *only)
 
     async def _is_due(self, key: str, seconds: float) -> bool:
         """Return whether the interval has passed. Of the workers that ask, only one is told that it has."""

@@ -16,9 +16,10 @@ from core.store.tables import RunRow
 from core.templates import wrap_untrusted
 from pipelines.project import Project, Repo
 from pipelines.reporting.ticket_comments import report_merge
-from pipelines.runs import service, target, transitions
+from pipelines.runs import target
 from pipelines.runs.outcomes import Outcome
 from pipelines.runs.queries import project_of, runs_of, state_of
+from pipelines.runs.service import Runs
 from pipelines.runs.status import AWAITING_PERSON, LIVE, RunStatus
 from pipelines.triggers.coalescing import coalesced_job
 from pipelines.triggers.comments import process_review_comments
@@ -66,6 +67,7 @@ class FollowUps:
         self._worker = worker
         self._db = worker.db
         self._projects = projects
+        self._runs = Runs(worker, projects)
         self.job = coalesced_job(worker, PULL_JOB, self._read)
 
     async def _read(self, key: str) -> None:
@@ -95,10 +97,10 @@ class FollowUps:
         async with self._db.transaction() as tx:
             row = await tx.get_one(RunRow, row.id, with_for_update=True)
             if row.status == RunStatus.IN_REVIEW:
-                transitions.settle(row, fate)
+                await self._runs.settle(tx, row.id, fate)
             elif row.status in LIVE:
-                await service.stop(self._worker, tx, project, row, f"Its pull request was {fate}.")
-            await service.recheck_prerequisites(self._worker, tx, project)
+                await self._runs.cancel(tx, row.id, f"Its pull request was {fate}.")
+            await self._runs.recheck_prerequisites(tx, project)
 
     async def _follow_up_ci(self, project: Project, repo: Repo, row: RunRow, pull: PullRequest) -> None:
         """Start one follow-up for each red commit of ours, up to the limit."""
@@ -122,4 +124,4 @@ class FollowUps:
             if await mark_handled(tx, handled) and not is_spent:
                 row.ci_follow_ups += 1
                 with suppress(Refused):  # a later run has the ticket
-                    await service.send_message(self._worker, tx, row.id, text, None)
+                    await self._runs.notify(tx, row.id, text)

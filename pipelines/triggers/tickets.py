@@ -13,8 +13,8 @@ from core.store.queue.worker import Worker
 from core.store.tables import RunRow
 from pipelines.presets import pipeline_for, pipeline_for_label
 from pipelines.project import Person, Project
-from pipelines.runs import service
 from pipelines.runs.queries import project_of, runs_of, state_of
+from pipelines.runs.service import Runs
 from pipelines.runs.status import ENDED
 from pipelines.triggers import comments, pull_requests
 from pipelines.triggers.coalescing import coalesced_job
@@ -28,6 +28,7 @@ class Triggers:
         self._worker = worker
         self._db = worker.db
         self._projects = projects
+        self._runs = Runs(worker, projects)
         self.job = coalesced_job(worker, READ_JOB, self._read_ticket)
 
     async def on_webhook(self, project: Project, delivery: Delivery) -> None:
@@ -51,6 +52,10 @@ class Triggers:
             for repo, numbers in zip(project.repos, pulls, strict=True):
                 await pull_requests.refresh_pull(self._worker, tx, project, repo, numbers)
 
+    async def read_comments(self, project: Project, row: RunRow) -> None:
+        """Pass on what people wrote on a run's ticket while no server was reading it."""
+        await comments.process_ticket_comments(self._worker, project, row, await backlog_end(self._db, project))
+
     async def _read_ticket(self, key: str) -> None:
         id, _, name = key.partition(" ")
         if name not in self._projects:  # it was renamed or removed while this job waited
@@ -73,7 +78,7 @@ class Triggers:
             live = await tx.get_one(RunRow, row.id, with_for_update=True)
             if not (ticket.is_open or live.is_ticket_closed):
                 with suppress(Refused):  # it has ended
-                    await service.stop(self._worker, tx, project, live, "Its ticket was closed.")
+                    await self._runs.cancel(tx, row.id, "Its ticket was closed.")
             live.is_ticket_closed = not ticket.is_open
         is_in_review = project.settings.close_ticket == "on_open" and state_of(row).work.delivery.pull is not None
         await comments.process_ticket_comments(
@@ -107,7 +112,7 @@ class Triggers:
             are_new = [await mark_handled(tx, key) for key in unhandled]
             if all(are_new):
                 for each, pipeline, person in starts:
-                    await service.start(self._worker, tx, project, each, pipeline, person)
+                    await self._runs.start(tx, project, each, pipeline, person)
 
     async def _requester(
         self, project: Project, ticket: Ticket, change: Change, changes: Sequence[Change]
@@ -126,8 +131,8 @@ class Triggers:
     async def _work_for(self, project: Project, ticket: Ticket, change: Change) -> list[tuple[Ticket, str]]:
         """Return the tickets to run, each with its pipeline. Work that is done is not paid for again."""
         by_label = pipeline_for_label(project, change.value) if change.action is Action.LABELLED else None
-        run = await service.done_run(self._db, project, ticket.id)
-        if run and await comments.is_listening(project, run):
+        run = await self._runs.done_run(project, ticket.id)
+        if run and await self._runs.is_listening(run):
             raise Refused(f"Run {run.id} is done. To change its pull request, say what should be different.")
-        work = await service.work_left(self._db, project, ticket)
+        work = await self._runs.work_left(project, ticket)
         return [(each, by_label if by_label and each is ticket else pipeline_for(project, each)) for each in work]

@@ -4,7 +4,8 @@ from chatbot.app import wired
 from chatbot.config import load_config
 from core.store.tables import RunRow
 from pipelines.project import Person
-from pipelines.runs import events, service
+from pipelines.runs import event_log
+from pipelines.runs.commands import parse_run_command
 from pipelines.runs.queries import state_of
 from pipelines.runs.status import ACTIVE
 from tests.support import commit, git
@@ -44,9 +45,7 @@ class Runs:
         await self.open()
         ticket = await self.app.project.tracker.read(ticket or self.ticket())
         async with self.app.db.transaction() as tx:
-            row, _ = await service.start(
-                self.app.worker, tx, self.app.project, ticket, pipeline, DANA, headless=headless
-            )
+            row, _ = await self.app.runs.start(tx, self.app.project, ticket, pipeline, DANA, headless=headless)
         self.id = row.id
 
     async def start(self, *args, **options):
@@ -54,9 +53,10 @@ class Runs:
         await self.begin(*args, **options)
         return await self.at_rest()
 
-    async def tell(self, text, **options):
+    async def tell(self, text, about=None):
         async with self.app.db.transaction() as tx:
-            await service.tell(self.app.worker, tx, self.app.project, self.id, text, DANA, **options)
+            question = about or (await self.app.runs.view(tx, self.id)).question_number
+            await self.app.runs.apply(tx, self.id, parse_run_command(text, question), DANA)
 
     async def say(self, text, **options):
         await self.tell(text, **options)
@@ -69,7 +69,7 @@ class Runs:
 
     async def told(self, kind):
         async with self.app.db.reading() as reader:
-            return [event.text for event in await events.after(reader, self.id, 0, kind)]
+            return [event.text for event in await event_log.after(reader, self.id, 0, kind)]
 
     @property
     def pull(self):

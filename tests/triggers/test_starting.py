@@ -8,7 +8,6 @@ import pytest
 from core.store.outbox import Outbox
 from core.store.tables import RunRow
 from pipelines.project import Project
-from pipelines.runs import service
 from pipelines.runs.queries import state_of
 from pipelines.triggers.polling import Polling
 from tests.support import eventually
@@ -93,7 +92,7 @@ async def test_a_label_during_a_run_starts_no_other_even_if_it_is_seen_late(desk
     await desk.rig.label_as("dana", id, "phase")
     async with world.app.db.transaction() as tx:
         row = await tx.get_one(RunRow, 1)
-        await service.stop(world.app.worker, tx, world.app.project, row, "Stopped in the thread.")
+        await world.app.runs.cancel(tx, row.id, "Stopped in the thread.")
     await world.settled()
     await desk.hook(id)
     assert await desk.waits() == [(id, "cancelled")]

@@ -18,7 +18,7 @@ from core.markdown import literal
 from core.store.database import Transaction
 from core.store.tables import RunRow
 from pipelines.project import TERMINAL, Project
-from pipelines.runs import service
+from pipelines.runs.commands import NO_QUESTION, Answer, Verb, command_for
 from pipelines.specs import ticket_fields
 
 _PIPELINES = {"fix": "fix-bug", "feature": "add-feature"}
@@ -66,7 +66,7 @@ class CommandHandler:
                 f"This thread has filed no ticket yet. Approve a draft first, or name one: `/{command.verb} 12`."
             )
         ticket = await ticket_fields.look_up(project.tracker, written)
-        work, thread_link = await service.work_left(session.db, project, ticket), await session.link()
+        work, thread_link = await session.run_service.work_left(project, ticket), await session.link()
         if session.thread.platform != TERMINAL and any(each.is_confidential for each in (ticket, *work)):
             raise Refused("That work is confidential, so it is not run from chat. Start it on the tracker.")
         pipeline = _PIPELINES.get(command.verb) if work == [ticket] else None
@@ -96,7 +96,7 @@ class CommandHandler:
             raise Refused("No run of this thread is going or has an open pull request. `status` lists them.")
         said = replace(self.said, message=replace(self.said.message, text=self.command.rest))
         async with session.transaction(said.row) as tx:
-            await runs.pass_on(session, tx, self.project, run, [said])
+            await runs.pass_on(session, tx, run, [said])
 
     async def _ask(self, tx: Transaction) -> None:
         await set_waiting_for(tx, [self.said.row], UNREAD)
@@ -176,10 +176,9 @@ class CommandHandler:
 
     async def _answer_run(self, tx: Transaction) -> None:
         self.said.require_approver(self.project)
-        row, name = await self._run(tx, self.command), self.said.person.name
-        await service.send_message(
-            self.session.worker, tx, row.id, self.command.rest, name, about=self.command.question
-        )
+        row = await self._run(tx, self.command)
+        answer = Answer(self.command.question or NO_QUESTION, self.command.rest)
+        await self.session.run_service.apply(tx, row.id, answer, self.said.person)
 
     async def _run(self, tx: Transaction, target: Command) -> RunRow:
         rows = {row.id: row for row in await self.session.runs(tx)}
@@ -190,6 +189,5 @@ class CommandHandler:
 
     async def _steer(self, tx: Transaction, row: RunRow, about: int | None) -> None:
         self.said.require_approver(self.project)
-        await service.tell(
-            self.session.worker, tx, self.project, row.id, self.command.verb, self.said.person, about=about
-        )
+        command = command_for(Verb(self.command.verb), about or NO_QUESTION)
+        await self.session.run_service.apply(tx, row.id, command, self.said.person)

@@ -13,13 +13,12 @@ from chatbot.dialog.proposals import lifecycle
 from chatbot.dialog.proposals.model import Status
 from chatbot.dialog.session import TURN_JOB, URGENT_JOB, Session, SessionState, set_waiting_for
 from core.errors import Refused
-from core.markdown import code, literal
+from core.markdown import code
 from core.store.database import Transaction, after_commit
 from core.store.queue.job import Progress
 from core.store.tables import MessageRow, SessionRow
 from pipelines.project import Project
-from pipelines.runs import service
-from pipelines.runs.queries import project_of
+from pipelines.runs.commands import Stop
 from pipelines.runs.status import LIVE
 
 
@@ -35,7 +34,7 @@ async def handle_immediate(session: Session, projects: Mapping[str, Project]) ->
             try:
                 said.choices(projects, session.state.project)
                 if command.verb == "stop":
-                    reply = await _stop(session, tx, projects, said, command.run)
+                    reply = await _stop(session, tx, said, command.run)
                 elif command.verb == "status":
                     await open_cards.bring_back(session, tx)
                     reply = await _status(session, tx)
@@ -48,9 +47,7 @@ async def handle_immediate(session: Session, projects: Mapping[str, Project]) ->
         yield
 
 
-async def _stop(
-    session: Session, tx: Transaction, projects: Mapping[str, Project], said: IncomingMessage, run: int | None
-) -> str:
+async def _stop(session: Session, tx: Transaction, said: IncomingMessage, run: int | None) -> str:
     """A reply on its way is stopped before any run is. A turn or a run that is stopped says so itself."""
     state, live = session.state, [row for row in await session.runs(tx) if row.status in LIVE and run in (None, row.id)]
     queued = select(MessageRow.id).filter_by(session=session.id, waits_for=TURN_JOB, is_for_bot=True).limit(1)
@@ -69,10 +66,9 @@ async def _stop(
     if not live:
         raise Refused("There is nothing to stop.")
     for row in live:
-        project = project_of(row, projects)
+        project = session.run_service.project_of(row)
         said.require_approver(project)
-        await tx.refresh(row, with_for_update=True)
-        await service.stop(session.worker, tx, project, row, f"Stopped by {literal(said.person.name)}.")
+        await session.run_service.apply(tx, row.id, Stop(), said.person)
     return ""
 
 

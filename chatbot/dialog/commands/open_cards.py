@@ -15,17 +15,16 @@ from chatbot.dialog.session import POST, Session
 from core.errors import Refused
 from core.store.database import Transaction
 from core.store.tables import PostRow, ProposalRow
-from pipelines.runs.commands import RunCommand, parse_run_command
+from pipelines.runs.commands import NO_QUESTION, Decision, parse_run_command
 from pipelines.runs.outcomes import Wait
-from pipelines.runs.queries import state_of
+from pipelines.runs.view import RunView
 
 _CONFIRMATION_PAUSES = (0.05, 0.1, 0.25, 0.6, 1, 1)
 
 
 def is_decision(text: str) -> bool:
     """Return whether these words decide a card. "approve" with more after it is a correction."""
-    word, rest = parse_run_command(text)
-    return word in (RunCommand.REJECT, RunCommand.WAIVE) or (word is RunCommand.APPROVE and not rest)
+    return isinstance(parse_run_command(text, NO_QUESTION), Decision)
 
 
 async def wait_for_confirmation(session: Session) -> None:
@@ -53,7 +52,7 @@ async def bring_back(session: Session, tx: Transaction) -> None:
     """Post each open card again at the end of the thread, unless it is on its way already."""
     names = list(await open_to(session, tx, "approve"))
     for run in await session.runs(tx):
-        if question := state_of(run).position.question:
+        if question := RunView(run).state.position.question:
             names.append(cards.question_name(run.id, question.number))
     for name in dict.fromkeys(names):
         card = await post_named(session, tx, name, to_change=True)
@@ -86,6 +85,6 @@ async def open_to(session: Session, reader: Transaction, verb: str) -> dict[str,
     if kind is Wait.APPROVAL and draft and draft.status == Status.PENDING:
         found[proposal_name(draft.id)] = Command(verb, proposal=draft.id)
     for row in await session.runs(reader):
-        if (question := state_of(row).position.question) and question.kind is kind:
+        if (question := RunView(row).state.position.question) and question.kind is kind:
             found[question_name(row.id, question.number)] = Command(verb, run=row.id, question=question.number)
     return found

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from chatbot.platforms.chat import WHOLE_CHAT, Message
-from pipelines.runs.commands import parse_run_command
+from pipelines.runs.commands import split_verb
 
 URGENT = ("stop", "status", "mute", "unmute")
 """Dealt with at once, past whatever the thread is waiting for."""
@@ -59,7 +59,7 @@ def _pressed(text: str) -> Command | None:
 
 def _typed(text: str, projects: Collection[str]) -> Command | None:
     """Without its slash, a command must not be mistakable for a sentence, such as "fix the login page"."""
-    word, rest = parse_run_command(text)
+    word, rest = split_verb(text)
     if word and not rest:
         return Command(word)
     if not (found := _TYPED.fullmatch(text.strip())):

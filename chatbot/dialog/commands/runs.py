@@ -13,14 +13,11 @@ from chatbot.platforms.chat import Post
 from core.markdown import link
 from core.store.database import Transaction
 from core.store.tables import RunRow
-from pipelines.presets import pipeline_for
 from pipelines.project import Person, Project
-from pipelines.runs import service
-from pipelines.runs.commands import is_pleasantry, parse_run_command
-from pipelines.runs.queries import runs_of, state_of
+from pipelines.runs.commands import NO_QUESTION, Decision, is_pleasantry, parse_run_command
 from pipelines.runs.status import AWAITING_PREREQUISITES, LIVE, RunStatus
+from pipelines.runs.view import RunView
 from pipelines.specs.ticket_fields import reference
-from pipelines.triggers import comments
 from trackers.tracker import Ticket
 
 
@@ -42,13 +39,12 @@ async def start(
             f"Starting {names}. A slice that requires another waits until that is merged."
         )
     for ticket in work:
-        row = await tx.scalar(runs_of(project, ticket.id).with_for_update()) if only_if_first else None
+        row = await session.run_service.latest(tx, project, ticket.id) if only_if_first else None
         if row is None:
-            chosen = pipeline or pipeline_for(project, ticket)
-            row, is_new = await service.start(session.worker, tx, project, ticket, chosen, by, thread_link=thread_link)
+            row, is_new = await session.run_service.start(tx, project, ticket, pipeline, by, thread_link=thread_link)
             if not is_new:
                 await PostWriter(session, tx).say(f"That ticket has a run already. {summary(row)}")
-        await service.watch(session.worker, tx, row, RUN_REPORT_JOB, str(session.id))
+        await session.run_service.watch(tx, row, RUN_REPORT_JOB, str(session.id))
         session.row.focus = row.id if len(work) == 1 else None
 
 
@@ -60,7 +56,7 @@ async def start_filed(
 
 
 def has_failed(row: RunRow) -> bool:
-    state = state_of(row)
+    state = RunView(row).state
     return state.position.ending is not None and not state.is_done
 
 
@@ -71,7 +67,7 @@ async def in_focus(session: Session, project: Project) -> RunRow | None:
     async with session.db.reading() as reader:
         row = await reader.get_one(RunRow, session.row.focus)
         is_drafting = await lifecycle.latest(session, reader, *lifecycle.OPEN)
-    return row if (row.status in LIVE or not is_drafting) and await _listens(project, row) else None
+    return row if (row.status in LIVE or not is_drafting) and await _listens(session, project, row) else None
 
 
 async def listening(session: Session, project: Project) -> RunRow | None:
@@ -79,19 +75,17 @@ async def listening(session: Session, project: Project) -> RunRow | None:
     async with session.db.reading() as reader:
         rows = await session.runs(reader)
     for row in sorted(rows, key=lambda row: row.id != session.row.focus):
-        if await _listens(project, row):
+        if await _listens(session, project, row):
             return row
     return None
 
 
-async def _listens(project: Project, row: RunRow) -> bool:
+async def _listens(session: Session, project: Project, row: RunRow) -> bool:
     is_under_way = row.tracker == project.tracker.address and row.status not in AWAITING_PREREQUISITES
-    return is_under_way and await comments.is_listening(project, row)
+    return is_under_way and await session.run_service.is_listening(row)
 
 
-async def pass_on(
-    session: Session, tx: Transaction, project: Project, run: RunRow, messages: Sequence[IncomingMessage]
-) -> None:
+async def pass_on(session: Session, tx: Transaction, run: RunRow, messages: Sequence[IncomingMessage]) -> None:
     if run.status != RunStatus.AWAITING_ANSWER and all(
         is_pleasantry(s.message.text) and not s.message.files for s in messages
     ):
@@ -99,20 +93,13 @@ async def pass_on(
         await PostWriter(session, tx).say(f"Noted. Nothing changes.{how}")
         return
     for said in messages:
-        about = await _question_seen(session, tx, run, said)
-        await service.tell(session.worker, tx, project, run.id, said.message.text, said.person, about=about)
+        question = RunView(run).question_number
+        command = parse_run_command(said.message.text, question)
+        if isinstance(command, Decision) and question != NO_QUESTION:
+            verb = type(command).__name__.lower()
+            await open_cards.require_seen(session, tx, cards.question_name(run.id, question), said, verb)
+        await session.run_service.apply(tx, run.id, command, said.person)
+        run = (await session.run_service.view(tx, run.id)).row
     session.row.focus = run.id
     files = " A run gets files only from its ticket." if any(said.message.files for said in messages) else ""
     await PostWriter(session, tx).say(Post(f"Passed on to run {run.id}.{files}", note=REPLIES_NOTE))
-
-
-async def _question_seen(session: Session, tx: Transaction, run: RunRow, said: IncomingMessage) -> int | None:
-    """For words that decide a card, return the number of the question that their writer had seen, or 0 for none."""
-    if not open_cards.is_decision(said.message.text):
-        return None
-    question = state_of(run).position.question
-    if question is None:
-        return 0
-    verb = str(parse_run_command(said.message.text)[0])
-    await open_cards.require_seen(session, tx, cards.question_name(run.id, question.number), said, verb)
-    return question.number

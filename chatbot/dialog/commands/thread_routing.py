@@ -68,7 +68,9 @@ async def _threads_for(session: Session, said: IncomingMessage, command: Command
     query = select(SessionRow).filter_by(platform=here.platform, workspace=here.workspace, channel=here.channel)
     query = query.where(SessionRow.id == command.thread if command.thread else SessionRow.id.in_(theirs))
     rows = await session.db.all(query.order_by(SessionRow.id.desc()).limit(MAX_THREADS))
-    threads = [each for row in rows if (each := Session(session.worker, session.chat, row)).state.project]
+    threads = [
+        each for row in rows if (each := Session(session.worker, session.chat, row, session.run_service)).state.project
+    ]
     async with session.db.reading() as reader:
         fitting = [each for each in threads if await _applies(command.verb, each, reader)]
     if command.verb == "create-phase":

@@ -1,7 +1,5 @@
 """Reports a run in its thread: one post shows its progress, and each question and ending has a post of its own."""
 
-from collections.abc import Mapping
-
 from chatbot.dialog.posts import cards
 from chatbot.dialog.posts.writer import PostWriter, post_named
 from chatbot.dialog.session import RUN_REPORT_JOB, Session
@@ -10,14 +8,12 @@ from core.markdown import clip, link
 from core.store.database import Transaction
 from core.store.queue.job import Progress
 from core.store.tables import RunRow, SessionRow
-from pipelines.presets import PIPELINES
 from pipelines.project import TERMINAL, Project
 from pipelines.reporting import status_text
-from pipelines.runs import events
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Question, Wait
-from pipelines.runs.queries import project_of, state_of
 from pipelines.runs.status import ACTIVE, LIVE
+from pipelines.runs.view import RunView
 from pipelines.specs.ticket_fields import reference
 
 EDIT_SECONDS = 3
@@ -26,24 +22,25 @@ REPLIES_NOTE = "Replies here go to this run. To ask me something instead, start 
 
 
 def summary(row: RunRow) -> str:
-    state = state_of(row)
+    state = RunView(row).state
     return f"Run {row.id} for {link(reference(row.ticket), state.ticket.url)} is {status_text.standing(row, state)}."
 
 
 async def for_partner(session: Session) -> list[str]:
     async with session.db.reading() as reader:
         rows = (await session.runs(reader))[:10]
-    whys = [ending.why if (ending := state_of(row).position.ending) else "" for row in rows]
+    whys = [ending.why if (ending := RunView(row).state.position.ending) else "" for row in rows]
     return [clip(f"{summary(row)} {why}", 2000) for row, why in zip(rows, whys, strict=True)]
 
 
-async def report(session: Session, projects: Mapping[str, Project], run: int) -> Progress:
-    while news := await events.undelivered(session.db, RUN_REPORT_JOB, run, str(session.id)):
+async def report(session: Session, run: int) -> Progress:
+    watcher = session.run_service.watcher(run, RUN_REPORT_JOB, str(session.id))
+    while news := await watcher.undelivered():
         async with session.db.transaction() as tx:
             thread = await tx.get_one(SessionRow, session.id, with_for_update=True)
             row = await tx.get_one(RunRow, run, with_for_update=True)
-            state, name = state_of(row), f"run:{run}"
-            progress = await status_text.progress(tx, row, state, PIPELINES[state.request.pipeline].names)
+            state, name = RunView(row).state, f"run:{run}"
+            progress = await status_text.progress(tx, row, state, RunView(row).steps)
             stop = (Button("Stop", f"stop {name}"),) if row.status in LIVE else ()
             # A slice of an epic gets its report when its turn has come, at the end of the thread.
             is_in_line = row.status in LIVE and not state.position.has_started and thread.focus != run
@@ -51,21 +48,19 @@ async def report(session: Session, projects: Mapping[str, Project], run: int) ->
                 is_transient = row.status in ACTIVE
                 await PostWriter(session, tx).put(name, Post(progress, buttons=stop, is_transient=is_transient))
             for event in news:
-                await _announce(session, tx, project_of(row, projects), row, event)
+                await _announce(session, tx, session.run_service.project_of(row), row, event)
                 if event.ending or (event.question and event.question.kind is not Wait.PREREQUISITES):
                     thread.focus = run
-            await events.advance_cursor(tx, RUN_REPORT_JOB, run, str(session.id), news[-1].number)
+            await watcher.advance_cursor(tx, news[-1].number)
         yield
-        await events.until_news(
-            session.worker, run, news[-1].number, 0 if session.thread.platform == TERMINAL else EDIT_SECONDS
-        )
+        await watcher.until_news(news[-1].number, 0 if session.thread.platform == TERMINAL else EDIT_SECONDS)
 
 
 async def _announce(session: Session, tx: Transaction, project: Project, row: RunRow, event: Event) -> None:
     name = cards.question_name(row.id, event.number)
     if question := event.question:
         heading, how = status_text.heading(row, question), status_text.how_to_answer(question, project.settings)
-        title = clip(f"{heading}: {cards.subject(state_of(row).ticket.title)}", 140)
+        title = clip(f"{heading}: {cards.subject(RunView(row).state.ticket.title)}", 140)
         await PostWriter(session, tx).show_card(
             name, Post(event.text, title, note=how, buttons=_answers(row.id, question, name))
         )
@@ -75,7 +70,9 @@ async def _announce(session: Session, tx: Transaction, project: Project, row: Ru
         await PostWriter(session, tx).say(event.text, name=f"run:{row.id}:delayed")
     elif ending := event.ending:
         again = Button("Extend", f"extend {name}") if ending.account else Button("Retry", f"retry {name}")
-        is_done = state_of(row).model_copy(update={"ending": ending}).is_done  # the run may have gone on since
+        state = RunView(row).state
+        state.position.ending = ending  # the run may have gone on since
+        is_done = state.is_done
         post = Post(event.text, note=REPLIES_NOTE) if is_done else Post(event.text, buttons=(again,))
         await PostWriter(session, tx).say(post, name=name)
 

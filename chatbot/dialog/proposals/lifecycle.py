@@ -17,7 +17,6 @@ from core.markdown import clip, link, literal
 from core.store.database import Transaction
 from core.store.outbox import allow_resending
 from core.store.tables import ApprovalRow, ProposalRow
-from pipelines.presets import pipeline_for_label
 from pipelines.project import Person, Project
 from pipelines.specs import ticket_fields
 from trackers.tracker import Query
@@ -29,7 +28,7 @@ _PUBLIC = "This tracker is public and the code is private. Everyone will be able
 
 async def complete(session: Session, project: Project, drafted: list[Planned], revises: Revision | None) -> Proposal:
     """Add what the card must say beside the tickets themselves."""
-    is_triggered = project.settings.has_triggers and pipeline_for_label(project, drafted[-1].kind) is not None
+    is_triggered = session.run_service.is_started_by_label(project, drafted[-1].kind)
     proposal = Proposal(
         project=project.name,
         tracker=project.tracker.address,

@@ -4,8 +4,6 @@ import pytest
 
 from core import retry
 from core.errors import Unavailable
-from core.store.tables import RunRow
-from pipelines.runs import service
 from pipelines.runs.events import EventKind
 from tests.pipelines.driver import outcome
 from tests.postgres import free_port
@@ -32,7 +30,7 @@ async def test_a_stop_ends_the_wait(runs, monkeypatch):
     await runs.begin()
     await eventually(lambda: runs.told(EventKind.DELAYED))
     async with runs.app.db.transaction() as tx:
-        await service.stop(runs.app.worker, tx, runs.app.project, await tx.get_one(RunRow, runs.id), "Enough.")
+        await runs.app.runs.cancel(tx, runs.id, "Enough.")
 
     assert outcome(await runs.at_rest()) == "cancelled"
 

@@ -10,6 +10,7 @@ ask_approval   approval  .         .         .         .           approval    .
 ask_answer     answer    .         .         .         .           answer      .          .
 block          blocked   .         .         .         .           blocked     .          .
 resume         .         .         working   working   working     working     .          .
+retry          working   stopping  .         working   rechecking  rechecking  .          .
 recheck        .         .         .         .         rechecking  rechecking  .          .
 adopt          working   stopping  .         .         .           rechecking  .          .
 request_stop   stopping  stopping  .         .         .           stopping    .          .

@@ -4,7 +4,6 @@ import pytest
 
 from core.errors import Refused
 from core.store.tables import RunRow
-from pipelines.runs import service
 from pipelines.runs.events import EventKind
 from pipelines.runs.outcomes import Ending
 from pipelines.runs.state import Position, RunState
@@ -183,7 +182,7 @@ def slice_of(runs, phase, *requires, parent=None):
 
 async def recheck(runs):
     async with runs.app.db.transaction() as tx:
-        await service.recheck_prerequisites(runs.app.worker, tx, runs.app.project)
+        await runs.app.runs.recheck_prerequisites(tx, runs.app.project)
     return await runs.at_rest()
 
 
@@ -192,7 +191,7 @@ async def test_a_slice_starts_on_top_of_its_prerequisite_once_that_is_squash_mer
     epic = runs.ticket("Two slices.", "Discounts", ["epic"])
     first, second = slice_of(runs, "p0001", parent=epic), slice_of(runs, "p0002", "p0001", "a vendor", parent=epic)
     assert (await runs.start("phase-execution", first)).planning.plan.criteria == ["It is p0001"]
-    left = await service.work_left(runs.app.db, runs.app.project, await runs.app.project.tracker.read(epic))
+    left = await runs.app.runs.work_left(runs.app.project, await runs.app.project.tracker.read(epic))
     assert [each.id for each in left] == [second]
 
     assert "is not merged yet" in (await runs.start("phase-execution", second)).position.question.text

@@ -3,7 +3,6 @@
 import pytest
 
 from core.errors import Refused
-from pipelines.runs import service
 from pipelines.runs.events import EventKind
 from pipelines.verification import check_runner
 from tests.fakes.model import call, calls, say
@@ -98,7 +97,7 @@ async def test_a_run_stays_done_after_a_follow_up_that_changed_nothing(runs):
     await runs.start()
     await runs.say("Is it in cents?")
 
-    assert await service.done_run(runs.app.db, runs.app.project, "1")
+    assert await runs.app.runs.done_run(runs.app.project, "1")
     with pytest.raises(Refused, match="is done"):
         await runs.say("retry")
 

@@ -1,0 +1,182 @@
+"""What each command does to a run, and when it is refused."""
+
+from functools import partial
+from typing import assert_never
+
+from agent.budget import extend
+from core.errors import Refused
+from core.markdown import clip, code, literal
+from core.redaction import redact_all
+from core.store.database import Transaction, after_commit
+from core.store.queue.worker import Worker
+from core.store.tables import RunRow
+from core.templates import wrap_untrusted
+from pipelines.pipeline import EXECUTE, PLAN, role_at
+from pipelines.project import Person, Project
+from pipelines.reporting import status_text
+from pipelines.runs import commands, event_log, transitions
+from pipelines.runs.context import approve
+from pipelines.runs.events import Event, EventKind
+from pipelines.runs.outcomes import Answer, Asker, Ending, Outcome, Wait
+from pipelines.runs.queries import state_of
+from pipelines.runs.status import ENDED, LIVE, Input, RunStatus
+from pipelines.verification import protected_files
+
+
+class Steering:
+    """Changes one run, whose row the transaction holds."""
+
+    def __init__(self, worker: Worker, tx: Transaction, project: Project, row: RunRow) -> None:
+        self._worker = worker
+        self._tx = tx
+        self._project = project
+        self._row = row
+        self._state = state_of(row)
+
+    async def apply(self, command: commands.RunCommand, by: Person) -> None:
+        match command:
+            case commands.Approve(question):
+                self._require_question(Wait.APPROVAL, question)
+                self._require_right_to_ci(by)
+                self._tx.add(approve(self._state, self._row.id, self._project.name, by))
+                await self._settle_question(Input.RESUME, f"Approved by {literal(by.name)}.")
+            case commands.Reject(question, reason):
+                self._require_question(Wait.APPROVAL, question)
+                if reason:  # the planner reads it when the run is tried again
+                    await self._record(_message(reason, by.name))
+                await self._end(Outcome.REJECTED, f"{literal(by.name)} rejected the plan.", PLAN)
+            case commands.Waive(question):
+                self._require_question(Wait.PREREQUISITES, question)
+                self._state.ticket.waived = True
+                await self._settle_question(Input.RESUME, f"Waived by {literal(by.name)}.")
+            case commands.Answer(question, text):
+                asked = self._state.position.question
+                if asked is None or asked.number != question:
+                    raise Refused("That question has been answered already.")
+                await self.send_message(text, by.name)
+            case commands.Message(text):
+                await self.send_message(text, by.name)
+            case commands.Retry(message):
+                await self._retry(message, by)
+            case commands.Extend(message):
+                self._extend(by)
+                await self._retry(message, by)
+            case commands.Stop():
+                await self.stop(f"Stopped by {literal(by.name)}.")
+            case _:
+                assert_never(command)
+
+    async def send_message(self, text: str, author: str | None) -> None:
+        """Pass a message to the run. One with no author is our own, and answers no question."""
+        state = self._state
+        question = state.position.question
+        message = _message(text, author)
+        if self._row.status in ENDED:
+            await self._follow_up(message)
+        elif author and self._row.status == RunStatus.AWAITING_APPROVAL:
+            await self._settle_question(Input.RESUME, f"{literal(author)} asked for changes.", message)
+        elif author and question and self._row.status == RunStatus.AWAITING_ANSWER:
+            if question.asked_by is Asker.MODEL:  # the roles that come later would not know what "yes" means
+                state.inbox.answers.append(Answer(question=question.in_full, text=redact_all(text), author=author))
+                message.text = f"{wrap_untrusted(question.in_full, 'question_to_the_team')}\n{message.text}"
+            await self._settle_question(Input.RESUME, f"Answered by {literal(author)}.", message)
+        else:
+            await self._record(message)
+
+    async def stop(self, why: str) -> None:
+        row = self._row
+        if row.status in ENDED:
+            raise Refused(f"Run {row.id} has already ended.")
+        if await transitions.has_worker(self._worker, self._tx, row):
+            transitions.request_stop(row, why)
+            after_commit(self._tx, partial(self._worker.nudge, f"run:{row.id}"))
+        else:
+            await self._end(Outcome.CANCELLED, why, transitions.resume_point(self._state))
+
+    async def _follow_up(self, message: Event) -> None:
+        state = self._state
+        if not state.is_approved:
+            raise Refused(f"Run {self._row.id} has ended. Say `retry` to take it up again.")
+        if state.work.delivery.pull:
+            state.inbox.note("coder", "Your work was pushed for review. Act on what follows, and end by answering it.")
+        await transitions.reopen(self._worker, self._tx, self._row, state, EXECUTE, message)
+
+    def _extend(self, by: Person) -> None:
+        ending = self._state.position.ending
+        if self._row.status in LIVE or not (ending and ending.account):
+            raise Refused(f"Run {self._row.id} has not reached a money limit.")
+        amount = self._project.settings.agent.budget.usd_per_run
+        extend(self._tx, self._project.name, ending.account, amount, by.id)
+
+    async def _retry(self, message: str, by: Person) -> None:
+        if self._row.status in ENDED:
+            await self._retry_ended()
+        else:
+            await self._retry_live(by)
+        if message:
+            await self.send_message(message, by.name)
+
+    async def _retry_ended(self) -> None:
+        state = self._state
+        ending = state.position.ending
+        assert ending
+        if state.is_done:
+            raise Refused(f"Run {self._row.id} is done. To change its pull request, say what should be different.")
+        if ending.resume_at == EXECUTE or ending.outcome in (Outcome.ROUND_LIMIT, Outcome.REJECTED):
+            note = f"This run ended ({ending.outcome}). {ending.why}\n\nYou are asked to try again."
+            state.inbox.note(role_at(ending.resume_at), note)
+        await transitions.reopen(self._worker, self._tx, self._row, state, ending.resume_at)
+
+    async def _retry_live(self, by: Person) -> None:
+        row = self._row
+        state = self._state
+        if row.status == RunStatus.AWAITING_APPROVAL:
+            raise Refused(
+                f"Run {row.id} is waiting for its plan to be approved. Approve it, reject it or say what to change."
+            )
+        if await transitions.has_worker(self._worker, self._tx, row):
+            raise Refused(f"Run {row.id} is {status_text.standing(row, state)}.")
+        if state.position.question and state.position.question.asked_by is Asker.MODEL:
+            state.inbox.note(role_at(state.position.step), "Nobody has an answer. Go on with your best judgement.")
+        await self._settle_question(Input.RETRY, f"{literal(by.name)} asked to try again.")
+
+    async def _settle_question(self, input: Input, how: str, *messages: Event) -> None:
+        answered = transitions.answered(self._state, how)
+        await transitions.enqueue(self._worker, self._tx, self._row, self._state, input, *messages, answered)
+
+    async def _end(self, outcome: Outcome, why: str, resume_at: str) -> None:
+        self._state.position.ending = Ending(outcome=outcome, why=why, resume_at=resume_at)
+        await transitions.close(self._worker, self._tx, self._row, self._state, self._project.settings)
+
+    async def _record(self, event: Event) -> None:
+        await event_log.record(self._worker, self._tx, self._row, [event])
+
+    def _require_question(self, kind: Wait, number: int) -> None:
+        row = self._row
+        question = self._state.position.question
+        if row.status == RunStatus.STOPPING or question is None or question.kind is not kind:
+            raise Refused(f"Run {row.id} is not waiting for {kind}: it is {status_text.standing(row, self._state)}.")
+        if number != question.number:
+            raise Refused(f"That was for an earlier version. Run {row.id} has asked again since; answer that.")
+
+    def _require_right_to_ci(self, by: Person) -> None:
+        assert self._state.planning.plan
+        paths = protected_files.ci_files(self._state.planning.plan.paths)
+        if not paths or self._project.may_approve_ci(by):
+            return
+        ways = f"The operator can run `threadsmith runs answer {self._row.id} approve`."
+        if self._project.settings.has_triggers:
+            ways += " A writer on the tracker can comment `approve` on the ticket."
+        raise Refused(
+            f"This plan changes CI files ({clip(', '.join(map(code, paths)), 500)}), which run with the "
+            f"repository's secrets, so it is not approved. {ways} To approve such plans here, {code(by.id)} has to "
+            "be listed under `approvers`. You can still reject the plan, or say what to change."
+        )
+
+
+def _message(text: str, author: str | None) -> Event:
+    return Event(
+        kind=EventKind.MESSAGE,
+        text=wrap_untrusted(text, "message", author=author) if author else text,
+        remark=clip(redact_all(f"{author}: {text}"), 600) if author else text.partition("\n")[0],
+    )
