@@ -80,7 +80,7 @@ async def wired(
             worker.take(Runner(worker, projects).job)
         sweeping = asyncio.create_task(Disk(worker, projects.values(), config.max_disk_gb).keep_within_budget())
         try:
-            await follow_renames(worker, config)
+            await follow_renames(worker, config, polling.forget_unread_tickets)
             yield App(db, worker, projects, dialog, triggers, polling)
         finally:
             sweeping.cancel()

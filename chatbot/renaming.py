@@ -6,7 +6,7 @@ that still runs with the old config.
 """
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 
 from pydantic import BaseModel
 from sqlalchemy import delete, func, select, update
@@ -14,7 +14,7 @@ from sqlalchemy import delete, func, select, update
 from chatbot.config import Config
 from chatbot.dialog.proposals.model import proposal_in
 from chatbot.dialog.session import SessionState
-from core.store.cursors import locked_cursor, move_cursor
+from core.store.cursors import move_cursor
 from core.store.database import Transaction, lock
 from core.store.dedupe import mark_handled
 from core.store.queue.worker import Worker
@@ -31,7 +31,6 @@ from core.store.tables import (
     SpendRow,
 )
 from pipelines.settings import ProjectSettings
-from pipelines.triggers.polling import READ_JOB
 from trackers.providers import address_of
 
 SERVER_LANE = "serve:"
@@ -73,7 +72,9 @@ def _only_match(project: Identity, candidates: list[Identity]) -> Identity | Non
     return best[0] if len(best) == 1 else None
 
 
-async def follow_renames(worker: Worker, config: Config) -> None:
+async def follow_renames(
+    worker: Worker, config: Config, forget_unread_tickets: Callable[[Transaction, str, str], Awaitable[None]]
+) -> None:
     """Bring the store up to the config's names, in one transaction, before the worker starts."""
     now = {name: Identity.of(name, settings) for name, settings in config.all_projects.items()}
     async with worker.db.transaction() as tx:
@@ -93,7 +94,7 @@ async def follow_renames(worker: Worker, config: Config) -> None:
         for old, new, tracker in _moves(in_lane):
             await _move_threads(tx, worker.lane, old, new)
             if worker.lane.startswith(SERVER_LANE):
-                await _forget_unread_tickets(worker, tx, old, tracker)
+                await forget_unread_tickets(tx, old, tracker)
                 await _move_polling(tx, old, new, tracker)
     for old, project in in_lane.items():
         log.info("The project %s is now called %s, and keeps its threads and spending.", old, project.name)
@@ -204,14 +205,3 @@ async def _move_polling(tx: Transaction, old: str, new: str, tracker: str) -> No
             await move_cursor(tx, f"{what}:{new} {tracker}{ticket}", row.position)
             await tx.delete(row)
     await tx.flush()
-
-
-async def _forget_unread_tickets(worker: Worker, tx: Transaction, name: str, tracker: str) -> None:
-    """Have the poll at the server's start find the tickets whose queued readings name the project as it was."""
-    for key in await worker.backlog.unfinished_keys(tx, READ_JOB):
-        ticket, _, project = key.partition(" ")
-        if project == name:
-            seen = await locked_cursor(tx, f"seen:{name} {tracker} {ticket}")
-            newest = await locked_cursor(tx, f"newest:{name} {tracker}")
-            newest.position = min(newest.position, seen.position or newest.position)
-            seen.position = 0

@@ -1,6 +1,6 @@
 """The one door to runs. Every surface starts, steers and watches them here, in its own transaction."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from sqlalchemy import ColumnElement, select
 
@@ -11,7 +11,7 @@ from core.store.queue.worker import Worker
 from core.store.tables import RunRow, WatcherRow
 from pipelines.presets import PIPELINES, pipeline_for, pipeline_for_label
 from pipelines.project import Person, Project
-from pipelines.runs import event_log, target, transitions
+from pipelines.runs import erasure, event_log, target, transitions
 from pipelines.runs.commands import Approve, RunCommand
 from pipelines.runs.events import Event
 from pipelines.runs.queries import project_of, runs_of, state_of, waiting_slices
@@ -79,6 +79,10 @@ class Runs:
     async def settle(self, tx: Transaction, run: int, fate: PullState) -> None:
         """Close a run in review, now that its pull request is merged or closed."""
         transitions.settle(await _held(tx, run), fate)
+
+    async def erase(self, tx: Transaction, run: int, texts: Collection[str]) -> None:
+        """Take messages that people have deleted out of a run."""
+        await erasure.erase(self._worker, tx, run, texts)
 
     async def go_headless(self, tx: Transaction, run: int, by: Person) -> None:
         """Approve the first plan of a run that was started without `--headless`, if it is waiting for that."""

@@ -58,6 +58,16 @@ class Polling:
         for project in self._projects.values():
             await self._start_due(project)
 
+    async def forget_unread_tickets(self, tx: Transaction, name: str, tracker: str) -> None:
+        """Have the poll at the server's start find the tickets whose queued readings name the project as it was."""
+        for key in await self._worker.backlog.unfinished_keys(tx, READ_JOB):
+            ticket, _, project = key.partition(" ")
+            if project == name:
+                seen = await locked_cursor(tx, f"seen:{name} {tracker} {ticket}")
+                newest = await locked_cursor(tx, f"newest:{name} {tracker}")
+                newest.position = min(newest.position, seen.position or newest.position)
+                seen.position = 0
+
     async def _mark_backlog(self, project: Project) -> None:
         end = await backlog_end(self._db, project) if project.settings.has_triggers else 0
         is_new = project.settings.has_triggers and not end

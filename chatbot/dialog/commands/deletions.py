@@ -11,8 +11,7 @@ from chatbot.dialog.partner.turn import cut_short
 from chatbot.dialog.session import MESSAGE, UNREAD, Session, message_in
 from core.store.database import Transaction
 from core.store.tables import MessageRow
-from pipelines.runs import erasure
-from pipelines.runs.commands import parse_run_command
+from pipelines.runs.commands import split_verb
 
 _UNANSWERED = "The message was deleted, so I have not answered it. Say `retry` if the thread still needs an answer."
 
@@ -28,7 +27,7 @@ async def erase(session: Session, deleted: list[MessageRow]) -> None:
         files = {file.name for row in deleted for file in message_in(row).files}
         await Eraser(texts, files).erase(tx, f"session:{session.id}:")
         for run in await session.runs(tx):
-            await erasure.erase(session.worker, tx, run.id, texts)
+            await session.run_service.erase(tx, run.id, texts)
         for row in rows:
             if row.id in ids:
                 row.body = MESSAGE.dump_json(replace(message_in(row), text=ERASED, files=())).decode()
@@ -47,7 +46,7 @@ def _texts_of(rows: Iterable[MessageRow]) -> set[str]:
         if command and command.verb == "tell":
             text = command.rest
             texts.add(text)
-        rest = parse_run_command(text)[1]
+        rest = split_verb(text)[1]
         if rest:
             texts.add(rest)
     return texts

@@ -2,14 +2,13 @@
 
 import json
 import os
-from importlib.resources import files
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-import yaml
 
 from chatbot.platforms import https
 from chatbot.platforms.chat import Chat
+from chatbot.platforms.slack.definition import app_definition
 from core.errors import ConfigError
 from core.settings import secret_from_env
 
@@ -29,10 +28,6 @@ def from_env() -> Chat:
         )
     api_url = os.environ.get("SLACK_API_URL") or "https://slack.com/api/"
     return Slack(bot_token, app_token=app_token, signing_secret=signing_secret, api_url=api_url)
-
-
-def app_definition() -> Any:
-    return yaml.safe_load((files("manifests") / "slack.yaml").read_bytes())
 
 
 def manifest(

@@ -13,8 +13,9 @@ from slack_sdk.webhook.async_client import AsyncWebhookClient
 from yarl import URL
 
 from chatbot.platforms.chat import Message, Post, Receive, Speaker, Thread
-from chatbot.platforms.slack import api, app_definition, block_kit, listener
+from chatbot.platforms.slack import api, block_kit, listener
 from chatbot.platforms.slack.api import Json
+from chatbot.platforms.slack.definition import app_definition
 from chatbot.platforms.slack.incoming import FILE_BY_ID, Installation
 from chatbot.platforms.update_throttle import Previews
 from core.download import download
