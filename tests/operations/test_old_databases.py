@@ -80,3 +80,4 @@ async def test_an_open_thread_a_pending_card_and_a_parked_run_are_finished(world
     assert "ready for review" in slack.posts(run)[-1].text
     assert git(world.github.git.folder, "show", f"{pull['head']['ref']}:cart.py") == FIXED_CART.strip()
     assert not world.asked("planner")
+    assert "Let a cart take a discount." in world.asked("coder")[0].text

@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 import pytest
+from alembic.script import ScriptDirectory
 from sqlalchemy import select
 
+from core.store.database import MIGRATIONS
 from core.store.tables import ConversationRow, RunRow, TicketContextRow
 from pipelines.pipeline import Continue, Step, step
 from pipelines.presets import FIX_BUG, PIPELINES
@@ -76,3 +78,18 @@ async def test_a_run_is_found_by_its_branch_after_a_person_has_committed_to_it(r
             )
 
     assert await db.all(select(RunRow.ticket).where(may_be_on("phase/2", "b" * 40))) == ["2"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "role"),
+    [
+        ({"step": "GeneratePlan"}, "planner"),
+        ({"step": "GenerateDocs", "plan": {"summary": "S"}}, "coder"),
+        ({"step": "Test", "plan": {"summary": "S"}}, "reviewer"),
+        ({"step": "CommitAndPR", "plan": {"summary": "S"}, "ending": {"resume_at": "AgenticExecute"}}, "coder"),
+    ],
+)
+def test_a_note_stored_by_version_0_1_goes_to_the_role_that_works_next(stored, role):
+    migration = ScriptDirectory(str(MIGRATIONS)).get_revision("0002").module
+
+    assert migration._grouped(stored | {"pending": ["Try again."]})["inbox"]["notes"] == {role: ["Try again."]}
