@@ -105,7 +105,7 @@ def _describe(row: RunRow, spent: list[Cost]) -> dict[str, object]:
         "ticket": row.ticket,
         "title": state.ticket.title,
         "pipeline": state.request.pipeline,
-        "standing": status_text.standing(row, state),
+        "standing": status_text.describe(row, state),
         "outcome": ending and ending.outcome,
         "why": ending and ending.why,
         "question": state.position.question and state.position.question.in_full,

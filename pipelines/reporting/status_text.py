@@ -15,7 +15,7 @@ from pipelines.specs.ticket_fields import reference
 from trackers.code_host import PullState
 
 _HEADINGS = {Wait.APPROVAL: "Plan for {}", Wait.ANSWER: "A question about {}", Wait.PREREQUISITES: "{} has to wait"}
-_STANDINGS: dict[str, str] = {
+_BY_STATUS: dict[str, str] = {
     RunStatus.STOPPING: "stopping",
     RunStatus.AWAITING_APPROVAL: "waiting for approval",
     RunStatus.AWAITING_ANSWER: "waiting for an answer",
@@ -35,7 +35,7 @@ _BY_COMMAND = {
 _LABELS = {step.name: step.label for pipeline in PIPELINES.values() for step in pipeline.steps}
 
 
-def standing(row: RunRow, state: RunState) -> str:
+def describe(row: RunRow, state: RunState) -> str:
     """Say in a few words where the run stands, such as "waiting for approval"."""
     if row.status in ENDED:
         pull = state.work.delivery.pull
@@ -43,8 +43,8 @@ def standing(row: RunRow, state: RunState) -> str:
         if state.position.ending:
             return f"{how} ({state.position.ending.outcome})"
         return how
-    if row.status in _STANDINGS:
-        return _STANDINGS[row.status]
+    if row.status in _BY_STATUS:
+        return _BY_STATUS[row.status]
     return doing(state.position.step)
 
 
@@ -81,8 +81,8 @@ async def progress(
     if not is_public:
         heading += f", started by {literal(state.request.requester)}"
     if row.status in ENDED:  # its ending has a message of its own, with the cost
-        return f"{heading}: {standing(row, state)}."
-    text = f"{heading}\n\nStep {number} of {len(steps)}: {standing(row, state)}."
+        return f"{heading}: {describe(row, state)}."
+    text = f"{heading}\n\nStep {number} of {len(steps)}: {describe(row, state)}."
     return text if is_public else f"{text} Cost: {await cost(reader, row)}"
 
 

@@ -135,7 +135,7 @@ class Steering:
                 f"Run {row.id} is waiting for its plan to be approved. Approve it, reject it or say what to change."
             )
         if await transitions.has_worker(self._worker, self._tx, row):
-            raise Refused(f"Run {row.id} is {status_text.standing(row, state)}.")
+            raise Refused(f"Run {row.id} is {status_text.describe(row, state)}.")
         if state.position.question and state.position.question.asked_by is Asker.MODEL:
             state.inbox.note(role_at(state.position.step), "Nobody has an answer. Go on with your best judgement.")
         await self._settle_question(Input.RETRY, f"{literal(by.name)} asked to try again.")
@@ -155,7 +155,7 @@ class Steering:
         row = self._row
         question = self._state.position.question
         if row.status == RunStatus.STOPPING or question is None or question.kind is not kind:
-            raise Refused(f"Run {row.id} is not waiting for {kind}: it is {status_text.standing(row, self._state)}.")
+            raise Refused(f"Run {row.id} is not waiting for {kind}: it is {status_text.describe(row, self._state)}.")
         if number != question.number:
             raise Refused(f"That was for an earlier version. Run {row.id} has asked again since; answer that.")
 

@@ -119,4 +119,4 @@ async def test_an_epic_starts_its_slices_and_a_merge_closes_one_and_starts_the_n
     assert not (await desk.ticket(first)).is_open
     assert (await desk.notices(first))[-1].startswith(f"Merged [pull request {pull}](")
     first = (await desk.runs())[0]
-    assert status_text.standing(first, state_of(first)) == "merged (success)"
+    assert status_text.describe(first, state_of(first)) == "merged (success)"

@@ -23,7 +23,7 @@ REPLIES_NOTE = "Replies here go to this run. To ask me something instead, start 
 
 def summary(row: RunRow) -> str:
     state = RunView(row).state
-    return f"Run {row.id} for {link(reference(row.ticket), state.ticket.url)} is {status_text.standing(row, state)}."
+    return f"Run {row.id} for {link(reference(row.ticket), state.ticket.url)} is {status_text.describe(row, state)}."
 
 
 async def for_partner(session: Session) -> list[str]:
