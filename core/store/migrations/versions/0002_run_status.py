@@ -63,16 +63,26 @@ def upgrade() -> None:
     _add_queues_of_workers()
 
 
-def _add_queues_of_workers() -> None:
-    op.add_column("workers", sa.Column("queues", sa.Text, nullable=False, server_default="errands runs turns"))
-
-
-def _group_run_states() -> None:
-    for row in _stored_runs():
-        state = json.dumps(_grouped(json.loads(row.state)), separators=(",", ":"))
-        op.execute(runs.update().where(runs.c.id == row.id).values(state=state))
-    op.drop_index(op.f("ix_runs_waits_for"), "runs")
-    op.drop_column("runs", "waits_for")
+def _move_ticket_contexts() -> None:
+    """Give each run's ticket a row of its own. It was the last entry of a conversation named `run:N:ticket`."""
+    contexts = op.create_table(
+        "ticket_contexts",
+        sa.Column("run", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("parts", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["run"], ["runs.id"]),
+        sa.PrimaryKeyConstraint("run"),
+    )
+    conversations = sa.table("conversations", sa.column("id"))
+    entries = sa.table("entries", sa.column("conversation"), sa.column("number"), sa.column("body"))
+    connection = op.get_bind()
+    for run in connection.scalars(sa.select(runs.c.id)).all():
+        name = f"run:{run}:ticket"
+        latest = sa.select(entries.c.body).where(entries.c.conversation == name).order_by(entries.c.number.desc())
+        body = connection.scalar(latest.limit(1))
+        if body is not None:
+            connection.execute(contexts.insert().values(run=run, parts=json.dumps(json.loads(body)["parts"])))
+            connection.execute(entries.delete().where(entries.c.conversation == name))
+            connection.execute(conversations.delete().where(conversations.c.id == name))
 
 
 def _add_run_statuses() -> None:
@@ -81,6 +91,14 @@ def _add_run_statuses() -> None:
     for row in _stored_runs():
         op.execute(statuses.update().where(statuses.c.id == row.id).values(status=_status(row)))
     op.create_index(op.f("ix_runs_status"), "runs", ["status"])
+
+
+def _stored_runs() -> Iterator[Any]:
+    """Yield the runs, a page at a time, since their states may not fit in memory together."""
+    last = 0
+    while rows := op.get_bind().execute(sa.select(runs).where(runs.c.id > last).order_by(runs.c.id).limit(500)).all():
+        yield from rows
+        last = rows[-1].id
 
 
 def _status(row: Any) -> str:
@@ -105,38 +123,12 @@ def _add_event_outcomes() -> None:
             op.execute(this.values(outcome=json.loads(row.body)["ending"]["outcome"]))
 
 
-def _stored_runs() -> Iterator[Any]:
-    """Yield the runs, a page at a time, since their states may not fit in memory together."""
-    last = 0
-    while rows := op.get_bind().execute(sa.select(runs).where(runs.c.id > last).order_by(runs.c.id).limit(500)).all():
-        yield from rows
-        last = rows[-1].id
-
-
-def _name_session_activities() -> None:
-    sessions = sa.table("sessions", sa.column("id"), sa.column("state"))
-    for row in op.get_bind().execute(sa.select(sessions)).all():
-        state = json.dumps(with_activity(json.loads(row.state)), separators=(",", ":"))
-        op.execute(sessions.update().where(sessions.c.id == row.id).values(state=state))
-
-
-def with_activity(state: dict[str, Any]) -> dict[str, Any]:
-    """Return a session's state with one `activity` in place of the four fields that implied it."""
-    rest = dict(state)
-    turn = rest.pop("turn", None)
-    interrupted = rest.pop("unfinished", None)
-    approver = rest.pop("filer", None)
-    delayed = rest.pop("delayed_filing", None)
-    if approver:
-        is_delayed = delayed == rest["proposal"]
-        activity = {"kind": "filing", "approver": approver, "is_delayed": is_delayed, "interrupted": interrupted}
-    elif turn:
-        activity = {"kind": "answering", "turn": turn}
-    elif interrupted:
-        activity = {"kind": "interrupted", "turn": interrupted}
-    else:
-        activity = {"kind": "idle"}
-    return rest | {"activity": activity}
+def _group_run_states() -> None:
+    for row in _stored_runs():
+        state = json.dumps(_grouped(json.loads(row.state)), separators=(",", ":"))
+        op.execute(runs.update().where(runs.c.id == row.id).values(state=state))
+    op.drop_index(op.f("ix_runs_waits_for"), "runs")
+    op.drop_column("runs", "waits_for")
 
 
 def _grouped(flat: dict[str, Any]) -> dict[str, Any]:
@@ -167,6 +159,32 @@ def _next_role(flat: dict[str, Any]) -> str:
     if step in ("GeneratePlan", "Approval") or not flat.get("plan"):
         return "planner"
     return "coder"
+
+
+def _name_session_activities() -> None:
+    sessions = sa.table("sessions", sa.column("id"), sa.column("state"))
+    for row in op.get_bind().execute(sa.select(sessions)).all():
+        state = json.dumps(with_activity(json.loads(row.state)), separators=(",", ":"))
+        op.execute(sessions.update().where(sessions.c.id == row.id).values(state=state))
+
+
+def with_activity(state: dict[str, Any]) -> dict[str, Any]:
+    """Return a session's state with one `activity` in place of the four fields that implied it."""
+    rest = dict(state)
+    turn = rest.pop("turn", None)
+    interrupted = rest.pop("unfinished", None)
+    approver = rest.pop("filer", None)
+    delayed = rest.pop("delayed_filing", None)
+    if approver:
+        is_delayed = delayed == rest["proposal"]
+        activity = {"kind": "filing", "approver": approver, "is_delayed": is_delayed, "interrupted": interrupted}
+    elif turn:
+        activity = {"kind": "answering", "turn": turn}
+    elif interrupted:
+        activity = {"kind": "interrupted", "turn": interrupted}
+    else:
+        activity = {"kind": "idle"}
+    return rest | {"activity": activity}
 
 
 def _split_facts() -> None:
@@ -221,23 +239,5 @@ def _add_known_projects() -> None:
     )
 
 
-def _move_ticket_contexts() -> None:
-    """Give each run's ticket a row of its own. It was the last entry of a conversation named `run:N:ticket`."""
-    contexts = op.create_table(
-        "ticket_contexts",
-        sa.Column("run", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
-        sa.Column("parts", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(["run"], ["runs.id"]),
-        sa.PrimaryKeyConstraint("run"),
-    )
-    conversations = sa.table("conversations", sa.column("id"))
-    entries = sa.table("entries", sa.column("conversation"), sa.column("number"), sa.column("body"))
-    connection = op.get_bind()
-    for run in connection.scalars(sa.select(runs.c.id)).all():
-        name = f"run:{run}:ticket"
-        latest = sa.select(entries.c.body).where(entries.c.conversation == name).order_by(entries.c.number.desc())
-        body = connection.scalar(latest.limit(1))
-        if body is not None:
-            connection.execute(contexts.insert().values(run=run, parts=json.dumps(json.loads(body)["parts"])))
-            connection.execute(entries.delete().where(entries.c.conversation == name))
-            connection.execute(conversations.delete().where(conversations.c.id == name))
+def _add_queues_of_workers() -> None:
+    op.add_column("workers", sa.Column("queues", sa.Text, nullable=False, server_default="errands runs turns"))
