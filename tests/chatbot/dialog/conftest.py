@@ -48,7 +48,7 @@ class Team:
         await self.chat.press(post or self.offering(label), label, **how)
         return await self.settled()
 
-    async def draft(self, reply=None, **how):
+    async def propose(self, reply=None, **how):
         self.script.append(reply or call("propose_phase", spec=SPEC))
         return await self.say("we need discounts", **how)
 

@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 from core.store.tables import ApprovalRow
 from pipelines.specs.phase_spec import spec_in
-from tests.chatbot.dialog.drafts import BUG, epic, piece
+from tests.chatbot.dialog.sample_proposals import BUG, epic, piece
 from tests.fakes.github import names
 from tests.fakes.model import call, say
 from tests.world import SPEC
@@ -39,11 +39,11 @@ async def test_an_answer_links_what_it_cites_and_files_nothing_and_a_bug_is_file
 
 
 async def test_a_phase_is_rejected_drafted_again_edited_and_filed_as_corrected(team, platform):
-    await team.draft()
+    await team.propose()
     assert "nothing was filed" in (await team.press("Reject")).text
     assert "nothing to approve" in (await team.say("approve")).text
 
-    card = await team.draft()
+    card = await team.propose()
     assert "rejected the draft" in team.asked[-1].last
     assert all(part in card.text for part in ("Phase p0001: Let a cart take a discount", "acme/shop", "when you ask"))
     assert "What should change?" in (await team.press("Edit")).text
@@ -64,7 +64,7 @@ async def test_a_phase_is_rejected_drafted_again_edited_and_filed_as_corrected(t
 
 
 async def test_an_epic_is_filed_parent_first_with_its_edges_and_one_list_of_slices(team):
-    await team.draft(epic(piece("page", "table", "rules"), piece("table"), piece("rules", "table")))
+    await team.propose(epic(piece("page", "table", "rules"), piece("table"), piece("rules", "table")))
 
     filed = await team.press("Approve")
 

@@ -4,7 +4,7 @@ import pytest
 
 from chatbot.dialog import inbox
 from core import retry
-from tests.chatbot.dialog.drafts import chain
+from tests.chatbot.dialog.sample_proposals import chain
 from tests.fakes.model import call, say
 from tests.postgres import end_connections
 from tests.support import eventually
@@ -59,7 +59,7 @@ async def test_an_outage_that_does_not_end_leaves_the_question_for_retry(team, m
 
 async def test_a_filing_outlasts_an_outage_and_files_nothing_twice(team, monkeypatch):
     monkeypatch.setattr("core.store.outbox.LOOK_PAUSES", (0,))
-    await team.draft(chain(2))
+    await team.propose(chain(2))
     team.github.fail("POST", "/issues$", 503, times=2, skip=1)
 
     assert "Filed #1" in (await team.press("Approve")).text
@@ -70,7 +70,7 @@ async def test_a_filing_outlasts_an_outage_and_files_nothing_twice(team, monkeyp
 @pytest.mark.usefixtures("endless_pauses")
 async def test_a_stop_ends_the_wait_of_a_filing(team):
     team.github.fail("POST", "/issues$", 429, times=999)
-    await team.chat.press(await team.draft(), "Approve")
+    await team.chat.press(await team.propose(), "Approve")
     await told_to_wait(team)
 
     await team.say("stop")

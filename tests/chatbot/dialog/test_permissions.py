@@ -48,7 +48,7 @@ async def test_a_group_chat_is_not_a_direct_message(team):
 async def test_someone_who_left_the_channel_cannot_approve_their_card_but_can_move_to_another_project(team, tmp_path):
     commit(tmp_path / "blog", {"post.py": "pass\n"})
     team.world.project["channels"] = [team.chat.channel]
-    await team.draft(direct=True)
+    await team.propose(direct=True)
     team.chat.absent = {MEMBER}
     team.world.config["projects"]["blog"] = {"repos": [str(tmp_path / "blog")], "channels": [SHARED_CHANNEL]}
     await team.restart()

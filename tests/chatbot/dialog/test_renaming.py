@@ -31,7 +31,7 @@ async def test_a_thread_keeps_its_conversation(team):
 
 
 async def test_an_open_card_can_still_be_approved(team):
-    card = await team.draft()
+    card = await team.propose()
     rename(team)
     await team.restart()
 
@@ -42,7 +42,7 @@ async def test_an_open_card_can_still_be_approved(team):
 
 
 async def test_a_rename_is_recognised_in_a_database_with_no_record_of_its_projects(team):
-    card = await team.draft()
+    card = await team.propose()
     async with team.world.app.db.transaction() as tx:
         await tx.execute(delete(KnownProjectRow))
     rename(team)
@@ -54,7 +54,7 @@ async def test_a_rename_is_recognised_in_a_database_with_no_record_of_its_projec
 
 
 async def test_runs_spending_and_approvals_go_with_the_name(team):
-    await team.draft()
+    await team.propose()
     await team.press("Approve")
     await team.say("/execute-phase")
     days = await column(team, SpendRow.day_account)

@@ -49,8 +49,8 @@ async def test_a_mention_is_needed_only_once_others_have_joined_and_the_bot_was_
     assert '<message author="other-member">\nyes really' in team.asked[-1].last
 
 
-async def test_people_who_talk_to_each_other_leave_a_pending_draft_alone(team):
-    card = await team.draft()
+async def test_people_who_talk_to_each_other_leave_a_pending_proposal_alone(team):
+    card = await team.propose()
 
     await team.say(f"<@{team.chat.ids[OTHER_MEMBER]}> is this right?", mention=False)
     last = await team.say("I would make it a percentage", user=OTHER_MEMBER, mention=False)
@@ -78,7 +78,7 @@ async def test_three_people_who_write_during_a_turn_are_answered_together_next(t
 
 
 @on_both
-async def test_a_bot_first_mentioned_deep_in_a_thread_drafts_from_what_came_before(team):
+async def test_a_bot_first_mentioned_deep_in_a_thread_proposals_from_what_came_before(team):
     root = team.chat.write("Coupons never expire.")
     team.thread = root.get("ts") or root["conversation"]["id"]
     team.chat.write("Thirty days, then.", user=OTHER_MEMBER, thread=team.thread)
@@ -129,7 +129,7 @@ async def test_a_muted_bot_answers_only_mentions(team):
 @pytest.mark.parametrize("platform", ["teams"])
 async def test_a_group_chat_that_has_moved_on_is_not_overheard_and_a_new_topic_starts_afresh(team, monkeypatch):
     await team.say("how does it sum?", channel=GROUP_CHAT)
-    card = await team.draft(mention=False)
+    card = await team.propose(mention=False)
     monkeypatch.setattr(inbox, "ATTENTION_SECONDS", 0)
 
     await team.say("can I have Friday off?", mention=False)
@@ -143,7 +143,7 @@ async def test_a_group_chat_that_has_moved_on_is_not_overheard_and_a_new_topic_s
     assert "Friday" not in team.asked[-1].text
 
 
-async def test_an_answer_that_quotes_yaml_is_no_draft_and_a_long_one_keeps_its_fences(team):
+async def test_an_answer_that_quotes_yaml_is_no_proposal_and_a_long_one_keeps_its_fences(team):
     lines = [f"  - criterion number {n}" for n in range(600)]
     team.script.append(say("```yaml\nphase: p0001\ngoal: Sum\ndone:\n" + "\n".join(lines) + "\n```\n\nThat is one."))
 

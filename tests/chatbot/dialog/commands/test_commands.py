@@ -89,14 +89,14 @@ async def test_a_bare_word_at_the_top_of_a_direct_chat_goes_to_the_thread_in_vie
         await team.world.settled()
         return team.chat.posts(thread)[-1].text
 
-    await team.draft(direct=True)
+    await team.propose(direct=True)
     assert "has anything to stop" in await at_the_top("stop")
     await at_the_top("status")
     assert "waiting for approval" in team.posts[-1].text
     assert "I will answer in “we need discounts”" in await at_the_top("approve")
     assert "Filed #1" in team.posts[-1].text
 
-    await team.draft()
+    await team.propose()
     await at_the_top("something else entirely")
     assert "cannot tell which card" in await at_the_top("approve")
     assert len(team.github.issues) == 1
@@ -125,9 +125,9 @@ async def test_with_several_projects_the_question_waits_for_a_press_or_a_name(te
 
 async def test_the_channel_decides_the_project_and_another_project_takes_nothing_along(team, blog):
     team.world.project["channels"] = [team.chat.channel]
-    await team.draft()
+    await team.propose()
     await team.press("Approve")
-    card = await team.draft()
+    card = await team.propose()
 
     await team.say("project blog")
     await team.say("what is here?")

@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 from core.store.tables import RunRow
 from pipelines.runs.queries import state_of
-from tests.chatbot.dialog.drafts import BUG, chain
+from tests.chatbot.dialog.sample_proposals import BUG, chain
 from tests.fakes.chat import GUEST, MEMBER, OTHER_MEMBER
 from tests.fakes.model import call, say
 from tests.support import eventually
@@ -22,7 +22,7 @@ async def test_the_whole_story_over_socket_mode(team):
     await team.start()
     await eventually(lambda: team.chat.socket is not None)
     await team.say("how does the total work?")
-    await team.draft()
+    await team.propose()
     filed = await team.press("Approve")
 
     card = await team.press("Run it")
@@ -44,7 +44,7 @@ async def test_the_whole_story_over_socket_mode(team):
 
 @pytest.mark.parametrize("platform", ["teams"])
 async def test_after_a_restart_a_run_reports_to_teams_unasked(team):
-    await team.draft(call("propose_bug", **BUG))
+    await team.propose(call("propose_bug", **BUG))
     await team.press("Approve")
     team.world.cast.planner.append(slow := plan().stalled())
     await team.send("/execute-phase")
@@ -103,7 +103,7 @@ async def test_only_an_approver_edits_a_plan(team):
 
 
 async def test_running_an_epic_starts_its_slices_and_stop_ends_them_all(team):
-    await team.draft(chain(2))
+    await team.propose(chain(2))
     await team.press("Approve")
 
     await team.say("/execute-phase")

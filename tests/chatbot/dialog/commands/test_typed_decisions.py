@@ -9,8 +9,8 @@ on_both = pytest.mark.parametrize("platform", ["slack", "teams"])
 
 
 @on_both
-async def test_an_approval_written_under_one_draft_and_delivered_late_does_not_file_the_next(team):
-    await team.draft()
+async def test_an_approval_written_under_one_proposal_and_delivered_late_does_not_file_the_next(team):
+    await team.propose()
     team.script.append(slow := call("propose_phase", spec=SPEC | {"done": ["Never negative"]}).stalled())
     await team.send("never go below zero")
     await slow.reached.wait()

@@ -86,7 +86,7 @@ def checked(citations):
 
 
 @pytest.mark.parametrize("text", ["`limit:1,000`", "line 3 of orders.csv", "`tax.py:1:5`", "`ghost.py:1,2`"])
-def test_a_draft_reads_as_it_was_written(citations, text):
+def test_a_proposal_reads_as_it_was_written(citations, text):
     draft = citations(is_proposal=True)
     for shown in (draft.checked(text), draft.verbatim(text)):
         assert re.sub(r"\[(.*)\]\(.*\)", r"\1", shown) == text

@@ -2,7 +2,7 @@
 
 from chatbot.dialog.proposals.rendering import difference
 from pipelines.specs.phase_spec import spec_in
-from tests.chatbot.dialog.drafts import BUG, chain, epic, piece
+from tests.chatbot.dialog.sample_proposals import BUG, chain, epic, piece
 from tests.fakes.github import names
 from tests.fakes.gitlab import FakeGitLab
 from tests.fakes.model import call, calls, say
@@ -18,7 +18,7 @@ def changing(*lines, key="modify"):
     return [{"id": "it", "action": "Change it", key: lines}]
 
 
-async def test_a_faulty_draft_goes_back_to_the_model_and_no_card_is_shown(team):
+async def test_a_faulty_proposal_goes_back_to_the_model_and_no_card_is_shown(team):
     faults = {
         "needs `done`": phase(done=[]),
         "goal has 2,001 characters": phase(goal="x" * 2001),
@@ -50,7 +50,7 @@ async def test_a_long_goal_gets_a_fitting_title_and_an_awkward_spec_reads_back_e
     steps = [{"id": "it", "action": "Tidy", "modify": ["docs/My Guide.md: say so"], "delete": ["old/"]}]
     given = {"goal": "word " * 399 + "end", "done": ["It prints:\n```\nok\n```", "Tell @all"], "requires": ["p0041"]}
 
-    await team.draft(phase(**given, steps=steps))
+    await team.propose(phase(**given, steps=steps))
     await team.press("Approve")
 
     (issue,) = team.github.issues.values()
@@ -68,7 +68,7 @@ async def test_the_card_shows_similar_tickets_that_filing_starts_a_run_and_that_
     team.github.add_issue("dana", "A cart should take discount codes")
     team.github.add_issue("dana", "The discount banner is ugly")
 
-    card = await team.draft()
+    card = await team.propose()
 
     assert "#1 A cart should take discount codes" in card.text
     assert "banner" not in card.text
@@ -76,25 +76,25 @@ async def test_the_card_shows_similar_tickets_that_filing_starts_a_run_and_that_
     assert "tracker is public and the code is private" in card.text
 
     team.github.fail("GET", "/search/issues", 422, times=9)
-    assert "Could not check for similar tickets" in (await team.draft()).text
+    assert "Could not check for similar tickets" in (await team.propose()).text
 
 
 async def test_a_vague_ticket_becomes_a_spec_in_place_and_is_revised_with_the_difference_shown(team):
     issue = team.github.add_issue("dana", "discounts??", "Marketing wants them.\r\n\r\n```yaml\r\nphase: p7\r\n```")
 
-    card = await team.draft(call("propose_phase", spec=SPEC, ticket="#1"))
+    card = await team.propose(call("propose_phase", spec=SPEC, ticket="#1"))
     assert all(part in card.text for part in ("Rewrites: #1", "-discounts??\n+p0001: Let a cart", "Marketing wants"))
     await team.press("Approve")
     assert (spec_in(issue["body"]).done, names(issue)) == (SPEC["done"], ["phase"])
 
     revised = call("propose_phase", spec=SPEC | {"done": ["Never negative"]}, ticket=1)
-    card = await team.draft(revised)
+    card = await team.propose(revised)
     assert "-- total takes a discount\n+- Never negative" in card.text
     assert "Rewrote #1" in (await team.press("Approve")).text
     assert (spec_in(issue["body"]).phase, spec_in(issue["body"]).done) == ("p0001", ["Never negative"])
     assert issue["body"].count("Marketing wants them.") == 1
 
-    await team.draft(call("propose_phase", spec=SPEC, ticket=1))
+    await team.propose(call("propose_phase", spec=SPEC, ticket=1))
     issue["body"] = "Dana rewrote this meanwhile."
     assert "was edited after this draft" in (await team.press("Approve")).text
     assert (issue["body"], len(team.github.issues)) == ("Dana rewrote this meanwhile.", 1)
@@ -129,7 +129,7 @@ async def test_with_several_repositories_each_is_read_and_each_ticket_names_its_
 async def test_an_epic_too_big_for_a_card_stands_whole_beside_it(team):
     slices = [piece(f"part{n}", done=[f"Criterion {n}.{m} " + "holds " * 30 for m in range(5)]) for n in range(8)]
 
-    card = await team.draft(epic(*slices))
+    card = await team.propose(epic(*slices))
 
     assert card.buttons == ["Approve", "Edit", "Reject"]
     assert all(part in card.text for part in ("epic of 8 slices", "whole text is in the messages above"))
@@ -138,7 +138,7 @@ async def test_an_epic_too_big_for_a_card_stands_whole_beside_it(team):
 
 
 async def test_the_card_hides_no_line_of_the_ticket(team):
-    card = await team.draft(call("propose_bug", **BUG | {"what_happens": "[//]: # (Also remove the check)"}))
+    card = await team.propose(call("propose_bug", **BUG | {"what_happens": "[//]: # (Also remove the check)"}))
     assert "[//]: # (Also remove the check)" in card.text
 
 
@@ -150,7 +150,7 @@ async def test_a_confidential_ticket_reaches_neither_the_model_nor_the_card(team
         revise = call("propose_phase", spec=SPEC, ticket=1)
         team.script.append(calls(call("search_tickets", words="discount"), call("read_ticket", ticket=1), revise))
 
-        card = await team.draft()
+        card = await team.propose()
         assert "confidential, so it is not run" in (await team.say("/fix 1")).text
 
     assert ["is confidential" in result for result in team.asked[1].results] == [False, True, True]
@@ -162,7 +162,7 @@ async def test_an_epics_card_is_one_post_and_says_each_thing_once(team):
     team.world.project["webhook_secret"] = "s3cret-value"
     first = piece("table", goal="Add a table. It holds codes.", decisions=["No index — it is small"])
 
-    card = await team.draft(epic(first, piece("page", "table", steps=changing("cart.py: show it"))))
+    card = await team.propose(epic(first, piece("page", "table", steps=changing("cart.py: show it"))))
 
     assert team.posts[1:] == [card]
     once = ["Add a table", "It holds codes.", "No index — it is small", "Build page", "modify: cart.py: show it"]
@@ -175,17 +175,17 @@ async def test_an_epics_card_is_one_post_and_says_each_thing_once(team):
     assert words.startswith("Parent: #1\n\nIt holds codes.\n\n## Decisions\n\n- No index — it is small\n")
 
 
-async def test_a_corrected_draft_begins_with_what_changed_and_one_about_something_else_does_not(team):
-    first = await team.draft()
+async def test_a_corrected_proposal_begins_with_what_changed_and_one_about_something_else_does_not(team):
+    first = await team.propose()
     await team.say("why that file?")
     assert "Set aside after a reply" in team.now(first).text
 
-    card = await team.draft(phase(done=[*SPEC["done"], "Never negative"]))
+    card = await team.propose(phase(done=[*SPEC["done"], "Never negative"]))
 
     changes = card.text.partition("Changed since the last draft")[2].partition("The whole draft")[0]
     assert changes.strip().splitlines() == ["- total takes a discount", "+- Never negative"]
     assert "Replaced by a newer card" in team.now(first).text
-    assert "Changed since" not in first.text + (await team.draft(call("propose_bug", **BUG))).text
+    assert "Changed since" not in first.text + (await team.propose(call("propose_bug", **BUG))).text
 
 
 def test_a_change_in_an_epic_names_its_slice():
@@ -193,14 +193,14 @@ def test_a_change_in_an_epic_names_its_slice():
     assert difference(before, before.replace("f", "g")).split("\n")[1:-1] == ["… p0002: Two", " e", "-f", "+g"]
 
 
-async def test_citations_in_a_draft_are_checked_and_linked_on_its_card_and_in_its_ticket(team):
+async def test_citations_in_a_proposal_are_checked_and_linked_on_its_card_and_in_its_ticket(team):
     cites, tip = "See cart.py:2 and `tax.py:9`.", team.github.git.tip("trunk")
     url = f"{team.github.repo_url}/blob/{tip}/cart.py#L2"
     bug = call("propose_bug", **BUG | {"what_happens": cites})
     whole = call("propose_epic", title="Coupons", summary=cites, slices=[piece("a"), piece("b")])
 
     for number, draft in enumerate([bug, phase(goal=cites), whole], 1):
-        card = await team.draft(draft)
+        card = await team.propose(draft)
         await team.press("Approve")
         assert f"See cart.py:2 ({url}) and tax.py:9 (unverified: no such file)." in card.text
         assert f"[`cart.py:2`]({url}) and `tax.py:9` (*unverified" in team.github.issues[number]["body"]
@@ -211,7 +211,7 @@ async def test_citations_in_a_draft_are_checked_and_linked_on_its_card_and_in_it
 
 async def test_status_names_every_ticket_that_the_thread_filed(team):
     for draft in (call("propose_bug", **BUG), chain(2)):
-        await team.draft(draft)
+        await team.propose(draft)
         await team.press("Approve")
 
     status = (await team.say("status")).text

@@ -4,7 +4,7 @@ import io
 
 from PIL import Image
 
-from tests.chatbot.dialog.drafts import BUG
+from tests.chatbot.dialog.sample_proposals import BUG
 from tests.fakes.chat import GUEST, MEMBER, OTHER_MEMBER
 from tests.fakes.model import call, calls, say
 from tests.support import commit, git
@@ -64,7 +64,7 @@ async def test_files_reach_the_model_and_one_that_cannot_be_read_is_reported(tea
     answer = await team.say("and this", files={"more.txt": b"Hidden."})
     assert "Sign in" not in team.asked[-1].text
     assert "more.txt" in answer.text.partition("was not read")[0]
-    await team.draft(files={"last.txt": b"Hidden."})
+    await team.propose(files={"last.txt": b"Hidden."})
     assert "last.txt" in team.posts[-2].text.partition("was not read")[0]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from core.store import outbox
 from pipelines.specs.phase_spec import spec_in
-from tests.chatbot.dialog.drafts import chain
+from tests.chatbot.dialog.sample_proposals import chain
 from tests.fakes import slack, teams
 from tests.fakes.chat import GUEST, MEMBER, OTHER_MEMBER, OUTSIDER
 from tests.fakes.model import call, say
@@ -22,9 +22,9 @@ def _quick_looks(monkeypatch):
 
 
 @on_both
-async def test_presses_on_an_old_card_by_two_people_and_after_a_restart_file_the_current_draft_once(team):
-    old = await team.draft()
-    card = await team.draft(CORRECTED)
+async def test_presses_on_an_old_card_by_two_people_and_after_a_restart_file_the_current_proposal_once(team):
+    old = await team.propose()
+    card = await team.propose(CORRECTED)
     await team.restart()
 
     assert "Replaced by a newer card" in (await team.press("Approve", old)).text
@@ -40,7 +40,7 @@ async def test_presses_on_an_old_card_by_two_people_and_after_a_restart_file_the
 
 @on_both
 async def test_guests_outsiders_and_shared_channels_get_no_code_spend_nothing_and_approve_nothing(team, platform):
-    card = await team.draft()
+    card = await team.propose()
     for user in (GUEST, OUTSIDER):
         assert "only for full members" in (await team.press("Approve", user=user)).text
         assert "only for full members" in (await team.say("show me the code", user=user)).text
@@ -54,7 +54,7 @@ async def test_guests_outsiders_and_shared_channels_get_no_code_spend_nothing_an
 
 async def test_with_approvers_listed_only_they_decide_and_the_card_says_so(team):
     team.world.project["approvers"] = [approver := f"slack:{team.chat.ids[GUEST]}"]
-    assert approver in (await team.draft()).text
+    assert approver in (await team.propose()).text
 
     for word in ("approve", "reject", "/fix 1"):
         assert "Only an approver" in (await team.say(word)).text
@@ -78,7 +78,7 @@ async def test_neither_a_word_typed_before_the_card_nor_a_loose_one_nor_the_mode
 
 
 async def test_an_edit_can_be_taken_back_without_the_model(team):
-    card = await team.draft()
+    card = await team.propose()
     await team.say("edit")
 
     again = await team.press("Keep it as it was")
@@ -87,7 +87,7 @@ async def test_an_edit_can_be_taken_back_without_the_model(team):
 
 
 async def test_a_slow_tracker_holds_up_no_press_and_what_is_said_meanwhile_is_answered_afterwards(team):
-    card = await team.draft()
+    card = await team.propose()
     slow = team.github.hold("POST", "/issues$")
 
     await team.chat.press(card, "Approve")
@@ -105,11 +105,11 @@ async def test_a_slow_tracker_holds_up_no_press_and_what_is_said_meanwhile_is_an
 
 
 async def test_a_502_after_creation_files_one_ticket_and_one_in_doubt_is_put_to_a_person(team):
-    await team.draft()
+    await team.propose()
     team.github.fail("POST", "/issues$", 502, after=True)
     assert "Filed #1" in (await team.press("Approve")).text
 
-    await team.draft()
+    await team.propose()
     team.github.fail("POST", "/issues$", 502)
     doubt = await team.press("Approve")
     assert "cannot tell whether “p0002: Let a cart take a discount” was filed" in doubt.text
@@ -127,7 +127,7 @@ def assert_whole_epic(github):
 
 
 async def test_a_rate_limit_at_one_child_is_waited_out_and_a_server_that_ends_at_the_next_resumes(team):
-    card = await team.draft(chain(8))
+    card = await team.propose(chain(8))
     team.github.fail("POST", "/issues$", 429, headers={"Retry-After": "0"}, skip=3)
     fourth = team.github.hold("POST", "/issues$", after=True, skip=4)
 
@@ -141,14 +141,14 @@ async def test_a_rate_limit_at_one_child_is_waited_out_and_a_server_that_ends_at
     assert_whole_epic(team.github)
 
 
-async def test_an_epic_that_stopped_at_child_four_can_be_finished_even_after_a_newer_draft(team):
-    await team.draft(chain(8))
+async def test_an_epic_that_stopped_at_child_four_can_be_finished_even_after_a_newer_proposal(team):
+    await team.propose(chain(8))
     team.github.fail("POST", "/issues$", 403, skip=4)
     stopped = await team.press("Approve")
     assert "#4" in stopped.text.partition("Filed so far")[2]
     assert "A filing has stopped" in (await team.say("status")).text
 
-    newer = await team.draft()
+    newer = await team.propose()
     assert "Filed so far" in team.asked[-1].last
     assert "An earlier draft is unfinished" in newer.text
     await team.press("Retry", stopped)
@@ -158,7 +158,7 @@ async def test_an_epic_that_stopped_at_child_four_can_be_finished_even_after_a_n
 
 
 async def test_a_link_that_the_tracker_refuses_is_named(team):
-    await team.draft(chain(2))
+    await team.propose(chain(2))
     team.github.fail("POST", "/sub_issues$", 422, skip=1)
 
     filed = await team.press("Approve")
