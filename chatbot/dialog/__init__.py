@@ -1,1 +1,1 @@
-"""The design dialog: sessions, turns, proposals, cards and filing."""
+"""The design dialog takes a thread's messages to answers, proposals, tickets and runs."""

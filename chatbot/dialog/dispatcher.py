@@ -1,4 +1,4 @@
-"""A thread's one line of work: its messages in order, and the turns and filings that they start."""
+"""Takes a thread's messages in order, and sees through the turns and filings that they start."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -26,6 +26,8 @@ from pipelines.project import Project
 
 
 class Dispatcher:
+    """Does a thread's work one thing at a time, so that only it changes the session's state."""
+
     def __init__(self, session: Session, projects: Mapping[str, Project], slots: TurnSlots) -> None:
         self._session = session
         self._projects = projects
@@ -47,7 +49,8 @@ class Dispatcher:
         session = self._session
         while True:
             state = session.state
-            if deleted := await session.waiting_for(DELETED):
+            deleted = await session.waiting_for(DELETED)
+            if deleted:
                 await deletions.erase(session, deleted)
             elif state.filing:
                 row = await session.db.get(ProposalRow, state.proposal)
@@ -68,10 +71,12 @@ class Dispatcher:
 
     async def give_up(self, why: str) -> None:
         """Drop the one thing that cannot go on, so that the rest of the thread can."""
-        session, state = self._session, self._session.state
+        session = self._session
+        state = self._session.state
         stuck = [] if state.turn or state.filing else (await session.waiting_for(TURN_JOB))[:1]
         async with session.transaction(*stuck, leave_for=UNREAD) as tx:
-            if state.filing and (row := await lifecycle.latest(session, tx, Status.FILING)):
+            row = await lifecycle.latest(session, tx, Status.FILING)
+            if state.filing and row:
                 await lifecycle.settle(session, tx, row, Status.FAILED, "Approved. Filing stopped.")
             what_now = "Say it again" if stuck else "Say `retry`"
             await turn.cut_short(session, tx, f"I could not finish that. {why} {what_now} once that is mended.")
@@ -79,7 +84,8 @@ class Dispatcher:
                 await session.worker.enqueue(tx, TURN_JOB, session.id)
 
     def _project(self) -> Project:
-        if (name := self._session.state.project or "") not in self._projects:
+        name = self._session.state.project or ""
+        if name not in self._projects:
             raise Refused(f"The project {name} is no longer in the config.")
         return self._projects[name]
 
@@ -90,11 +96,17 @@ class Dispatcher:
         if open_cards.is_decision(self._words_in(waiting[0])):
             await open_cards.wait_for_confirmation(session)
         talk = list(takewhile(lambda row: self._command_in(row) is None, waiting))
-        rows, leave_for = (talk, UNREAD) if talk else (waiting[:1], None)
+        rows = talk or waiting[:1]
+        leave_for = UNREAD if talk else None
         reply = ""
-        if wanted := [row for row in rows if row.id > session.row.stopped_at]:
+        wanted = [row for row in rows if row.id > session.row.stopped_at]
+        if wanted:
             try:
-                return await (self._respond(talk, wanted) if talk else self._handle_command(rows[0]))
+                if talk:
+                    await self._respond(talk, wanted)
+                else:
+                    await self._handle_command(rows[0])
+                return
             except ThreadsmithError as error:
                 if self._outage.is_worth_waiting(error):
                     raise
@@ -106,7 +118,6 @@ class Dispatcher:
         async with session.transaction(*rows, leave_for=leave_for) as tx:
             if reply:
                 await PostWriter(session, tx).say(reply)
-        return None
 
     def _words_in(self, row: MessageRow) -> str:
         command = self._command_in(row)
@@ -116,16 +127,18 @@ class Dispatcher:
         return parser.meant_in(message_in(row), self._projects, is_for_bot=row.is_for_bot)
 
     async def _respond(self, talk: list[MessageRow], wanted: list[MessageRow]) -> None:
-        """Everything said so far is answered together, on behalf of the last person who may ask."""
+        """Answer everything said so far together, on behalf of the last person who may ask."""
         session = self._session
         everyone = [await IncomingMessage.of(session, row, self._projects.values()) for row in wanted]
         chosen = self._projects.get(session.state.project or "")
-        allowed = [said for said in everyone if any(map(said.may_use, [chosen] if chosen else self._projects.values()))]
+        candidates = [chosen] if chosen else list(self._projects.values())
+        allowed = [said for said in everyone if any(map(said.may_use, candidates))]
         if not allowed and not any(said.message.addressed for said in everyone):
             async with session.transaction(*talk, leave_for=UNREAD):
                 return
         said = (allowed or everyone)[-1]
-        if (project := await project_choice.project_for(session, self._projects, said, talk)) is None:
+        project = await project_choice.project_for(session, self._projects, said, talk)
+        if project is None:
             return
         approvers = [each for each in allowed if each.may_approve(project)]
         run = await runs.in_focus(session, project) if approvers else None
@@ -151,5 +164,7 @@ class Dispatcher:
             await thread_routing.forward(session, said, command, deliver)
         elif command.verb == "project":
             await project_choice.choose(session, self._projects, said, command.rest)
-        elif project := await project_choice.project_for(session, self._projects, said, [row]):
-            await CommandHandler(session, project, said, command).carry_out()
+        else:
+            project = await project_choice.project_for(session, self._projects, said, [row])
+            if project:
+                await CommandHandler(session, project, said, command).carry_out()

@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, exists, func, select
 
 from chatbot.dialog.commands import parser
 from chatbot.dialog.posts.writer import PostWriter
-from chatbot.dialog.session import DELETED, TURN_JOB, UNREAD, URGENT_JOB, Session, author_of, stored
+from chatbot.dialog.session import DELETED, IMMEDIATE_JOB, TURN_JOB, UNREAD, Session, author_of, stored
 from chatbot.platforms.chat import WHOLE_CHAT, Chat, Deletion, Message, Thread
 from core.markdown import clip
 from core.store.database import Transaction, lock
@@ -36,7 +36,7 @@ _PLACE = ("platform", "workspace", "channel", "thread")
 _IS_THE_THREAD = [getattr(SessionRow, name) == bindparam(name) for name in _PLACE]
 _IS_KNOWN = select(SessionRow.id).where(*_IS_THE_THREAD)
 _A_MESSAGE = exists().where(MessageRow.session == SessionRow.id).correlate(SessionRow)
-_STANDING = (
+_THREAD_AND_HISTORY = (
     select(
         SessionRow,
         _A_MESSAGE.where(MessageRow.key == bindparam("key")).label("is_repeat"),
@@ -48,25 +48,30 @@ _STANDING = (
 
 
 class RateLimits:
-    """Counted in memory: an acknowledgement waits for this, and what is shared out is one process's capacity."""
+    """Caps how fast one person or thread may write. It counts in memory, since an acknowledgement waits for it."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self._clock, self._minute_ends = clock, 0.0
-        self._heard: defaultdict[object, set[object]] = defaultdict(set)
+        self._clock = clock
+        self._minute_ends = 0.0
+        self._counted: defaultdict[object, set[object]] = defaultdict(set)
         self._warned: set[object] = set()
 
     def refusal(self, message: Message, *, is_stop: bool) -> str | None:
-        """None if the message is within the rates. Empty if its author has been told already that it is not."""
+        """Return why the message is refused: None if it is not, and nothing if its author has been told already."""
         thread = message.thread
         if thread.platform == TERMINAL:
             return None
-        if (now := self._clock()) >= self._minute_ends:
+        now = self._clock()
+        if now >= self._minute_ends:
             self._minute_ends = now + 60
-            self._heard.clear()
+            self._counted.clear()
             self._warned.clear()
-        person, place = (thread.platform, message.author), (thread.platform, thread.channel, thread.id)
+        person = (thread.platform, message.author)
+        place = (thread.platform, thread.channel, thread.id)
         # Stops are counted apart, so that a flood can still be called off.
-        theirs, here, this = self._heard[person, is_stop], self._heard[place, is_stop], (place, message.id)
+        theirs = self._counted[person, is_stop]
+        here = self._counted[place, is_stop]
+        this = (place, message.id)
         if this in here or (len(theirs) < PER_PERSON_MINUTE and len(here) < PER_THREAD_MINUTE):
             theirs.add(this)
             here.add(this)
@@ -86,7 +91,8 @@ async def receive(
             if await reader.scalar(_IS_KNOWN, _place(message.thread)) is None:
                 return
     is_stop = parser.meant_in(message, projects, is_for_bot=True) == parser.Command("stop")
-    if (refusal := limits.refusal(message, is_stop=is_stop)) != "":
+    refusal = limits.refusal(message, is_stop=is_stop)
+    if refusal != "":
         await store(worker, chat, projects, message, refusal=refusal)
 
 
@@ -99,10 +105,13 @@ async def store(
     refusal: str | None = None,
     received: float | None = None,
 ) -> None:
-    thread, place = message.thread, _place(message.thread)
+    thread = message.thread
+    place = _place(message.thread)
     async with worker.db.transaction() as tx:
         await lock(tx, " ".join(place.values()))
-        found = (await tx.execute(_STANDING, place | {"key": message.id, "author": author_of(message)})).first()
+        found = (
+            await tx.execute(_THREAD_AND_HISTORY, place | {"key": message.id, "author": author_of(message)})
+        ).first()
         session, is_repeat, others_spoke = found or (SessionRow(**place, route=thread.route, lane=worker.lane), 0, 0)
         deletion = await tx.get(HandledRow, _deletion_key(thread, message.id))
         if is_repeat or deletion:
@@ -116,7 +125,8 @@ async def store(
             refusal = TOO_LONG if is_for_bot else refusal
         job = None if refusal else _job_for(message, projects, is_for_bot)
         tx.add(stored(session.id, message, job, is_for_bot=is_for_bot, received=received))
-        session.route, session.lane = thread.route or session.route, worker.lane
+        session.route = thread.route or session.route
+        session.lane = worker.lane
         session.bot_spoke_last &= message.pressed_on is not None
         if refusal:
             await PostWriter(Session(worker, chat, session, Runs(worker, projects)), tx).say(refusal)
@@ -150,13 +160,13 @@ def _place(thread: Thread) -> dict[str, str]:
 
 def _job_for(message: Message, projects: Collection[str], is_for_bot: bool) -> str:
     command = parser.meant_in(message, projects, is_for_bot=is_for_bot)
-    if command and command.verb in parser.URGENT and not parser.is_for_another_thread(message, command):
-        return URGENT_JOB
+    if command and command.verb in parser.IMMEDIATE and not parser.is_for_another_thread(message, command):
+        return IMMEDIATE_JOB
     return TURN_JOB if command or is_for_bot else UNREAD
 
 
 async def _is_implied(tx: Transaction, session: SessionRow, message: Message, others_spoke: bool) -> bool:
-    """A reply straight after the bot's own, or anything while only one person has spoken."""
+    """Return whether this directly follows the bot's own post, or only one person has spoken."""
     if session.is_muted or message.mentions_others or (others_spoke and not session.bot_spoke_last):
         return False
     if session.thread != WHOLE_CHAT:

@@ -1,4 +1,4 @@
-"""The dialog as the rest of the program sees it: messages in, and the jobs that deal with them."""
+"""The rest of the program uses the dialog through this module: messages come in, and jobs deal with them."""
 
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -13,7 +13,7 @@ from chatbot.dialog.inbox import RateLimits
 from chatbot.dialog.partner.turn_slots import TurnSlots
 from chatbot.dialog.posts import delivery, run_reports
 from chatbot.dialog.posts.writer import PostWriter
-from chatbot.dialog.session import POST_JOB, RUN_REPORT_JOB, TURN_JOB, URGENT_JOB, Session, set_waiting_for
+from chatbot.dialog.session import IMMEDIATE_JOB, POST_JOB, RUN_REPORT_JOB, TURN_JOB, Session, set_waiting_for
 from chatbot.platforms.chat import Chat, Deletion, Message
 from core.errors import ConfigError
 from core.store.queue.job import EVENT_SECONDS, Job, Progress, Superseded, despite_outages
@@ -31,12 +31,12 @@ class Dialog:
         self._limits = RateLimits()
         self._slots = TurnSlots()
         self._chats = {chat.platform: chat for chat in chats}
-        take_turns = self._in_session(lambda session: self._turns(session).advance())
+        take_turns = self._in_session(lambda session: self._dispatcher(session).advance())
         handle_immediate = self._in_session(lambda session: immediate.handle_immediate(session, projects))
         report = self._in_session(run_reports.report)
         self.jobs = (
             Job(TURN_JOB, take_turns, self._give_up_turn, deadline=1800),
-            Job(URGENT_JOB, handle_immediate, self._give_up_urgent),
+            Job(IMMEDIATE_JOB, handle_immediate, self._give_up_immediate),
             Job(POST_JOB, self._in_session(delivery.deliver)),
             Job(RUN_REPORT_JOB, report),
         )
@@ -52,7 +52,7 @@ class Dialog:
 
     @asynccontextmanager
     async def _session(self, key: str) -> AsyncIterator[Session]:
-        """An operator may delete a thread at any moment. Its work then just ends."""
+        """Load a job's session. An operator may delete a thread at any moment, and its work then just ends."""
         db = self._worker.db
         try:
             row = await db.get(SessionRow, int(key))
@@ -65,7 +65,7 @@ class Dialog:
             raise Superseded from None
 
     def _in_session(self, work: Callable[..., Progress]) -> Callable[[str], Progress]:
-        """A job's key ends with its thread. A run's number may come before that."""
+        """Make a job of work in a session. The job's key ends with its thread, and a run's number may come first."""
 
         async def job(key: str) -> Progress:
             *numbers, thread = key.split()
@@ -75,16 +75,16 @@ class Dialog:
 
         return job
 
-    def _turns(self, session: Session) -> Dispatcher:
+    def _dispatcher(self, session: Session) -> Dispatcher:
         return Dispatcher(session, self._projects, self._slots)
 
     async def _give_up_turn(self, key: str, why: str) -> None:
         with suppress(Superseded):
             async with self._session(key) as session:
-                await self._turns(session).give_up(why)
+                await self._dispatcher(session).give_up(why)
 
-    async def _give_up_urgent(self, key: str, why: str) -> None:
+    async def _give_up_immediate(self, key: str, why: str) -> None:
         with suppress(Superseded):
             async with self._session(key) as session, session.db.transaction() as tx:
-                await set_waiting_for(tx, await session.waiting_for(URGENT_JOB), None)
+                await set_waiting_for(tx, await session.waiting_for(IMMEDIATE_JOB), None)
                 await PostWriter(session, tx).say(f"I could not do that. {why}")

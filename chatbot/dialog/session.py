@@ -23,7 +23,7 @@ from pipelines.project import Person
 from pipelines.runs.service import Runs
 
 TURN_JOB = JobName("turn", Queue.TURNS)
-URGENT_JOB = JobName("urgent", Queue.BACKGROUND)
+IMMEDIATE_JOB = JobName("urgent", Queue.BACKGROUND)
 POST_JOB = JobName("post", Queue.BACKGROUND)
 RUN_REPORT_JOB = JobName("report-to-thread", Queue.BACKGROUND)
 UNREAD = "partner"
@@ -33,10 +33,13 @@ UNPLACED = "project"
 DELETED = "erasure"
 """What a message waits for once it has been deleted on the platform. Nothing else is done with it."""
 
-MESSAGE, POST = TypeAdapter(Message), TypeAdapter(Post)
+MESSAGE = TypeAdapter(Message)
+POST = TypeAdapter(Post)
 
 
 class Turn(Stored):
+    """Describes one reply of the design partner."""
+
     upto: int
     """The last message that it answers."""
     account: str
@@ -98,9 +101,9 @@ class SessionState(Stored):
     questions: dict[int, str] = {}
     """By turn, what the partner has asked with buttons that nobody has pressed yet."""
     proposal: int | None = None
-    """The latest."""
+    """The id of the latest proposal."""
     phase_ids: list[str] = []
-    """Allocated for drafts and not yet filed, so that a corrected draft keeps its id."""
+    """The ids that are allocated and not yet filed, so that a corrected proposal keeps its own."""
     filed: str | None = None
     """The ticket, or the epic's parent, that was filed last."""
 
@@ -137,10 +140,16 @@ class SessionState(Stored):
 
 
 class Session:
+    """Holds a thread's state, and stores it in one transaction with the work that changed it."""
+
     def __init__(self, worker: Worker, chat: Chat, row: SessionRow, run_service: Runs) -> None:
         self.run_service = run_service
-        self.worker, self.db, self.chat, self.row = worker, worker.db, chat, row
-        self.id, self._version = row.id, row.version
+        self.worker = worker
+        self.db = worker.db
+        self.chat = chat
+        self.row = row
+        self.id = row.id
+        self._version = row.version
         self.thread = thread_of(row)
         self.state = SessionState.model_validate_json(row.state)
 
@@ -154,7 +163,8 @@ class Session:
             self.row = row
             await set_waiting_for(tx, handled, leave_for)
             yield tx
-            row.state, row.version = self.state.model_dump_json(), row.version + 1
+            row.state = self.state.model_dump_json()
+            row.version = row.version + 1
         self._version += 1
 
     async def reload(self) -> None:
@@ -162,7 +172,9 @@ class Session:
         row = await self.db.get(SessionRow, self.id)
         if row.version != self._version:
             raise Superseded
-        self.row, self.thread, self.state = row, thread_of(row), SessionState.model_validate_json(row.state)
+        self.row = row
+        self.thread = thread_of(row)
+        self.state = SessionState.model_validate_json(row.state)
 
     @property
     def how_to_reply(self) -> str:
@@ -173,7 +185,7 @@ class Session:
         return await self.db.all(theirs.order_by(MessageRow.id))
 
     async def runs(self, reader: Transaction) -> list[RunRow]:
-        """Those that report here, newest first."""
+        """Return the runs that report here, newest first."""
         watched = select(WatcherRow.run).where(WatcherRow.job == RUN_REPORT_JOB, WatcherRow.address == str(self.id))
         return list(await reader.scalars(select(RunRow).where(RunRow.id.in_(watched)).order_by(RunRow.id.desc())))
 
@@ -193,7 +205,7 @@ def message_in(row: MessageRow) -> Message:
 
 
 class ThreadSummary(NamedTuple):
-    """What people have said in a thread."""
+    """Sums up what people have said in a thread."""
 
     opening: str = ""
     messages: int = 0

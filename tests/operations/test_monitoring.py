@@ -6,7 +6,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from chatbot import logs
-from chatbot.dialog.session import POST_JOB, RUN_REPORT_JOB, TURN_JOB, URGENT_JOB
+from chatbot.dialog.session import IMMEDIATE_JOB, POST_JOB, RUN_REPORT_JOB, TURN_JOB
 from core.redaction import keep_secret
 from core.store.write_priority import current_work
 from pipelines.runs.events import TICKET_JOB
@@ -106,7 +106,7 @@ async def test_without_its_database_a_server_is_alive_but_not_ready(world, postg
 @pytest.mark.parametrize(
     ("job", "key", "fields"),
     [
-        *((job, "7", {"thread": "7"}) for job in (TURN_JOB, URGENT_JOB, POST_JOB)),
+        *((job, "7", {"thread": "7"}) for job in (TURN_JOB, IMMEDIATE_JOB, POST_JOB)),
         (RUN_JOB, "3", {"run": "3"}),
         (RUN_REPORT_JOB, "3 7", {"run": "3", "thread": "7"}),
         (TICKET_JOB, "3 SHOP-1", {"run": "3", "ticket": "SHOP-1"}),

@@ -1,4 +1,4 @@
-"""What each command does. Code decides all of it; a `Refused` becomes the reply."""
+"""Carries out each command. Code decides all of it; a `Refused` becomes the reply."""
 
 from dataclasses import dataclass, replace
 
@@ -26,13 +26,15 @@ _PIPELINES = {"fix": "fix-bug", "feature": "add-feature"}
 
 @dataclass(frozen=True)
 class CommandHandler:
+    """Carries out one command that a person gave in a thread."""
+
     session: Session
     project: Project
     said: IncomingMessage
     command: Command
 
     async def carry_out(self) -> None:
-        """The first few call a service, so they open their transaction themselves."""
+        """Carry out the command. The first few call a service, so they open their transaction themselves."""
         match self.command.verb:
             case "execute-phase" | "fix" | "feature":
                 return await self._start_run()
@@ -56,17 +58,21 @@ class CommandHandler:
             return await act(tx)
 
     async def _start_run(self) -> None:
-        session, project, command = self.session, self.project, self.command
+        session = self.session
+        project = self.project
+        command = self.command
         self.said.require_approver(project)
         if command.proposal:
             async with session.db.reading() as reader:
                 proposal_in(await lifecycle.of_thread(session, reader, command.proposal)).require_tracker(project)
-        if not (written := command.rest.strip("<>") or session.state.filed):
+        written = command.rest.strip("<>") or session.state.filed
+        if not written:
             raise Refused(
                 f"This thread has filed no ticket yet. Approve a draft first, or name one: `/{command.verb} 12`."
             )
         ticket = await ticket_fields.look_up(project.tracker, written)
-        work, thread_link = await session.run_service.work_left(project, ticket), await session.link()
+        work = await session.run_service.work_left(project, ticket)
+        thread_link = await session.link()
         if session.thread.platform != TERMINAL and any(each.is_confidential for each in (ticket, *work)):
             raise Refused("That work is confidential, so it is not run from chat. Start it on the tracker.")
         pipeline = _PIPELINES.get(command.verb) if work == [ticket] else None
@@ -76,13 +82,15 @@ class CommandHandler:
             await runs.start(session, tx, project, work, self.said.person, thread_link, pipeline=pipeline)
 
     async def _create_phase(self) -> None:
-        """A draft that nobody has commented on since comes back as it is; otherwise the partner drafts."""
-        session, has_text = self.session, bool(self.command.rest or self.said.message.files)
+        """Offer the open proposal again if nobody has commented on it since. Otherwise ask the partner for one."""
+        session = self.session
+        has_text = bool(self.command.rest or self.said.message.files)
         if not has_text:
             await context.take_in_history(session)
         has_news = has_text or bool(await session.waiting_for(UNREAD))
         async with session.transaction(self.said.row, leave_for=UNREAD if has_text else None) as tx:
-            if not has_news and (row := await lifecycle.latest(session, tx, *lifecycle.OPEN)):
+            row = await lifecycle.latest(session, tx, *lifecycle.OPEN)
+            if row and not has_news:
                 await lifecycle.offer(session, tx, self.project, proposal_in(row))
             elif has_news or session.state.commits:
                 await begin(session, tx, self.said, must_propose=True)
@@ -92,7 +100,8 @@ class CommandHandler:
     async def _tell_run(self) -> None:
         session = self.session
         self.said.require_approver(self.project)
-        if (run := await runs.listening(session, self.project)) is None:
+        run = await runs.listening(session, self.project)
+        if run is None:
             raise Refused("No run of this thread is going or has an open pull request. `status` lists them.")
         said = replace(self.said, message=replace(self.said.message, text=self.command.rest))
         async with session.transaction(said.row) as tx:
@@ -106,15 +115,19 @@ class CommandHandler:
         session = self.session
         await project_choice.start_afresh(session, tx, self.project.name, "The thread has moved to a new topic.")
         await set_waiting_for(tx, [row for row in await session.waiting_for(UNREAD) if row.id < self.said.row.id], None)
-        session.state.topic, session.state.has_history = session.state.topic + 1, True
+        session.state.topic = session.state.topic + 1
+        session.state.has_history = True
         await PostWriter(session, tx).say(
             "Starting afresh: I have put aside what was said so far. What is on your mind?"
         )
 
     async def _decide(self, tx: Transaction) -> None:
-        session, verb = self.session, self.command.verb
-        target = self.command if self.command.proposal or self.command.run else await self._only_open_card(tx)
-        if verb != "edit" or not target.proposal:  # anyone may correct a draft, but a plan's correction steers a run
+        session = self.session
+        verb = self.command.verb
+        target = self.command
+        if not (target.proposal or target.run):
+            target = await self._only_open_card(tx)
+        if verb != "edit" or not target.proposal:  # anyone may correct a proposal, but a plan's correction steers a run
             self.said.require_approver(self.project)
         if target.proposal:
             await lifecycle.decide(session, tx, self.project, target.proposal, verb, self.said.person)
@@ -125,7 +138,7 @@ class CommandHandler:
             await self._steer(tx, await self._run(tx, target), target.question)
 
     async def _only_open_card(self, tx: Transaction) -> Command:
-        """A typed word decides a card only if there is just one, and the person can have seen it."""
+        """Return the card that a typed word decides. There must be just one, and the person must have seen it."""
         verb = self.command.verb
         targets = await open_cards.open_to(self.session, tx, verb)
         if not targets:
@@ -138,7 +151,9 @@ class CommandHandler:
 
     async def _retry(self, tx: Transaction) -> None:
         """Take up what the button names, or else whatever stopped: a turn, a filing or a run."""
-        session, command, turn = self.session, self.command, self.session.state.interrupted_turn
+        session = self.session
+        command = self.command
+        turn = self.session.state.interrupted_turn
         is_typed = not (command.turn or command.proposal or command.run)
         filing = await lifecycle.unfinished(session, tx) if command.verb == "retry" else None
         if turn and (is_typed or command.turn == turn.upto):
@@ -165,9 +180,12 @@ class CommandHandler:
         await begin(self.session, tx, self.said, must_propose=turn.must_propose, again=turn)
 
     async def _answer_partner(self, tx: Transaction) -> None:
-        """A pressed option is always an answer, even if its words are a command's."""
-        session, name, choice = self.session, self.said.person.name, self.command.rest
-        if (question := session.state.questions.pop(self.command.turn or 0, None)) is None:
+        """Take a pressed option as an answer, even if its words are a command's."""
+        session = self.session
+        name = self.said.person.name
+        choice = self.command.rest
+        question = session.state.questions.pop(self.command.turn or 0, None)
+        if question is None:
             raise Refused("That question has been answered already, or put aside. Reply to give another answer.")
         await PostWriter(session, tx).disable_pressed_card(self.said.message)
         session.state.news.append(f"You asked: {question}\n\n{name} chose: {choice}")

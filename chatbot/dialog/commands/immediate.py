@@ -1,4 +1,4 @@
-"""`stop`, `status`, `mute` and `unmute`, which do not wait for the thread's turn."""
+"""Carries out `stop`, `status`, `mute` and `unmute`, which do not wait for the thread's turn."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -11,7 +11,7 @@ from chatbot.dialog.posts import run_reports
 from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import lifecycle
 from chatbot.dialog.proposals.model import Status
-from chatbot.dialog.session import TURN_JOB, URGENT_JOB, Session, SessionState, set_waiting_for
+from chatbot.dialog.session import IMMEDIATE_JOB, TURN_JOB, Session, SessionState, set_waiting_for
 from core.errors import Refused
 from core.markdown import code
 from core.store.database import Transaction, after_commit
@@ -23,7 +23,7 @@ from pipelines.runs.status import LIVE
 
 
 async def handle_immediate(session: Session, projects: Mapping[str, Project]) -> Progress:
-    for row in await session.waiting_for(URGENT_JOB):
+    for row in await session.waiting_for(IMMEDIATE_JOB):
         said = await IncomingMessage.of(session, row, projects.values())
         command = parser.meant_in(said.message, projects, is_for_bot=True)
         assert command
@@ -48,8 +48,9 @@ async def handle_immediate(session: Session, projects: Mapping[str, Project]) ->
 
 
 async def _stop(session: Session, tx: Transaction, said: IncomingMessage, run: int | None) -> str:
-    """A reply on its way is stopped before any run is. A turn or a run that is stopped says so itself."""
-    state, live = session.state, [row for row in await session.runs(tx) if row.status in LIVE and run in (None, row.id)]
+    """Stop a reply on its way, or else the runs, and return what to say. A stopped turn or run says so itself."""
+    state = session.state
+    live = [row for row in await session.runs(tx) if row.status in LIVE and run in (None, row.id)]
     queued = select(MessageRow.id).filter_by(session=session.id, waits_for=TURN_JOB, is_for_bot=True).limit(1)
     if state.filing and state.filing.is_delayed and run is None:
         session.row.stopped_at = said.row.id
@@ -83,11 +84,13 @@ async def _status(session: Session, tx: Transaction) -> str:
         "A filing has stopped. Say `retry` to go on with it.": await lifecycle.unfinished(session, tx),
         "I am muted, and answer only when mentioned.": session.row.is_muted,
     }
-    told = [line for line, applies in lines.items() if applies]
-    told += [*await lifecycle.filed(session, tx), *map(run_reports.summary, await session.runs(tx))]
-    return "\n".join(f"- {line}" for line in told) or "Nothing is going on in this thread."
+    items = [line for line, applies in lines.items() if applies]
+    items += [*await lifecycle.filed(session, tx), *map(run_reports.summary, await session.runs(tx))]
+    return "\n".join(f"- {line}" for line in items) or "Nothing is going on in this thread."
 
 
 def _mute(session: Session, verb: str) -> str:
     session.row.is_muted = verb == "mute"
-    return "Muted: I answer here only when mentioned, until `unmute`." if verb == "mute" else "I am listening again."
+    if session.row.is_muted:
+        return "Muted: I answer here only when mentioned, until `unmute`."
+    return "I am listening again."

@@ -1,4 +1,4 @@
-"""Whether a person had an open card before them when they typed, and showing such a card again."""
+"""Finds a thread's open cards, checks that a person saw one before they decided it, and shows them again."""
 
 import asyncio
 import secrets
@@ -8,13 +8,13 @@ from sqlalchemy import select
 from chatbot.dialog.commands.parser import Command
 from chatbot.dialog.permissions import IncomingMessage
 from chatbot.dialog.posts import cards
-from chatbot.dialog.posts.cards import proposal_name, question_name
 from chatbot.dialog.posts.writer import PostWriter, post_named
+from chatbot.dialog.proposals import lifecycle
 from chatbot.dialog.proposals.model import Status
 from chatbot.dialog.session import POST, Session
 from core.errors import Refused
 from core.store.database import Transaction
-from core.store.tables import PostRow, ProposalRow
+from core.store.tables import PostRow
 from pipelines.runs.commands import NO_QUESTION, Decision, parse_run_command
 from pipelines.runs.outcomes import Wait
 from pipelines.runs.view import RunView
@@ -52,7 +52,8 @@ async def bring_back(session: Session, tx: Transaction) -> None:
     """Post each open card again at the end of the thread, unless it is on its way already."""
     names = list(await open_to(session, tx, "approve"))
     for run in await session.runs(tx):
-        if question := RunView(run).state.position.question:
+        question = RunView(run).state.position.question
+        if question:
             names.append(cards.question_name(run.id, question.number))
     for name in dict.fromkeys(names):
         card = await post_named(session, tx, name, to_change=True)
@@ -74,17 +75,20 @@ async def _post_again(session: Session, tx: Transaction, row: PostRow) -> None:
         row.name = secrets.token_hex(8)
     await tx.flush()
     await PostWriter(session, tx).put(name, post)
-    if copy := await post_named(session, tx, name):
+    copy = await post_named(session, tx, name)
+    if copy:
         copy.shown = first_shown
 
 
 async def open_to(session: Session, reader: Transaction, verb: str) -> dict[str, Command]:
-    """By name, the cards that this word could decide, each with what its button says."""
-    kind, found = Wait.PREREQUISITES if verb == "waive" else Wait.APPROVAL, {}
-    draft = await reader.get(ProposalRow, session.state.proposal) if session.state.proposal else None
-    if kind is Wait.APPROVAL and draft and draft.status == Status.PENDING:
-        found[proposal_name(draft.id)] = Command(verb, proposal=draft.id)
+    """Return by name the cards that this word could decide, each with what its button says."""
+    kind = Wait.PREREQUISITES if verb == "waive" else Wait.APPROVAL
+    found = {}
+    proposal = await lifecycle.latest(session, reader, Status.PENDING)
+    if proposal and kind is Wait.APPROVAL:
+        found[cards.proposal_name(proposal.id)] = Command(verb, proposal=proposal.id)
     for row in await session.runs(reader):
-        if (question := RunView(row).state.position.question) and question.kind is kind:
-            found[question_name(row.id, question.number)] = Command(verb, run=row.id, question=question.number)
+        question = RunView(row).state.position.question
+        if question and question.kind is kind:
+            found[cards.question_name(row.id, question.number)] = Command(verb, run=row.id, question=question.number)
     return found

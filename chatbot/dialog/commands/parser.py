@@ -1,4 +1,4 @@
-"""What in a message is a command. A button says a command too, naming the very draft or question that it belongs to."""
+"""Finds the command in a message. A button says a command too, which names its own proposal or question."""
 
 import re
 from collections.abc import Collection
@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from chatbot.platforms.chat import WHOLE_CHAT, Message
 from pipelines.runs.commands import split_verb
 
-URGENT = ("stop", "status", "mute", "unmute")
-"""Dealt with at once, past whatever the thread is waiting for."""
+IMMEDIATE = ("stop", "status", "mute", "unmute")
+"""These are dealt with at once, past whatever the thread is waiting for."""
 
 _NEED_A_PAST = ("create-phase", "execute-phase", "approve", "reject", "retry", "extend", "stop", "status")
 _TICKET = r"#?\d+|[A-Za-z][A-Za-z0-9_]*-\d+|local:\d+|<?https?://\S+"
@@ -23,6 +23,8 @@ _TYPED = re.compile(r"(?P<slash>/?)(?P<verb>[a-z-]+)(?:[.!?]|(?P<colon>:?)\s+(?P
 
 @dataclass(frozen=True)
 class Command:
+    """Holds a verb, the words after it, and the ids of what a button named."""
+
     verb: str
     rest: str = ""
     proposal: int | None = None
@@ -33,23 +35,27 @@ class Command:
 
 
 def meant_in(message: Message, projects: Collection[str], *, is_for_bot: bool) -> Command | None:
-    """The exact words that stop or decide count from anyone in a thread. The rest must be meant for the bot.
+    """Return the command that a message gives, if any.
 
+    The exact words that stop or decide count from anyone in a thread. The rest must be meant for the bot.
     A group chat is about everything, so there "approved" may well be said of something else.
     """
     command = _typed(message.text, projects) if message.pressed_on is None else _pressed(message.text)
     overheard = ("unmute",) if message.thread.id == WHOLE_CHAT else ("stop", "approve", "reject", "unmute")
-    return command if command and (is_for_bot or message.text.startswith("/") or command.verb in overheard) else None
+    if command and (is_for_bot or message.text.startswith("/") or command.verb in overheard):
+        return command
+    return None
 
 
 def is_for_another_thread(message: Message, command: Command) -> bool:
-    """A slash command, a press on the choice of threads, or a bare command that itself begins a thread."""
+    """Return whether this is a slash command, a choice of thread, or a bare command that itself begins a thread."""
     is_bare = command.verb in _NEED_A_PAST and not command.rest and not message.files
     return not message.thread.id or command.thread is not None or (is_bare and message.id == message.thread.id)
 
 
 def _pressed(text: str) -> Command | None:
-    if not (found := _PRESS.fullmatch(text.removeprefix("/"))):
+    found = _PRESS.fullmatch(text.removeprefix("/"))
+    if not found:
         return None
     target = {}
     if found["kind"]:
@@ -58,13 +64,16 @@ def _pressed(text: str) -> Command | None:
 
 
 def _typed(text: str, projects: Collection[str]) -> Command | None:
-    """Without its slash, a command must not be mistakable for a sentence, such as "fix the login page"."""
+    """Parse a typed command. Without its slash, it must not be mistakable for words like "fix the login page"."""
     word, rest = split_verb(text)
     if word and not rest:
         return Command(word)
-    if not (found := _TYPED.fullmatch(text.strip())):
+    found = _TYPED.fullmatch(text.strip())
+    if not found:
         return None
-    verb, rest, has_slash = found["verb"].lower(), (found["rest"] or "").strip(), bool(found["slash"])
+    verb = found["verb"].lower()
+    rest = (found["rest"] or "").strip()
+    has_slash = bool(found["slash"])
     match verb:
         case "create-phase" | "execute-phase":
             fits = True
@@ -77,5 +86,5 @@ def _typed(text: str, projects: Collection[str]) -> Command | None:
         case "new":
             fits = rest.lower().rstrip(".!") == "topic" or (has_slash and not rest)
         case _:
-            fits = not rest and verb in (*URGENT, "help", "edit")
+            fits = not rest and verb in (*IMMEDIATE, "help", "edit")
     return Command(verb, rest) if fits else None

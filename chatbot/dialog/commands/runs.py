@@ -61,17 +61,19 @@ def has_failed(row: RunRow) -> bool:
 
 
 async def in_focus(session: Session, project: Project) -> RunRow | None:
-    """The run that plain replies are meant for: the one that spoke since the partner last did, while it listens."""
+    """Return the run that plain replies are for: the one that spoke since the partner last did, while it listens."""
     if session.row.focus is None:
         return None
     async with session.db.reading() as reader:
         row = await reader.get_one(RunRow, session.row.focus)
-        is_drafting = await lifecycle.latest(session, reader, *lifecycle.OPEN)
-    return row if (row.status in LIVE or not is_drafting) and await _listens(session, project, row) else None
+        open_proposal = await lifecycle.latest(session, reader, *lifecycle.OPEN)
+    if open_proposal and row.status not in LIVE:
+        return None
+    return row if await _listens(session, project, row) else None
 
 
 async def listening(session: Session, project: Project) -> RunRow | None:
-    """The run in focus, or else the newest one that takes messages."""
+    """Return the run in focus, or else the newest one that takes messages."""
     async with session.db.reading() as reader:
         rows = await session.runs(reader)
     for row in sorted(rows, key=lambda row: row.id != session.row.focus):
@@ -86,9 +88,9 @@ async def _listens(session: Session, project: Project, row: RunRow) -> bool:
 
 
 async def pass_on(session: Session, tx: Transaction, run: RunRow, messages: Sequence[IncomingMessage]) -> None:
-    if run.status != RunStatus.AWAITING_ANSWER and all(
-        is_pleasantry(s.message.text) and not s.message.files for s in messages
-    ):
+    """Give people's messages to a run, unless they only thank or praise it."""
+    asks_nothing = all(is_pleasantry(said.message.text) and not said.message.files for said in messages)
+    if asks_nothing and run.status != RunStatus.AWAITING_ANSWER:
         how = " To approve the plan, say `approve`." if run.status == RunStatus.AWAITING_APPROVAL else ""
         await PostWriter(session, tx).say(f"Noted. Nothing changes.{how}")
         return

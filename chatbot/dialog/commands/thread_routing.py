@@ -62,15 +62,15 @@ async def forward(
 
 
 async def _threads_for(session: Session, said: IncomingMessage, command: Command) -> tuple[list[Session], bool]:
-    """The caller's threads in which the command would do something, and whether it is plain which one is meant."""
-    here, since = session.thread, time.time() - OPEN_DAYS * 86400
+    """Return the caller's threads in which the command would do something, and whether just one can be meant."""
+    here = session.thread
+    since = time.time() - OPEN_DAYS * 86400
     theirs = select(MessageRow.session).where(MessageRow.author == said.person.id, MessageRow.received > since)
     query = select(SessionRow).filter_by(platform=here.platform, workspace=here.workspace, channel=here.channel)
     query = query.where(SessionRow.id == command.thread if command.thread else SessionRow.id.in_(theirs))
     rows = await session.db.all(query.order_by(SessionRow.id.desc()).limit(MAX_THREADS))
-    threads = [
-        each for row in rows if (each := Session(session.worker, session.chat, row, session.run_service)).state.project
-    ]
+    sessions = [Session(session.worker, session.chat, row, session.run_service) for row in rows]
+    threads = [each for each in sessions if each.state.project]
     async with session.db.reading() as reader:
         fitting = [each for each in threads if await _applies(command.verb, each, reader)]
     if command.verb == "create-phase":
@@ -84,8 +84,10 @@ async def _threads_for(session: Session, said: IncomingMessage, command: Command
 
 async def _applies(verb: str, thread: Session, reader: Transaction) -> bool:
     state = thread.state
-    if verb in ("create-phase", "execute-phase"):
-        return bool(state.filed if verb == "execute-phase" else state.commits or state.turn or state.interrupted_turn)
+    if verb == "execute-phase":
+        return bool(state.filed)
+    if verb == "create-phase":
+        return bool(state.commits or state.turn or state.interrupted_turn)
     if verb in ("approve", "reject"):
         return bool(await open_cards.open_to(thread, reader, verb))
     rows = await thread.runs(reader)

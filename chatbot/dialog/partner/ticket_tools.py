@@ -34,7 +34,8 @@ class TicketTools(MethodToolset):
 
 async def fit_for_chat(tracker: Tracker, written: str | int) -> Ticket:
     """Return the ticket unless it is confidential, since our token may see more than a channel's people may."""
-    if (ticket := await ticket_fields.look_up(tracker, str(written))).is_confidential:
+    ticket = await ticket_fields.look_up(tracker, str(written))
+    if ticket.is_confidential:
         raise Refused(f"{ticket_fields.reference(ticket.id)} is confidential, so it is not discussed in chat.")
     return ticket
 

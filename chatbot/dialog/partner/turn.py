@@ -211,8 +211,8 @@ class Partner:
         async with session.transaction() as tx:
             if isinstance(error, Stopped):
                 await cut_short(session, tx, "Stopped before I had an answer. Say `retry` if you want it after all.")
-            elif isinstance(error, LimitReached) and error.account and (turn := session.state.turn):
-                turn.limit = error.account
+            elif isinstance(error, LimitReached) and error.account and session.state.turn:
+                session.state.turn.limit = error.account
                 more = self._settings.budget.usd_per_turn
                 text = f"{error} What I have read so far is kept. An approver can say `extend` to allow ${more:g} more."
                 await cut_short(session, tx, text, Button("Extend", f"extend {placeholder}"))

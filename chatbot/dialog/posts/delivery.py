@@ -93,7 +93,8 @@ async def _show(session: Session, row: PostRow, post: Post) -> str:
         async with session.db.reading() as reader:
             if await cards.missing_text(session, reader, row.name):
                 raise Refused("Part of the card's text did not reach the thread, so I held the card back.")
-    if (id := row.platform_id) is None:
+    id = row.platform_id
+    if id is None:
         was_tried = row.revision > 1 and await session.db.has(OutboxRow, f"post:{row.id}")
         id = await post_once(session, str(row.id), post)
         if not was_tried:  # otherwise what got through may be an earlier revision

@@ -27,10 +27,15 @@ def summary(row: RunRow) -> str:
 
 
 async def for_partner(session: Session) -> list[str]:
+    """Return how the thread's latest runs stand, for the design partner to read."""
     async with session.db.reading() as reader:
         rows = (await session.runs(reader))[:10]
-    whys = [ending.why if (ending := RunView(row).state.position.ending) else "" for row in rows]
-    return [clip(f"{summary(row)} {why}", 2000) for row, why in zip(rows, whys, strict=True)]
+    lines = []
+    for row in rows:
+        ending = RunView(row).state.position.ending
+        why = ending.why if ending else ""
+        lines.append(clip(f"{summary(row)} {why}", 2000))
+    return lines
 
 
 async def report(session: Session, run: int) -> Progress:
@@ -39,7 +44,8 @@ async def report(session: Session, run: int) -> Progress:
         async with session.db.transaction() as tx:
             thread = await tx.get_one(SessionRow, session.id, with_for_update=True)
             row = await tx.get_one(RunRow, run, with_for_update=True)
-            state, name = RunView(row).state, f"run:{run}"
+            state = RunView(row).state
+            name = f"run:{run}"
             progress = await status_text.progress(tx, row, state, RunView(row).steps)
             stop = (Button("Stop", f"stop {name}"),) if row.status in LIVE else ()
             # A slice of an epic gets its report when its turn has come, at the end of the thread.
@@ -58,8 +64,10 @@ async def report(session: Session, run: int) -> Progress:
 
 async def _announce(session: Session, tx: Transaction, project: Project, row: RunRow, event: Event) -> None:
     name = cards.question_name(row.id, event.number)
-    if question := event.question:
-        heading, how = status_text.heading(row, question), status_text.how_to_answer(question, project.settings)
+    question = event.question
+    if question:
+        heading = status_text.heading(row, question)
+        how = status_text.how_to_answer(question, project.settings)
         title = clip(f"{heading}: {cards.subject(RunView(row).state.ticket.title)}", 140)
         await PostWriter(session, tx).show_card(
             name, Post(event.text, title, note=how, buttons=_answers(row.id, question, name))
@@ -68,7 +76,8 @@ async def _announce(session: Session, tx: Transaction, project: Project, row: Ru
         await PostWriter(session, tx).disable_buttons(cards.question_name(row.id, event.answers), event.text)
     elif event.kind is EventKind.DELAYED:
         await PostWriter(session, tx).say(event.text, name=f"run:{row.id}:delayed")
-    elif ending := event.ending:
+    elif event.ending:
+        ending = event.ending
         again = Button("Extend", f"extend {name}") if ending.account else Button("Retry", f"retry {name}")
         state = RunView(row).state
         state.position.ending = ending  # the run may have gone on since

@@ -1,4 +1,4 @@
-"""A proposal's life: offered on a card, then replaced, rejected or approved."""
+"""A proposal is offered on a card, and then replaced, rejected or approved."""
 
 import asyncio
 import re
@@ -26,16 +26,16 @@ _LOOK_SECONDS = 15
 _PUBLIC = "This tracker is public and the code is private. Everyone will be able to read this text."
 
 
-async def complete(session: Session, project: Project, drafted: list[Planned], revises: Revision | None) -> Proposal:
+async def complete(session: Session, project: Project, tickets: list[Planned], revises: Revision | None) -> Proposal:
     """Add what the card must say beside the tickets themselves."""
-    is_triggered = session.run_service.is_started_by_label(project, drafted[-1].kind)
+    is_triggered = session.run_service.is_started_by_label(project, tickets[-1].kind)
     proposal = Proposal(
         project=project.name,
         tracker=project.tracker.address,
-        tickets=drafted,
+        tickets=tickets,
         commits=session.state.commits,
         revises=revises,
-        changes=await _changes(session, drafted),
+        changes=await _changes(session, tickets),
         starts_run=is_triggered and (revises is None or revises.gains_label),
     )
     is_known = False
@@ -51,11 +51,14 @@ async def complete(session: Session, project: Project, drafted: list[Planned], r
 
 
 async def offer(session: Session, tx: Transaction, project: Project, proposal: Proposal) -> None:
-    if old := await latest(session, tx, *OPEN, Status.REPLACED):
+    old = await latest(session, tx, *OPEN, Status.REPLACED)
+    if old:
         await settle(session, tx, old, Status.REPLACED, "Replaced by a newer card. It was not filed.")
-    tx.add(row := ProposalRow(session=session.id, body=proposal.model_dump_json(), status=Status.PENDING))
+    row = ProposalRow(session=session.id, body=proposal.model_dump_json(), status=Status.PENDING)
+    tx.add(row)
     await tx.flush()
-    session.state.proposal, session.row.focus = row.id, None
+    session.state.proposal = row.id
+    session.row.focus = None
     stopped = await unfinished(session, tx)
     caution = f"An earlier draft is unfinished; `retry` would finish it instead. {stopped.note}" if stopped else ""
     card = rendering.card(row.id, proposal, project, clip(caution, 1000))
@@ -70,12 +73,12 @@ async def of_thread(session: Session, reader: Transaction, id: int) -> ProposalR
 
 
 async def unfinished(session: Session, reader: Transaction) -> ProposalRow | None:
-    """The approved draft whose filing stopped. It can be taken up until another is approved."""
+    """Return the approved proposal whose filing stopped. It can be taken up until another is approved."""
     return await reader.scalar(select(ProposalRow).filter_by(session=session.id, status=Status.FAILED))
 
 
 async def filed(session: Session, reader: Transaction) -> list[str]:
-    """For each of the thread's filings, who approved it and which tickets it made."""
+    """Return, for each of the thread's filings, who approved it and which tickets it made."""
     notes = select(ProposalRow.note).filter_by(session=session.id, status=Status.FILED)
     return list(await reader.scalars(notes.order_by(ProposalRow.id)))
 
@@ -93,27 +96,31 @@ async def latest(session: Session, reader: Transaction, *statuses: Status) -> Pr
 
 
 async def withdraw(session: Session, tx: Transaction, why: str) -> None:
-    if row := await latest(session, tx, *OPEN):
+    row = await latest(session, tx, *OPEN)
+    if row:
         await settle(session, tx, row, Status.REPLACED, f"{why} It was not filed.")
 
 
 async def settle(
     session: Session, tx: Transaction, row: ProposalRow, status: Status, note: str, outcome: str = ""
 ) -> None:
-    """The outcome is for the record. The card leaves it out, since the next post tells it."""
-    row.status, row.note = status, f"{note} {outcome}".strip()
+    """Give a proposal its new status. The outcome is only for the record, since the next post tells it."""
+    row.status = status
+    row.note = f"{note} {outcome}".strip()
     await PostWriter(session, tx).disable_buttons(
         cards.proposal_name(row.id), note, is_transient=status is Status.FILING
     )
 
 
 async def decide(session: Session, tx: Transaction, project: Project, id: int, verb: str, by: Person) -> None:
-    """Only the thread's pending draft can be decided, and only once."""
-    row, name = await of_thread(session, tx, id), literal(by.name)
+    """Approve, reject or edit a proposal. Only the thread's pending one can be decided, and only once."""
+    row = await of_thread(session, tx, id)
+    name = literal(by.name)
     if row.status != Status.PENDING:
         raise Refused(f"That card is no longer open, so nothing happened. {row.note}")
     if verb == "approve":
-        if stopped := await unfinished(session, tx):
+        stopped = await unfinished(session, tx)
+        if stopped:
             await settle(session, tx, stopped, Status.REPLACED, f"{stopped.note} A later draft took its place.")
         tx.add(ApprovalRow(project=project.name, subject=cards.proposal_name(id), what="filing", person=by.id))
         session.state.begin_filing(row.id, by)
@@ -128,19 +135,19 @@ async def decide(session: Session, tx: Transaction, project: Project, id: int, v
         await PostWriter(session, tx).say(f"What should change? {session.how_to_reply}.", keep)
 
 
-async def _changes(session: Session, drafted: list[Planned]) -> str:
-    """Empty unless this corrects the thread's last draft, as opposed to being about something else."""
+async def _changes(session: Session, tickets: list[Planned]) -> str:
+    """Return how these tickets differ from the thread's last proposal, or nothing if that was on another subject."""
     async with session.db.reading() as reader:
         row = await latest(session, reader, Status.REPLACED, Status.REJECTED)
     if row is None:
         return ""
-    before, after = ("\n".join(map(rendering.in_full, each)) for each in (proposal_in(row).tickets, drafted))
+    before, after = ("\n".join(map(rendering.in_full, each)) for each in (proposal_in(row).tickets, tickets))
     is_correction = SequenceMatcher(a=before.split(), b=after.split()).quick_ratio() > 0.5
     return rendering.difference(before, after) if is_correction else ""
 
 
 async def _similar(project: Project, proposal: Proposal) -> str:
-    """The open tickets whose titles share most words with the draft's."""
+    """Return links to the open tickets whose titles share most words with the proposal's."""
     words = _words(proposal.tickets[0].title)
     longest = sorted(words.values(), key=lambda word: (-len(word), word))[:2]
     searches = (project.tracker.search(Query(word, limit=30)) for word in longest)
@@ -152,6 +159,6 @@ async def _similar(project: Project, proposal: Proposal) -> str:
 
 
 def _words(title: str) -> dict[str, str]:
-    """The telling words, by their singular."""
+    """Return a title's telling words, by their singular."""
     common = {"with", "when", "that", "this", "from", "into", "should", "instead", "without", "after", "before"}
     return {word.removesuffix("s"): word for word in set(re.findall(r"[^\W\d_]{4,}", title.lower())) - common}
