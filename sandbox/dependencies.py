@@ -23,6 +23,7 @@ from core.redaction import SHORTEST_SECRET
 from sandbox.checkout import Checkout
 from sandbox.folders import remove
 from sandbox.isolation import CHECKOUT
+from sandbox.needs import NO_NEEDS, Needs
 from sandbox.source import Source
 
 _INSTALLED_CODE = re.compile(r"/(site-packages|node_modules|pkg/mod|registry/src)/.*\.(py|[cm]?js|go|rs|so|node)$")
@@ -41,6 +42,9 @@ class Dependencies:
     """The paths that setup added to the checkout."""
     withheld: tuple[str, ...] = ()
     """The produced paths that a workspace does not get."""
+    needs: Needs = NO_NEEDS
+    runtimes: tuple[Path, ...] = ()
+    """The folders that hold the runtimes and services which the host lacks."""
 
     @property
     def built(self) -> list[str]:

@@ -7,12 +7,22 @@ from pydantic import AfterValidator, BeforeValidator, PositiveFloat, PositiveInt
 
 from core.settings import Secret, Settings
 from sandbox.destinations import Destination
+from sandbox.needs import RuntimeName, ServiceName
 
 _Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 _Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 _Host = Annotated[str, AfterValidator(lambda entry: str(Destination.parse(entry)))]
 _ShellCommand = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _ShellCommands = Annotated[list[_ShellCommand], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
+
+
+def _quoted(version: object) -> object:
+    if isinstance(version, float):
+        raise ValueError('put the version in quotes, or YAML reads "3.10" as 3.1')
+    return version
+
+
+_Version = Annotated[str, BeforeValidator(_quoted)]
 
 
 class SandboxSettings(Settings):
@@ -28,6 +38,8 @@ class SandboxSettings(Settings):
     """More that `setup` may reach, beyond public addresses and registries: `name`, `name:port` or `10.1.0.0/16`."""
     setup_network: Literal["filtered", "open"] = "filtered"
     """`open` lets `setup` reach all that this machine or the container engine can, private addresses included."""
+    conda_channel: str = "conda-forge"
+    """Where the runtimes and services that this machine lacks come from: conda-forge, or a mirror's address."""
     workspace_folder: _Folder | None = None
     """Where runs keep their checkouts. Default: inside Threadsmith's home."""
     clone_timeout: PositiveFloat = 300
@@ -52,7 +64,22 @@ class SandboxSettings(Settings):
         return self
 
 
+class ServiceSettings(Settings):
+    version: _Version = "*"
+    """The server's version, such as "16". Default: any."""
+    port: PositiveInt | None = None
+    """Its port on the sandbox's loopback. Default: the usual one."""
+    user: str = "postgres"
+    """PostgreSQL's superuser. Any password is accepted."""
+    database: str = "postgres"
+    """The PostgreSQL database to create."""
+
+
 class CodeSettings(Settings):
+    runtimes: dict[RuntimeName, _Version] = {}
+    """Versions, such as `{python: "3.12", node: ">=22"}`. Default: those that the repository names."""
+    services: dict[ServiceName, ServiceSettings] | None = None
+    """Servers that start in the sandbox for each check, such as `{postgres: {}}`. Default: those that CI starts."""
     setup: str | None = None
     """The shell command that installs dependencies; the only one with the network. Default: detected. "" is none."""
     setup_env: dict[_Variable, Secret] = {}

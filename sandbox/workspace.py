@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -9,17 +10,18 @@ from pygit2.enums import FileMode
 
 from core.errors import NotFound, Refused
 from sandbox.checkout import Checkout
+from sandbox.dependencies import Dependencies
 from sandbox.editing import decoded, edited, with_line_ends_of
 from sandbox.isolation import HOME, Command, Completed, Isolation
 from sandbox.reports import Report, ReportReader
+from sandbox.runtimes import variables_for
+from sandbox.services import start_script
 from sandbox.settings import CodeSettings
 from sandbox.shell import in_shell, in_strict_shell
 from sandbox.source import MAX_TEXT_BYTES, Source, normal_path
 
 # PATH is extended inside, because only a container knows its own.
-_WITH_DEPENDENCIES = (
-    'PATH="$HOME/.venv/bin:$PWD/.venv/bin:$HOME/.local/bin:$PATH:$PWD/node_modules/.bin:$HOME/go/bin"; exec "$@"'
-)
+_PATH = 'PATH="$HOME/.venv/bin:$PWD/.venv/bin:$HOME/.local/bin:"{}"$PATH:$PWD/node_modules/.bin:$HOME/go/bin"; '
 _TOOL_DEFAULTS = {
     "CI": "true",
     "PYTHONUNBUFFERED": "1",
@@ -40,7 +42,10 @@ _OFFLINE = {"PIP_RETRIES": "0", "UV_NO_SYNC": "1", "npm_config_offline": "true",
 
 
 class Workspace:
-    def __init__(self, checkout: Checkout, source: Source, isolation: Isolation, settings: CodeSettings) -> None:
+    def __init__(
+        self, checkout: Checkout, source: Source, isolation: Isolation, settings: CodeSettings, installed: Dependencies
+    ) -> None:
+        self._installed = installed
         self.checkout = checkout
         self._holds = checkout.path.with_name("holds")
         self._source = source
@@ -114,15 +119,29 @@ class Workspace:
         on_output: Callable[[str], None] | None = None,
     ) -> Completed:
         words = in_shell(command) if isinstance(command, str) else command
-        argv = ("sh", "-c", _WITH_DEPENDENCIES, "sh", *words)
+        runtimes = self._installed.runtimes
+        services = () if network else self._installed.needs.services
+        programs = shlex.quote("".join(f"{folder}/bin:" for folder in runtimes))
+        argv = ("sh", "-c", f'{_PATH.format(programs)}{start_script(services)}exec "$@"', "sh", *words)
         path = self.checkout.path
         home = self.checkout.home
-        env = _TOOL_DEFAULTS | env
-        history = (self._source.git_dir / "objects",)
+        env = _TOOL_DEFAULTS | variables_for(runtimes) | self._installed.needs.env | env
+        shown = (self._source.git_dir / "objects", *runtimes)
         async with self._busy:
             self._holds.unlink(missing_ok=True)
             return await self._isolation.run(
-                Command(argv, path, home, env, network, timeout, stdin, history, on_output=on_output)
+                Command(
+                    argv,
+                    path,
+                    home,
+                    env,
+                    network,
+                    timeout,
+                    stdin,
+                    shown,
+                    on_output=on_output,
+                    avoids_root=bool(services),
+                )
             )
 
     def _file(self, path: str) -> Path:

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from uuid import uuid4
@@ -16,6 +17,8 @@ from sandbox.dependency_cache import DependencyCache
 from sandbox.folders import copy, remove, unlock
 from sandbox.isolation import Completed, isolation_for
 from sandbox.mirror import Mirror
+from sandbox.needs import NO_NEEDS, Needs
+from sandbox.runtimes import Runtimes
 from sandbox.settings import CodeSettings
 from sandbox.source import Source
 from sandbox.submodules import lay_out_submodules, submodules
@@ -33,21 +36,27 @@ class WorkspaceFactory:
         self._settings = settings
         self.isolation = isolation_for(settings.sandbox)
         self._cache = DependencyCache(cache.resolve() / "dependencies")
+        self._runtimes = Runtimes(cache.resolve() / "runtimes", self.isolation, settings.sandbox)
         self._workspaces = (settings.sandbox.workspace_folder or cache / "workspaces").resolve()
 
-    async def dependencies(self, source: Source, setup: str | None) -> Dependencies:
+    async def dependencies(self, source: Source, setup: str | None, needs: Needs = NO_NEEDS) -> Dependencies:
         """Return what `setup` installs for exactly this source, from the cache if it is there."""
+        bare = await self._without_setup(needs)
         pinned = submodules(source)
         if not setup and not pinned:
-            return Dependencies()
+            return bare
         locks = [entry for path, entry in source.entries.items() if is_dependency_file(path)]
         given = (self._mirror.url, setup, locks, pinned, self._settings.env, sorted(self._settings.setup_env))
-        key = digest(repr(given), await self.isolation.toolchain_id())
-        return await self._cache.get_or_install(key, source, partial(self._install, source, setup))
+        key = digest(repr(given), needs.fingerprint, repr(bare.runtimes), await self.isolation.toolchain_id())
+        installed = await self._cache.get_or_install(key, source, partial(self._install, source, setup, bare))
+        return replace(installed, needs=needs, runtimes=bare.runtimes)
 
-    async def regenerated(self, source: Source, command: str) -> Source:
+    async def _without_setup(self, needs: Needs) -> Dependencies:
+        return Dependencies(needs=needs, runtimes=await self._runtimes.provide(needs))
+
+    async def regenerated(self, source: Source, command: str, needs: Needs = NO_NEEDS) -> Source:
         """Return the files after a command that runs as `setup` does, such as one that updates lock files."""
-        async with self.fresh(source, Dependencies()) as workspace:
+        async with self.fresh(source, await self._without_setup(needs)) as workspace:
             _require_success(await workspace.run_setup(command), f"Updating the lock file ({code(command)})")
             return await workspace.snapshot()
 
@@ -85,7 +94,7 @@ class WorkspaceFactory:
         return self._workspaces / f"threadsmith-{digest(self._mirror.url, name)}"
 
     def _open(self, folder: Path, current: Source, dependencies: Dependencies) -> Workspace:
-        return Workspace(Checkout(folder, dependencies.produced), current, self.isolation, self._settings)
+        return Workspace(Checkout(folder, dependencies.produced), current, self.isolation, self._settings, dependencies)
 
     def _build(self, folder: Path, base: Source, current: Source, dependencies: Dependencies) -> Workspace:
         self._remove(folder)
@@ -103,8 +112,10 @@ class WorkspaceFactory:
         workspace.record_tree(current)
         return workspace
 
-    async def _install(self, source: Source, setup: str | None, folder: Path) -> tuple[tuple[str, ...], Inputs]:
-        workspace = await asyncio.to_thread(self._build, folder, source, source, Dependencies())
+    async def _install(
+        self, source: Source, setup: str | None, bare: Dependencies, folder: Path
+    ) -> tuple[tuple[str, ...], Inputs]:
+        workspace = await asyncio.to_thread(self._build, folder, source, source, bare)
         await lay_out_submodules(self._mirror, source, workspace.checkout.path, self._settings.sandbox.clone_timeout)
         inputs = await self._run_setup(workspace, source, setup) if setup else Inputs(())
 

@@ -29,7 +29,7 @@ async def run_baseline(
     results: dict[str, CheckResult] = {}
     if known and known.inputs_digest == inputs_digest:
         results.update(known.results)
-    installed = await workspaces.dependencies(base, environment.setup)
+    installed = await workspaces.dependencies(base, environment.setup, environment.needs)
     missing = [command for command in environment.checks if command not in results]
     if missing:
         for result in await run_checks(workspaces, base, installed, missing):

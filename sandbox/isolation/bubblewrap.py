@@ -21,6 +21,7 @@ from sandbox.settings import SandboxSettings
 _CONFINED = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--hostname", "sandbox")
 # An outer sandbox that only makes a network namespace, in which the real one then has no capability.
 _OWN_NETWORK = ("--unshare-user-try", "--unshare-net", "--die-with-parent", "--cap-add", "ALL", "--dev-bind", "/", "/")
+_ORDINARY_USER = 1000
 _SYSTEM = ("/bin", "/sbin", "/lib", "/lib32", "/lib64")
 _ETC = (
     *("alternatives", "ld.so.*", "localtime", "os-release", "mime.types", "protocols", "services", "fonts"),
@@ -70,6 +71,8 @@ class Bubblewrap:
         try:
             mounts = self._mounts(command, scratch, [*authorities.values(), *map(str, command.read_only)])
             argv = [bwrap, *_CONFINED]
+            if _user_of(command) != os.getuid():
+                argv += ["--unshare-user", "--uid", str(_user_of(command))]
             if command.network:
                 argv.append("--share-net")
             argv += [*(word for mount in mounts for word in mount), "--chdir", CHECKOUT, "--", *command.argv]
@@ -101,7 +104,7 @@ class Bubblewrap:
                 yield "--tmpfs", str(path)
             else:
                 yield "--dev-bind", os.devnull, str(path)
-        yield from _etc(scratch, command.network and self._settings.setup_network == "open")
+        yield from _etc(scratch, _user_of(command), command.network and self._settings.setup_network == "open")
         for shown in dict.fromkeys(read_only):
             yield "--ro-bind-try", shown, shown
         yield "--bind", str(command.home), HOME, "--bind", str(command.checkout), CHECKOUT
@@ -129,9 +132,15 @@ class Bubblewrap:
         return None
 
 
-def _etc(scratch: Path, hosts_network: bool) -> Iterator[tuple[str, ...]]:
+def _user_of(command: Command) -> int:
+    if command.avoids_root and os.getuid() == 0:
+        return _ORDINARY_USER
+    return os.getuid()
+
+
+def _etc(scratch: Path, user: int, hosts_network: bool) -> Iterator[tuple[str, ...]]:
     ours = {
-        "passwd": f"sandbox:x:{os.getuid()}:{os.getgid()}::{HOME}:/bin/sh\n",
+        "passwd": f"sandbox:x:{user}:{os.getgid()}::{HOME}:/bin/sh\n",
         "group": f"sandbox:x:{os.getgid()}:\n",
         "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
         "resolv.conf": RESOLV_CONF,

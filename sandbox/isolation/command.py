@@ -30,10 +30,12 @@ class Command:
     """A memory limit that replaces the configured one."""
     on_output: Callable[[str], None] | None = None
     """A listener for all the output, however long, in whole lines and in order. It is called in a thread."""
+    avoids_root: bool = False
+    """Whether it should run as an ordinary user even if we are root, which PostgreSQL demands."""
 
     def environment(self) -> dict[str, str]:
         proxies = from_host(PROXY_VARIABLES) if self.network else {}
-        return {"HOME": HOME, "LANG": "C.UTF-8", "TERM": "dumb"} | proxies | dict(self.env)
+        return {"HOME": HOME, "LANG": "C.UTF-8"} | proxies | dict(self.env)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,57 @@
+"""What a repository's commands need around them: runtimes, services and variables."""
+
+from enum import StrEnum
+from typing import Literal
+
+from core.stored import Stored
+
+RuntimeName = Literal[
+    "python", "node", "bun", "deno", "go", "golangci-lint", "rust", "java", "maven", "gradle", "ruby", "php", "dotnet"
+]
+ServiceName = Literal["postgres", "redis"]
+CONFIG = "the config"
+"""The origin of whatever threadsmith.yml says."""
+
+
+class CheckKind(StrEnum):
+    TEST = "test"
+    LINT = "lint"
+    TYPES = "types"
+    FORMAT = "format"
+
+
+class Runtime(Stored, frozen=True):
+    name: RuntimeName
+    version: str = "*"
+    """A conda version spec, such as `3.12.*` or `>=20`."""
+    origin: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version.removesuffix('*').removesuffix('.')}".strip()
+
+
+class Service(Stored, frozen=True):
+    """A service is a server that starts empty, on the sandbox's loopback, for each command."""
+
+    name: ServiceName
+    version: str = "*"
+    port: int | None = None
+    user: str = "postgres"
+    database: str = "postgres"
+    origin: str = ""
+
+
+class Needs(Stored, frozen=True):
+    runtimes: tuple[Runtime, ...] = ()
+    services: tuple[Service, ...] = ()
+    env: dict[str, str] = {}
+    """Plain variables. The configured `env` overrides them."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Return all that can change a command's result, which is everything but the origins."""
+        parts = [each.model_dump(exclude={"origin"}) for each in (*self.runtimes, *self.services)]
+        return repr((parts, self.env))
+
+
+NO_NEEDS = Needs()

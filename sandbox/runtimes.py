@@ -1,0 +1,137 @@
+"""Installs the runtimes and services that the host lacks into the cache, from conda-forge."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from filelock import AsyncFileLock
+
+from core.hashing import digest
+from core.redaction import redact
+from sandbox.dependencies import SetupFailed
+from sandbox.folders import remove
+from sandbox.isolation import Command, Isolation
+from sandbox.needs import Needs, Runtime, Service
+from sandbox.services import WITH_SERVER_PROGRAMS
+from sandbox.settings import SandboxSettings
+
+
+@dataclass(frozen=True)
+class _Program:
+    package: str
+    says_version: str
+    """A command whose first number is the version."""
+
+
+_PROGRAMS = {
+    "python": _Program("python", "python3 --version"),
+    "node": _Program("nodejs", "node --version"),
+    "bun": _Program("bun", "bun --version"),
+    "deno": _Program("deno", "deno --version"),
+    "go": _Program("go-nocgo", "GOTOOLCHAIN=local go version"),
+    "golangci-lint": _Program("golangci-lint", "golangci-lint --version"),
+    "rust": _Program("rust", "rustc --version"),
+    "java": _Program("openjdk", "javac -version 2>&1 | sed 's/ 1[.]/ /'"),
+    "maven": _Program("maven", "mvn --version"),
+    "gradle": _Program("gradle", "gradle --version"),
+    "ruby": _Program("ruby", "ruby --version"),
+    "php": _Program("php", "php --version"),
+    "dotnet": _Program("dotnet-sdk", "dotnet --version"),
+    "postgres": _Program("postgresql", f"{WITH_SERVER_PROGRAMS}; postgres --version"),
+    "redis": _Program("redis-server", "redis-server --version"),
+}
+_COMPLETE = ".complete"
+_HOST_JAVA_AUTHORITIES = Path("/etc/ssl/certs/java/cacerts")
+
+
+class Runtimes:
+    def __init__(self, folder: Path, isolation: Isolation, settings: SandboxSettings) -> None:
+        self._folder = folder
+        self._isolation = isolation
+        self._settings = settings
+        self._host_versions: dict[str, str | None] = {}
+
+    async def provide(self, needs: Needs) -> tuple[Path, ...]:
+        """Return the folders that hold what the sandbox lacks, installing each once. An image has its runtimes."""
+        wanted: list[Runtime | Service] = list(needs.services)
+        if not self._settings.image:
+            wanted = [*needs.runtimes, *wanted]
+        return tuple([await self._installed(each) for each in wanted if not await self._host_has(each)])
+
+    async def _host_has(self, wanted: Runtime | Service) -> bool:
+        if wanted.name not in self._host_versions:
+            self._host_versions[wanted.name] = await self._host_version(_PROGRAMS[wanted.name])
+        version = self._host_versions[wanted.name]
+        return version is not None and satisfies(version, wanted.version)
+
+    async def _host_version(self, program: _Program) -> str | None:
+        with TemporaryDirectory() as folder:
+            done = await self._isolation.run(Command(("sh", "-c", program.says_version), Path(folder), Path(folder)))
+        found = re.search(r"\d+(\.\d+)+", done.output)
+        return found[0] if found and not done.exit_code else None
+
+    async def _installed(self, wanted: Runtime | Service) -> Path:
+        spec = f"{_PROGRAMS[wanted.name].package} {wanted.version}"
+        prefix = self._folder / f"{wanted.name}-{digest(spec, self._settings.conda_channel)[:10]}"
+        self._folder.mkdir(parents=True, exist_ok=True)
+        async with AsyncFileLock(f"{prefix}.lock"):
+            if (prefix / _COMPLETE).exists():
+                return prefix
+            # An installation holds its own path, so it cannot be made elsewhere and renamed.
+            await asyncio.to_thread(remove, prefix)
+            try:
+                await asyncio.wait_for(self._install(spec, prefix), self._settings.setup_timeout)
+            except Exception as error:  # rattler's errors share no base class
+                cause = redact(" ".join(str(error).split()))[:600] or "It passed `sandbox.setup_timeout`."
+                raise SetupFailed(
+                    f"{wanted.origin or 'The project'} asks for {wanted.name} {wanted.version}, which this machine "
+                    f"lacks, and it could not be installed: {cause}\n\nInstall it on this machine, name another "
+                    "version under `runtimes` or `services`, or name a mirror in `sandbox.conda_channel`."
+                ) from error
+            (prefix / _COMPLETE).touch()
+        return prefix
+
+    async def _install(self, spec: str, prefix: Path) -> None:
+        import rattler
+
+        downloads = self._folder / "downloads"
+        records = await rattler.solve(
+            [self._settings.conda_channel],
+            [spec],
+            gateway=rattler.Gateway(cache_dir=downloads / "index"),
+            virtual_packages=rattler.VirtualPackage.detect(),
+            add_pip_as_python_dependency=True,
+        )
+        # A package's scripts would run outside the sandbox.
+        await rattler.install(records, prefix, downloads / "packages", execute_link_scripts=False, show_progress=False)
+
+
+def satisfies(version: str, spec: str) -> bool:
+    """Return whether a version is one that a conda version spec allows. A spec that cannot be read allows none."""
+    if spec == "*":
+        return True
+    from rattler import Version, VersionSpec
+    from rattler.exceptions import InvalidVersionSpecError
+
+    try:
+        return VersionSpec(spec).matches(Version(version))
+    except InvalidVersionSpecError:
+        return False
+
+
+def variables_for(prefixes: tuple[Path, ...]) -> dict[str, str]:
+    """Return the variables that make these installations work with the host's compiler and certificates."""
+    env = {}
+    for prefix in prefixes:
+        name = prefix.name.rpartition("-")[0]
+        if name == "java":
+            env["JAVA_HOME"] = str(prefix / "lib/jvm")
+            if _HOST_JAVA_AUTHORITIES.exists():
+                env["JAVA_TOOL_OPTIONS"] = f"-Djavax.net.ssl.trustStore={_HOST_JAVA_AUTHORITIES}"
+        elif name == "go":
+            env |= {"CC": "cc", "CXX": "c++", "CGO_ENABLED": "1"}
+        elif name == "dotnet":
+            env["DOTNET_ROOT"] = str(prefix / "lib/dotnet")
+    return env
