@@ -8,6 +8,7 @@ features:
     display_name: threadsmith
     always_online: true
   app_home:
+    home_tab_enabled: true
     messages_tab_enabled: true
     messages_tab_read_only_enabled: false
   slash_commands:
@@ -41,6 +42,7 @@ settings:
     is_enabled: true
   event_subscriptions:
     bot_events:
+      - app_home_opened
       - app_mention
       - message.channels
       - message.groups

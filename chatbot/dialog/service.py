@@ -6,7 +6,7 @@ from functools import partial
 
 from sqlalchemy.exc import IntegrityError, NoResultFound
 
-from chatbot.dialog import inbox
+from chatbot.dialog import home, inbox
 from chatbot.dialog.commands import immediate
 from chatbot.dialog.dispatcher import Dispatcher
 from chatbot.dialog.inbox import RateLimits
@@ -14,7 +14,7 @@ from chatbot.dialog.partner.turn_slots import TurnSlots
 from chatbot.dialog.posts import delivery, run_reports
 from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.session import IMMEDIATE_JOB, POST_JOB, RUN_REPORT_JOB, TURN_JOB, Session, set_waiting_for
-from chatbot.platforms.chat import Chat, Deletion, Message
+from chatbot.platforms.chat import Chat, Deletion, Event, HomeOpened, Installed
 from core.errors import ConfigError
 from core.store.queue.job import EVENT_SECONDS, Job, Progress, Superseded, despite_outages
 from core.store.queue.worker import Worker
@@ -41,12 +41,18 @@ class Dialog:
             Job(RUN_REPORT_JOB, report),
         )
 
-    async def receive(self, message: Message | Deletion) -> None:
+    async def receive(self, message: Event) -> None:
         await self._worker.has_started.wait()
         if isinstance(message, Deletion):
             await inbox.receive_deletion(self._worker, message)
             return
+        if isinstance(message, HomeOpened):
+            await home.show(self._worker, self._chats[message.message.thread.platform], self._projects, message)
+            return
         chat = self._chats[message.thread.platform]
+        if isinstance(message, Installed):
+            await home.welcome(self._worker, chat, message)
+            return
         take_in = partial(inbox.receive, self._worker, chat, self._projects, self._limits, message)
         await despite_outages(take_in, EVENT_SECONDS)
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 WHOLE_CHAT = "chat"
 """The thread id of a conversation that has no threads, and so never ends."""
+MOST_MENTIONS = 20
 DETAILS_LIMIT = 2500
 """How many characters of facts and note always fit in one message beside the longest text."""
 
@@ -66,6 +67,25 @@ class Deletion:
 
 
 @dataclass(frozen=True)
+class HomeOpened:
+    """A person has opened their own page in the app, which `Chat.show_home` fills."""
+
+    message: Message
+    """An empty direct message from them, for `Chat.identify` and `Chat.is_in_channel`."""
+
+
+@dataclass(frozen=True)
+class Installed:
+    """The app has been added to a conversation."""
+
+    thread: Thread
+    id: str
+
+
+Event = Message | Deletion | HomeOpened | Installed
+
+
+@dataclass(frozen=True)
 class Speaker:
     name: str
     is_member: bool
@@ -90,6 +110,14 @@ class Button:
 
 
 @dataclass(frozen=True)
+class Mention:
+    person: str
+    """As `approvers` spells it, such as `slack:U0123456`. A platform leaves out the people of any other."""
+    name: str = ""
+    """Their name, if it is known."""
+
+
+@dataclass(frozen=True)
 class Post:
     """A post is plain text, or a card if it has more than text. The dialog keeps `text` within `Chat.text_limit`."""
 
@@ -104,6 +132,14 @@ class Post:
     """At most 25."""
     is_transient: Annotated[bool, Field(validation_alias=AliasChoices("is_transient", "is_passing"))] = False
     """It only says that work is going on, and will be replaced."""
+    mentions: tuple[Mention, ...] = ()
+    """Who is notified, and named above the text. No text can do that, and only a new post notifies, not an update."""
+
+    def mentioned_on(self, platform: str) -> dict[str, str]:
+        """Return the names of the first `MOST_MENTIONS` people on this platform, by its own id for each."""
+        prefix = f"{platform}:"
+        names = {one.person.removeprefix(prefix): one.name for one in self.mentions if one.person.startswith(prefix)}
+        return dict(list(names.items())[:MOST_MENTIONS])
 
     def with_details_fitted(self) -> "Post":
         """Move facts and a note that exceed `DETAILS_LIMIT` into the text, which can be split over several posts."""
@@ -114,7 +150,7 @@ class Post:
         return replace(self, text=text, facts=(), note="")
 
 
-Receive = Callable[[Message | Deletion], Awaitable[None]]
+Receive = Callable[[Event], Awaitable[None]]
 """Stores an event. An adapter acknowledges it only once this has returned, and not if it raises."""
 
 
@@ -154,6 +190,12 @@ class Chat(Protocol):
 
         It is tried once, and skipped whenever it would use up the platform's rate limit.
         """
+
+    async def show_home(self, author: str, page: Post) -> None:
+        """Replace a person's own page in the app, if the platform has one. A page has no buttons and no mentions."""
+
+    async def show_working(self, thread: Thread, is_working: bool) -> None:
+        """Turn the platform's own sign of work on or off. It is tried once, and a failure is only logged."""
 
     async def history(self, thread: Thread, before: str) -> list[Message]:
         """Return what people wrote in the thread before this message, oldest first, as far as the platform tells."""

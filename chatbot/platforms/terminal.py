@@ -151,6 +151,12 @@ class Terminal:
             self._live.start()
             self._live.update(rendered(text), refresh=True)
 
+    async def show_home(self, author: str, page: Post) -> None:
+        """Do nothing, since a terminal has no such page."""
+
+    async def show_working(self, thread: Thread, is_working: bool) -> None:
+        """Do nothing, since the preview says it."""
+
     async def history(self, thread: Thread, before: str) -> list[Message]:
         return []
 

@@ -13,6 +13,14 @@ _PAUSE_AFTER_FAILURE_SECONDS = 10
 _LONGEST_WAIT_SECONDS = 2
 
 
+async def best_effort(what: str, sending: Awaitable[object]) -> None:
+    """Send something that nobody should wait or fail for."""
+    try:
+        await asyncio.wait_for(sending, _LONGEST_WAIT_SECONDS)
+    except (ThreadsmithError, TimeoutError) as error:
+        log.info("%s was not shown: %r", what, error)
+
+
 class Previews:
     """This is one workspace's allowance. Real updates spend it too, and are never held back by it."""
 

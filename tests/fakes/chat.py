@@ -8,6 +8,8 @@
     await fake.delete(words)     its author deletes the post that holds these words
     await fake.press(post, "Approve", user=MEMBER)
     fake.posts(thread)           the bot's posts as they stand now, oldest first: `.id`, `.text`, `.buttons`
+    fake.mentioned(post)         the users whom that post mentions
+    fake.working                 each time that the bot showed work: (thread, whether it is working)
     fake.ids[MEMBER]             the platform's id for a person, as `approvers` takes it after "platform:"
     fake.absent                  the users who are not in that channel; at first, none
     fake.channel                 the id of the channel in which new threads start

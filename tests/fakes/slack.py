@@ -6,6 +6,7 @@ The user-side interface (`env`, `bot_url`, `say`, `redeliver`, `press`, `posts`,
     FakeSlack(socket_mode=True)                    deliver over a WebSocket instead of signed HTTP
     await slack.command("/create-phase", "text")   a slash command; `slack.threads()` then lists what the bot opened
     await slack.say(…, channel=SHARED_CHANNEL)     also PRIVATE_CHANNEL, which the bot is not in, for commands
+    await slack.open_home(user)                    the text of that person's App Home, once they have opened it
     slack.whispers                                 what only the caller of a command was told
     slack.pings                                    every mention in a post that would have notified someone
 
@@ -55,6 +56,8 @@ class FakeSlack(FakeService):
         self.socket, self.acknowledged = None, {}
         self.can_read_files = True
         self.absent = set()
+        self.homes, self.working = {}, []
+        self.longest = 12_000
         self.scopes = yaml.safe_load((ROOT / "manifests/slack.yaml").read_text())["oauth_config"]["scopes"]["bot"]
         self._tickets, self._last = set(), []
         self._serial = itertools.count(1)
@@ -139,6 +142,15 @@ class FakeSlack(FakeService):
         }
         await self._send([("interactive", payload)])
 
+    async def open_home(self, user=MEMBER):
+        id = self.ids[user]
+        opened = {"type": "app_home_opened", "user": id, "channel": f"D{id}", "tab": "home", "event_ts": self._ts()}
+        await self.send_events(opened)
+        return visible_text(self.homes[id]["blocks"])
+
+    def mentioned(self, post):
+        return [user for user, id in self.ids.items() if f"<@{id}>" in pings_in(post.raw)]
+
     async def redeliver(self):
         await self._send(self._last, retry=1)
 
@@ -192,7 +204,7 @@ class FakeSlack(FakeService):
     async def _api(self, request):
         method = request.match_info["method"]
         arguments = dict(request.query) | dict(await request.post())
-        if request.content_type == "application/json" and method.startswith("chat."):
+        if request.content_type == "application/json" and method.startswith(("chat.", "views.", "agents.")):
             arguments |= await request.json()
         token = APP_TOKEN if method == "apps.connections.open" else BOT_TOKEN
         try:
@@ -235,6 +247,22 @@ class FakeSlack(FakeService):
             raise SlackError("cant_update_message")
         post |= self._content(arguments, longest_text=4000)
         return {"channel": post["channel"], "ts": post["ts"]}
+
+    def _views_publish(self, arguments):
+        if arguments["view"]["type"] != "home" or arguments["user_id"] not in self.ids.values():
+            raise SlackError("invalid_arguments")
+        check_blocks(arguments["view"]["blocks"])
+        self.homes[arguments["user_id"]] = arguments["view"]
+        return {}
+
+    def _agents_sessions_setstatus(self, arguments):
+        if "assistant:write" not in self.scopes:
+            raise SlackError("missing_scope", needed="assistant:write")
+        if arguments["status"] not in ("active", "processing", "suspended", "closed"):
+            raise SlackError("invalid_arguments")
+        _visible({"channel": arguments["channel_id"]})
+        self.working.append((arguments["thread_ts"], arguments["status"] == "processing"))
+        return {}
 
     def _conversations_replies(self, arguments):
         _visible(arguments)
@@ -279,7 +307,7 @@ class FakeSlack(FakeService):
             raise SlackError("no_text")
         if len(content.get("text", "")) > longest_text:
             raise SlackError("msg_too_long")
-        check_blocks(content.get("blocks", []))
+        check_blocks(content.get("blocks", []), self.longest)
         self.pings += pings_in(content)
         return content
 
@@ -316,7 +344,7 @@ def signed(body, *, secret=SIGNING_SECRET, age=0):
     return {"X-Slack-Request-Timestamp": timestamp, "X-Slack-Signature": signature}
 
 
-def check_blocks(blocks):
+def check_blocks(blocks, longest=12_000):
     """The SDK's own validation, and the limits that it leaves to the service."""
     parts = list(_parts(blocks))
     try:
@@ -327,13 +355,16 @@ def check_blocks(blocks):
     action_ids = [part["action_id"] for part in parts if "action_id" in part]
     if len(blocks) > 50 or len(set(action_ids)) < len(action_ids):
         raise SlackError("invalid_blocks")
+    tables = [block["rows"] for block in blocks if block["type"] == "table"]
+    if len(tables) > 1 or any(len(rows) > 100 or len(rows[0]) > 20 for rows in tables):
+        raise SlackError("invalid_blocks")
     for part in parts:
         is_too_long = part["type"] in ("mrkdwn", "plain_text") and len(part["text"]) > 3000
         if is_too_long or "" in (part.get("text"), part.get("value")) or part.get("elements") == []:
             raise SlackError("invalid_blocks")
         if part["type"] == "link" and not re.match(r"\w+:\S+$", part["url"]):
             raise SlackError("invalid_blocks")
-    if sum(len(part["text"]) for part in parts if part["type"] in ("text", "link", "markdown")) > 12_000:
+    if sum(len(part["text"]) for part in parts if part["type"] in ("text", "link", "markdown")) > longest:
         raise SlackError("msg_blocks_too_long")
 
 
@@ -350,6 +381,8 @@ def visible_text(part):
     match part["type"]:
         case "actions":
             return ""
+        case "table":
+            return "\n".join(" | ".join(map(visible_text, row)) for row in part["rows"])
         case "mrkdwn":
             return html.unescape(re.sub(r"<([^|>]+)\|([^>]+)>", r"\2 (\1)", part["text"]))
         case "text" | "plain_text" | "link":
@@ -362,6 +395,7 @@ def visible_text(part):
 def _parts(parts):
     for part in parts:
         yield part
+        yield from _parts([cell for row in part.get("rows", []) for cell in row])
         yield from _parts(part.get("elements", []) + ([part["text"]] if isinstance(part.get("text"), dict) else []))
 
 

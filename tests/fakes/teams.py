@@ -52,6 +52,7 @@ class FakeTeams(FakeService):
         self.ids = {user: f"dddddddd-0000-4000-8000-00000000000{number}" for number, user in enumerate(USERS)}
         self.activities, self.files = [], {}
         self.absent = set()
+        self.working = []
         self.keys = {"current": ["msteams"], "webchat": ["webchat"]}
         self._serial = itertools.count(1_800_000_000_000)
         conversation, thread = (
@@ -131,6 +132,18 @@ class FakeTeams(FakeService):
         post |= {"text": "", "deleted": "2027-01-15T08:01:00Z"}
         data = post["channelData"] | {"eventType": "softDeleteMessage"}
         await self.deliver(event | {"type": "messageDelete", "channelData": data})
+
+    async def install(self, channel=CHANNEL):
+        activity = self._activity("installationUpdate", MEMBER, channel) | {"action": "add"}
+        activity["conversation"]["id"] = channel
+        self.activities.append(activity)
+        await self.deliver(activity)
+
+    def mentioned(self, post):
+        card = post.raw["attachments"][0]["content"]
+        blocks = "".join(part["text"] for part in card["body"] if part["type"] == "TextBlock")
+        ids = [one["mentioned"]["id"] for one in card["msteams"].get("entities", []) if one["text"] in blocks]
+        return [user for user, id in self.ids.items() if id in ids]
 
     async def redeliver(self):
         await self.deliver(self._last)
@@ -212,6 +225,10 @@ class FakeTeams(FakeService):
     # The connector
 
     async def _send(self, request):
+        if (await request.json()).get("type") == "typing":
+            _require_token(request, FRAMEWORK)
+            self.working.append((request.match_info["conversation"], True))
+            return web.json_response({})
         self.activities.append(await self._checked(request) | {"id": str(next(self._serial))})
         return web.json_response({"id": self.activities[-1]["id"]}, status=201)
 

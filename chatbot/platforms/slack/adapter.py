@@ -17,7 +17,7 @@ from chatbot.platforms.slack import api, block_kit, listener
 from chatbot.platforms.slack.api import Json
 from chatbot.platforms.slack.definition import app_definition
 from chatbot.platforms.slack.incoming import FILE_BY_ID, Installation
-from chatbot.platforms.update_throttle import Previews
+from chatbot.platforms.update_throttle import Previews, best_effort
 from core.download import download
 from core.errors import ConfigError, NotFound, Refused
 from core.files import Attachment
@@ -26,6 +26,7 @@ from core.retry import TIMEOUT_SECONDS, with_retries
 log = logging.getLogger(__name__)
 
 _LOOKUP_SECONDS = 60
+_AGENT_SCOPE = "assistant:write"
 _PAGE = 200
 _MEMBERS_PAGE = 1000
 
@@ -46,7 +47,7 @@ class Slack:
         self._previews = Previews(seconds_apart=1.2, per_minute=25, burst=10)
 
     async def probe(self) -> None:
-        granted = ((await self._me())["granted_scopes"] or "").replace(" ", "").split(",")
+        granted = _scopes(await self._me())
         needed = app_definition()["oauth_config"]["scopes"]["bot"]
         missing = [scope for scope in needed if scope not in granted]
         if missing:
@@ -56,6 +57,7 @@ class Slack:
 
     async def connect(self, receive: Receive, app: web.Application) -> None:
         me = await self._me()
+        self._is_agent = _AGENT_SCOPE in _scopes(me)
         self._bot = Installation(me["team_id"], me.get("enterprise_id"), me["user_id"], me["user"], me["url"])
         bolt = listener.bolt_app(self._client, self._bot, receive)
         if self._signing_secret:
@@ -109,6 +111,16 @@ class Slack:
 
     async def preview(self, thread: Thread, id: str, text: str) -> None:
         await self._previews.offer(f"{thread.channel}/{id}", lambda: self._replace(thread, id, Post(text)))
+
+    async def show_home(self, author: str, page: Post) -> None:
+        await api.call(self._client, "views.publish", json={"user_id": author, "view": block_kit.home(page)})
+
+    async def show_working(self, thread: Thread, is_working: bool) -> None:
+        if not (self._is_agent and thread.id):
+            return
+        status = "processing" if is_working else "active"
+        session = {"channel_id": thread.channel, "thread_ts": thread.id, "status": status}
+        await best_effort("The status", api.call(self._client, "agents.sessions.setStatus", json=session))
 
     async def history(self, thread: Thread, before: str) -> list[Message]:
         if thread.id in ("", before):
@@ -209,3 +221,7 @@ class Slack:
             await AsyncWebhookClient(response_url).send(text=text, response_type="ephemeral")
         except (aiohttp.ClientError, TimeoutError) as failed:
             log.warning("Could not tell the caller of a command that %s (%s)", error, type(failed).__name__)
+
+
+def _scopes(me: Json) -> list[str]:
+    return str(me["granted_scopes"] or "").replace(" ", "").split(",")

@@ -5,13 +5,15 @@ Text goes into `rich_text`, which Slack never searches for mentions or markup.
 
 import html
 import json
+import re
+from dataclasses import replace
 from itertools import groupby
 
 from chatbot.platforms import layout
 from chatbot.platforms.chat import Button, Post, Tone
 from chatbot.platforms.layout import Block, Line, Paragraph, Span, Table
 from chatbot.platforms.slack.api import Json
-from core.markdown import INVISIBLE, CodeBlock
+from core.markdown import INVISIBLE, CodeBlock, clip
 
 TEXT_LIMIT = 8000
 _MOST_CHARACTERS = 12_000
@@ -19,31 +21,65 @@ _MOST_JSON = 40_000
 _LONGEST_NOTE = 3000
 _WIDEST_GRID = 72  # a code block wraps beyond about this, which scrambles columns
 _DEEPEST_INDENT = 6
+_MOST_ROWS = 100
+_MOST_COLUMNS = 20
 
 
-def render(post: Post) -> Json:
+def render(post: Post, *, native_table: bool = True) -> Json:
     """Return the arguments of `chat.postMessage` and `chat.update`."""
-    blocks = _blocks(layout.formatted(post))
+    blocks = _blocks(layout.formatted(post), native_table)
     if not _fits(blocks):
-        blocks = _blocks(layout.as_written(post))
-    return {"text": _escaped(layout.summary(post)), "blocks": blocks, "parse": "none"}
+        blocks = _blocks(layout.as_written(post), native_table)
+    text = _escaped(layout.summary(post))
+    people = [f"<@{id}>" for id in post.mentioned_on("slack") if re.fullmatch(r"[UW][A-Z0-9]+", id)]
+    if people:
+        blocks.insert(0, {"type": "section", "text": {"type": "mrkdwn", "text": " ".join(people)}})
+    return {"text": " ".join([*people, text]), "blocks": blocks, "parse": "none"}
 
 
-def _blocks(post: layout.Layout) -> list[Json]:
+def home(page: Post) -> Json:
+    """Return the view for `views.publish`."""
+    page = replace(page, text=clip(page.text, TEXT_LIMIT), buttons=(), mentions=())
+    return {"type": "home", "blocks": render(page, native_table=False)["blocks"]}
+
+
+def _blocks(post: layout.Layout, native_table: bool) -> list[Json]:
     facts = [[Span(f"{label}: ").styled("bold"), *value] for label, value in post.facts]
     note = "".join(map(_mrkdwn, post.note))  # small print exists only in mrkdwn
     blocks = [
         post.title and {"type": "header", "text": _plain_text(post.title)},
         facts and {"type": "rich_text", "elements": [_section(_joined(facts, "\n"))]},
-        post.blocks and {"type": "rich_text", "elements": _elements(post.blocks)},
+        *_body(post.blocks, native_table),
         note.strip() and {"type": "context", "elements": [{"type": "mrkdwn", "text": note, "verbatim": True}]},
         post.buttons and {"type": "actions", "elements": [_button(*numbered) for numbered in enumerate(post.buttons)]},
     ]
     return [block for block in blocks if block]
 
 
+def _body(blocks: list[Block], native_table: bool) -> list[Json]:
+    """Render the text. Slack takes one table in a message, so any other is drawn in rich text."""
+    for at, block in enumerate(blocks):
+        if native_table and isinstance(block, Table) and _is_small(block):
+            rows = [[_cell(cell) for cell in row] for row in block.rows]
+            table = {"type": "table", "rows": rows, "column_settings": [{"is_wrapped": True}] * len(rows[0])}
+            return [*_body(blocks[:at], False), table, *_body(blocks[at + 1 :], False)]
+    if not blocks:
+        return []
+    return [{"type": "rich_text", "elements": _elements(blocks)}]
+
+
+def _is_small(table: Table) -> bool:
+    return len(table.rows) <= _MOST_ROWS and len(table.rows[0]) <= _MOST_COLUMNS
+
+
+def _cell(cell: Line) -> Json:
+    return {"type": "rich_text", "elements": [_section(list(cell) or [Span(" ")])]}
+
+
 def _fits(blocks: list[Json]) -> bool:
-    body, notes = ([block for block in blocks if block["type"] == kind] for kind in ("rich_text", "context"))
+    cells = [cell for block in blocks for row in block.get("rows", []) for cell in row]
+    body = [block for block in (*blocks, *cells) if block["type"] == "rich_text"]
+    notes = [block for block in blocks if block["type"] == "context"]
     is_short = _characters(body) <= _MOST_CHARACTERS and _characters(notes) <= _LONGEST_NOTE
     return is_short and len(json.dumps(body, ensure_ascii=False)) <= _MOST_JSON
 

@@ -6,7 +6,7 @@ Nothing here calls Slack, since the acknowledgement is waiting.
 import re
 from dataclasses import dataclass
 
-from chatbot.platforms.chat import Deletion, Message, Thread
+from chatbot.platforms.chat import Deletion, Event, HomeOpened, Message, Thread
 from chatbot.platforms.slack.api import Json
 from core.files import Attachment
 from core.markdown import fenced, link
@@ -29,12 +29,18 @@ class Installation:
     name: str
     url: str
 
-    def event(self, body: Json) -> Message | Deletion | None:
+    def event(self, body: Json) -> Event | None:
         """Read an event.
 
         A post arrives as a message and perhaps again as a mention, so only what both copies carry is used.
         """
         event = body["event"]
+        if event["type"] == "app_home_opened" and event.get("tab") == "home":
+            direct = Thread("slack", self.team, event["channel"], "")
+            return HomeOpened(Message(direct, event["event_ts"], event["user"], "", addressed=True))
+        if event["type"] == "agent_session_stopped":
+            thread = Thread("slack", self.team, event["channel"], event["thread_ts"])
+            return Message(thread, f"{event['event_ts']}-{event['user']}", event["user"], "stop", addressed=True)
         deleted = _deleted_in(event)
         if deleted:
             root = event.get("previous_message", {}).get("thread_ts") or deleted

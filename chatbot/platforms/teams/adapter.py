@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 from urllib.parse import quote, urlencode
@@ -14,12 +15,12 @@ from botbuilder.integration.aiohttp import CloudAdapter
 from botbuilder.schema import Activity, AdaptiveCardInvokeResponse, ChannelAccount, ConversationAccount, InvokeResponse
 
 from chatbot.platforms import layout
-from chatbot.platforms.chat import WHOLE_CHAT, Message, Post, Receive, Speaker, Thread
+from chatbot.platforms.chat import WHOLE_CHAT, Mention, Message, Post, Receive, Speaker, Thread
 from chatbot.platforms.teams import adaptive_card, history, incoming
 from chatbot.platforms.teams.authentication import Authentication
 from chatbot.platforms.teams.incoming import Access, Route, conversation_id
 from chatbot.platforms.teams.microsoft import Cloud, Json, Microsoft, Registration
-from chatbot.platforms.update_throttle import Previews
+from chatbot.platforms.update_throttle import Previews, best_effort
 from core.download import download
 from core.errors import NotFound, Refused, ThreadsmithError, Unavailable
 from core.files import Attachment
@@ -69,7 +70,7 @@ class Teams:
 
     async def post(self, thread: Thread, post: Post, mark: str) -> str:
         conversations = (await self._authentication.create(Route.of(thread).service_url)).conversations
-        activity = _activity(thread, post)
+        activity = _activity(thread, await self._with_names(thread, post))
         sent = await with_retries(
             lambda: conversations.send_to_conversation(conversation_id(thread), activity), repeatable=False
         )
@@ -89,6 +90,14 @@ class Teams:
     async def preview(self, thread: Thread, id: str, text: str) -> None:
         await self._previews.offer(conversation_id(thread), lambda: self._replace(thread, id, Post(text)))
 
+    async def show_home(self, author: str, page: Post) -> None:
+        """Do nothing, since a bot has no such page in Teams."""
+
+    async def show_working(self, thread: Thread, is_working: bool) -> None:
+        """Show that the bot is typing, which ends by itself."""
+        if is_working:
+            await best_effort("Typing", self._type(thread))
+
     async def history(self, thread: Thread, before: str) -> list[Message]:
         if thread.id in ("", before) or Route.of(thread).kind == "personal":
             return []
@@ -100,7 +109,7 @@ class Teams:
 
     async def identify(self, message: Message) -> Speaker:
         route = Route.of(message.thread)
-        member = await self._member(message, message.thread.channel)
+        member = await self._member(message.thread, message.author, message.thread.channel)
         others: list[Json] = []
         if route.kind == "groupChat":
             conversation = _conversation_url(route, message.thread.channel)
@@ -117,7 +126,7 @@ class Teams:
         if not channel.startswith("19:"):
             return False
         try:
-            return bool(await self._member(message, channel))
+            return bool(await self._member(message.thread, message.author, channel))
         except Refused as error:
             raise Refused(f"{error} Add the app to that channel's team.") from error
 
@@ -138,11 +147,27 @@ class Teams:
             return f"https://teams.microsoft.com/l/chat/{channel}/conversations?{tenant}"
         return f"https://teams.microsoft.com/l/message/{channel}/{thread.id}?{tenant}&parentMessageId={thread.id}"
 
-    async def _member(self, message: Message, channel: str) -> Json:
-        """Return the author as this conversation's roster has them, or nothing if they are not in it."""
-        conversation = _conversation_url(Route.of(message.thread), channel)
+    async def _type(self, thread: Thread) -> None:
+        route = Route.of(thread)
+        conversations = (await self._authentication.create(route.service_url)).conversations
+        typing = Activity(type="typing", from_property=ChannelAccount(id=route.bot))
+        await conversations.send_to_conversation(conversation_id(thread), typing)
+
+    async def _with_names(self, thread: Thread, post: Post) -> Post:
+        """Name the people whom a post mentions. Those who are not in the conversation cannot be mentioned there."""
+        mentions = []
+        for id, name in post.mentioned_on(self.platform).items():
+            with suppress(Refused):
+                member = await self._member(thread, id, thread.channel)
+                if member:
+                    mentions.append(Mention(f"{self.platform}:{id}", member.get("name") or name))
+        return replace(post, mentions=tuple(mentions))
+
+    async def _member(self, thread: Thread, person: str, channel: str) -> Json:
+        """Return a person as this conversation's roster has them, or nothing if they are not in it."""
+        conversation = _conversation_url(Route.of(thread), channel)
         with suppress(NotFound):
-            return await self._look_up(f"{conversation}/members/{quote(message.author, safe='')}")
+            return await self._look_up(f"{conversation}/members/{quote(person, safe='')}")
         return {}
 
     async def _messages(self, request: web.Request) -> web.Response:
@@ -169,7 +194,7 @@ class Teams:
 
         It reads the activity as it arrived, because the SDK's models drop fields that only Teams sends.
         """
-        message = incoming.deletion(activity, self._tenant) or incoming.message(activity, self._tenant)
+        message = incoming.event(activity, self._tenant)
         if message:
             await self._receive(message)
         if message and context.activity.type == "invoke":
@@ -178,7 +203,8 @@ class Teams:
 
     async def _replace(self, thread: Thread, id: str, post: Post) -> None:
         conversations = (await self._authentication.create(Route.of(thread).service_url)).conversations
-        await conversations.update_activity(conversation_id(thread), id, _activity(thread, post, id))
+        activity = _activity(thread, await self._with_names(thread, post), id)
+        await conversations.update_activity(conversation_id(thread), id, activity)
 
 
 def _conversation_url(route: Route, channel: str) -> str:

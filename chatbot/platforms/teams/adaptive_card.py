@@ -12,7 +12,7 @@ from chatbot.platforms import layout
 from chatbot.platforms.chat import Button, Post, Tone
 from chatbot.platforms.layout import Block, Line, Paragraph, Span, Table
 from chatbot.platforms.teams.microsoft import Json
-from core.markdown import INVISIBLE, CodeBlock
+from core.markdown import INVISIBLE, CodeBlock, clip
 
 TEXT_LIMIT = 8000
 _MOST_BYTES = 80_000  # of about 100 KB, counted as UTF-16
@@ -29,9 +29,19 @@ _STYLES: dict[str, Json] = {
 def render(post: Post) -> Json:
     card = _card(layout.formatted(post), for_old_clients=True)
     fits = len(json.dumps(card, ensure_ascii=False).encode("utf-16-le", "replace")) <= _MOST_BYTES
-    if fits:
-        return card
-    return _card(layout.as_written(post), for_old_clients=False)
+    if not fits:
+        card = _card(layout.as_written(post), for_old_clients=False)
+    mentions = [_mention(id, name) for id, name in post.mentioned_on("teams").items()]
+    if mentions:  # only a text block can hold them
+        card["body"].insert(0, {"type": "TextBlock", "text": ", ".join(one["text"] for one in mentions), "wrap": True})
+        card["msteams"]["entities"] = mentions
+    return card
+
+
+def _mention(id: str, name: str) -> Json:
+    """Return a mention. People choose their own names, so whatever could be markup is left out."""
+    name = clip(" ".join(re.sub(r"[<>&*_`~\[\]{}\\]", " ", name).split()), 60) or "colleague"
+    return {"type": "mention", "text": f"<at>{name}</at>", "mentioned": {"id": id, "name": name}}
 
 
 def _card(post: layout.Layout, for_old_clients: bool) -> Json:

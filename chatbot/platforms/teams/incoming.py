@@ -5,7 +5,7 @@ Nothing here calls Teams, since the acknowledgement is waiting.
 
 import json
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 from xml.sax.saxutils import unescape
@@ -14,7 +14,7 @@ from bs4 import BeautifulSoup
 from markdownify import MarkdownConverter
 from yarl import URL
 
-from chatbot.platforms.chat import WHOLE_CHAT, Deletion, Message, Thread
+from chatbot.platforms.chat import WHOLE_CHAT, Deletion, Event, Installed, Message, Thread
 from chatbot.platforms.teams.microsoft import Json
 from core.errors import Refused
 from core.files import Attachment
@@ -61,6 +61,19 @@ def time_of(id: str) -> float | None:
     if not id.isdecimal():
         return None
     return int(id) / 1000
+
+
+def event(activity: Json, tenant: str) -> Event | None:
+    return installed(activity, tenant) or deletion(activity, tenant) or message(activity, tenant)
+
+
+def installed(activity: Json, tenant: str) -> Installed | None:
+    if activity["type"] != "installationUpdate" or activity.get("action") != "add":
+        return None
+    thread = _thread(activity, tenant)
+    if thread.id != WHOLE_CHAT:
+        thread = replace(thread, id="")
+    return Installed(thread, activity["id"])
 
 
 def deletion(activity: Json, tenant: str) -> Deletion | None:

@@ -86,15 +86,18 @@ def test_only_web_addresses_become_links_and_no_image_is_loaded(show):
     assert rendered.count('"url"') == 2 and '"image"' not in rendered.lower()
 
 
-def test_slack_shows_a_narrow_table_as_a_grid_and_a_wide_one_as_records():
-    assert [line.rstrip() for line in on_slack(Post(TABLE)).splitlines()] == [
+def test_slack_shows_the_first_table_natively_and_others_as_a_grid_or_as_records():
+    assert [line.rstrip() for line in on_slack(Post(f"{TABLE}\n\n{TABLE}")).splitlines()] == [
+        "Name | Type",
+        "items | List<T>",
+        "n | int (https://a.example)",
         "Name   Type",
         "─────  ───────",
         "items  List<T>",
         "n      int (https://a.example)",
     ]
     long = "word " * 20 + "end"
-    assert on_slack(Post(f"|Option|Why|\n|-|-|\n|A|{long}|")) == f"Option: A\nWhy: {long}"
+    assert on_slack(Post(f"{TABLE}\n\n|Option|Why|\n|-|-|\n|A|{long}|")).endswith(f"Option: A\nWhy: {long}")
 
 
 def test_slack_keeps_the_numbers_and_depth_of_lists():
