@@ -4,7 +4,7 @@ Work in progress is a *draft*: a commit whose id depends only on its files and o
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from tempfile import TemporaryDirectory
@@ -84,15 +84,24 @@ def with_paths_from(base: Source, paths: Iterable[str], *, of: Source) -> Source
     return with_files(base, {path: of.entry(path) for path in paths})
 
 
+def with_tree(base: Source, tree: pygit2.Oid) -> Source:
+    """Return `base` with these files instead of its own."""
+    return _draft(base, tree)
+
+
 def wip_commit(content: Source, on: Source) -> Source:
     """Return the files of `content` as uncommitted work on another commit."""
     return on if content.tree_id == on.tree_id else _draft(on, content.tree.id)
 
 
-def commit(content: Source, parent: Source, message: str, when: datetime) -> Source:
-    """Return the files of `content` as a commit on `parent`. The same arguments give the same id."""
+def commit(content: Source, parent: Source, message: str, when: datetime, *, merged: str = "") -> Source:
+    """Return the files of `content` as a commit on `parent`, which also merges the commit `merged` if one is given.
+
+    The same arguments give the same id.
+    """
     message = message.replace("\0", "").strip() + "\n"
-    return _write(parent, content.tree.id, parent.commit, message, int(when.timestamp()))
+    parents = [parent.commit, merged] if merged else [parent.commit]
+    return _write(parent, content.tree.id, parents, message, int(when.timestamp()))
 
 
 def carry(work: Source, on: Source, onto: Source) -> tuple[Source, list[str]]:
@@ -112,20 +121,23 @@ def carry(work: Source, on: Source, onto: Source) -> tuple[Source, list[str]]:
         work = with_paths_from(work, paths, of=on)
 
 
-def before_our_commits(base: Source, tip: Source, our_commits: Iterable[str]) -> dict[str, Entry | None]:
+def before_our_commits(
+    base: Source, tip: Source, our_commits: Sequence[str], landed: Sequence[str] = ()
+) -> dict[str, Entry | None]:
     """Return each file that our commits between the two changed, as people last left it.
 
     A commit of ours that was only rebased or reworded is still ours. One whose files were amended is a person's.
+    The commits up to those in `landed` count as part of `base`.
     """
     repository = tip.repository
     our_edits = [_edits(repository[id].peel(pygit2.Commit)) for id in our_commits if id in repository]
     theirs: dict[str, Entry | None] = {}
     ours: set[str] = set()
-    for each in _commits_between(base, tip):
+    for each in _commits_between(base, tip, landed):
         paths = _edits(each)
         if paths in our_edits:
             ours.update(paths)
-        else:
+        elif len(each.parents) == 1:
             after = Source(tip.git_dir, str(each.id))
             theirs |= {path: after.entry(path) for path in paths}
     return {path: theirs.get(path, base.entry(path)) for path in ours}
@@ -136,16 +148,23 @@ def committed_by_us(base: Source, tip: Source) -> list[str]:
     return [str(each.id) for each in _commits_between(base, tip) if each.committer.raw_email == _EMAIL.encode()]
 
 
-def _commits_between(base: Source, tip: Source) -> list[pygit2.Commit]:
-    """List the commits after `base`, oldest first and without merges."""
+def _commits_between(base: Source, tip: Source, landed: Sequence[str] = ()) -> list[pygit2.Commit]:
+    """List the commits after `base`, and after those in `landed`, oldest first."""
     history = tip.repository.walk(tip.commit, SortMode.TOPOLOGICAL | SortMode.REVERSE)
     history.hide(base.commit)
-    return [each for each in history if len(each.parents) == 1]
+    for id in landed:
+        if id in tip.repository:
+            history.hide(id)
+    return [each for each in history if each.parents]
 
 
 def _edits(commit: pygit2.Commit) -> dict[str, tuple[pygit2.Oid, int]]:
-    """Return the blob and the mode that a commit gives each path that it changes."""
-    files = [delta.new_file for delta in commit.parents[0].tree.diff_to_tree(commit.tree).deltas]
+    """Return the blob and the mode that a commit gives each path in which it differs from all its parents."""
+    first, *others = commit.parents
+    files = [delta.new_file for delta in first.tree.diff_to_tree(commit.tree).deltas]
+    for parent in others:
+        differing = {delta.new_file.raw_path for delta in parent.tree.diff_to_tree(commit.tree).deltas}
+        files = [file for file in files if file.raw_path in differing]
     return {file.raw_path.decode(errors="replace"): (file.id, file.mode) for file in files}
 
 
@@ -199,9 +218,9 @@ def _draft(base: Source, tree: pygit2.Oid) -> Source:
         beneath = beneath.parents[0]
     if beneath.tree_id == tree:
         return Source(base.git_dir, str(beneath.id))
-    return _write(base, tree, str(beneath.id), _DRAFT, beneath.commit_time)
+    return _write(base, tree, [str(beneath.id)], _DRAFT, beneath.commit_time)
 
 
-def _write(beside: Source, tree: pygit2.Oid, parent: str, message: str, when: int) -> Source:
+def _write(beside: Source, tree: pygit2.Oid, parents: list[str], message: str, when: int) -> Source:
     author = pygit2.Signature(_NAME, _EMAIL, when, 0)
-    return Source(beside.git_dir, str(beside.repository.create_commit(None, author, author, message, tree, [parent])))
+    return Source(beside.git_dir, str(beside.repository.create_commit(None, author, author, message, tree, [*parents])))

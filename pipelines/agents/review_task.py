@@ -16,7 +16,7 @@ async def review_task(run: RunContext, head: Source, criteria: list[str]) -> str
     latest = ""
     hidden: list[str] = []
     if run.state.requests:
-        since_push = await asyncio.to_thread(changes.diff, await run.worktree.tip(), head)
+        since_push = await asyncio.to_thread(changes.diff, await run.worktree.merged_tip(), head)
         latest, hidden = _fitting(since_push, room // 2)
     whole = await asyncio.to_thread(changes.diff, await run.worktree.base(), head)
     diff, more_hidden = _fitting(whole, room - len(latest))

@@ -7,6 +7,7 @@ from agent.budget import costs
 from core.redaction import redact_all
 from core.store.counters import next_number
 from core.templates import render
+from pipelines.runs import target
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
 from pipelines.specs import ticket_fields
@@ -61,6 +62,10 @@ def commit_message(run: RunContext, outcome: Outcome) -> str:
         title = f"Follow up: {title}"
         remarks = [] if state.work.delivery.is_public else state.inbox.remarks[state.inbox.remarks_delivered :]
         body = "\n".join(remarks) or "More work on the same plan."
+    if state.work.branch.merge.commit and len(state.inbox.remarks) == state.inbox.remarks_delivered:
+        title = f"Merge {target.branch_of(run.repo, state)}"
+        conflicts = ", ".join(state.work.branch.merge.conflicts)
+        body = f"Conflicts were resolved in {conflicts}." if conflicts else "There were no conflicts."
     subject, *rest = wrap(as_commit_text(title), 71) or ["Change"]
     if rest:
         subject += "…"

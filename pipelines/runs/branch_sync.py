@@ -9,7 +9,7 @@ from pipelines.pipeline import End
 from pipelines.runs import target
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
-from sandbox import changes
+from sandbox import changes, merging
 from trackers.code_host import PullState
 
 
@@ -17,10 +17,14 @@ async def pin(run: RunContext, tip: str) -> None:
     """Take the checks from where the branch leaves its target. That moves when someone merges or rebases."""
     state = run.state
     latest = await target.source_of(run.repo, state)
-    fork = latest.repository.merge_base(latest.commit, tip)
+    branch = state.work.branch
+    source = await run.worktree.at(tip)
+    fork = merging.fork_point(source, latest, branch.landed)
     if fork is None:
         raise Refused(f"The branch {code(state.work.branch.name)} shares no history with the base branch. Rename it.")
-    state.work.branch.base = str(fork)
+    if branch.merge.commit and changes.contains(source, branch.merge.commit):  # a person has merged it meanwhile
+        branch.merge.commit = ""
+    branch.base = branch.merge.commit or fork
 
 
 async def withdrawn(run: RunContext) -> End | None:
@@ -51,7 +55,7 @@ async def _closed_its_ticket(run: RunContext) -> bool:
 async def refuse_purged(run: RunContext, tip: str, old_base: str) -> None:
     """Refuse a branch that still holds commits which have since been removed from its target."""
     latest = await target.source_of(run.repo, run.state)
-    if old_base not in latest.repository:
+    if old_base not in latest.repository or old_base in run.state.work.branch.landed:
         return
     shared = latest.repository.merge_base(tip, old_base)
     if shared and not changes.contains(latest, str(shared)):
@@ -67,17 +71,19 @@ async def refuse_purged(run: RunContext, tip: str, old_base: str) -> None:
 async def catch_up(run: RunContext) -> list[str] | None:
     """Move the work onto what people have pushed, by the mirror as `withdrawn` has just fetched it.
 
+    A run with no changes yet starts from its target as that stands.
     Returns None if nothing has moved, and otherwise the files in which the work had to give way to a person's.
     """
     state = run.state
     mirror = run.repo.mirror
     await mirror.check_push(state.work.branch.name)
     latest = await target.source_of(run.repo, state)
-    is_rewritten = not changes.contains(latest, state.work.branch.base)
+    base = state.work.branch.base
+    is_rewritten = not changes.contains(latest, base) and base not in state.work.branch.landed
     onto = mirror.tip(state.work.branch.name)
     if onto:
         await refuse_purged(run, onto, state.work.branch.base)
-    elif is_rewritten:
+    elif is_rewritten or not run.worktree.patch:
         onto = latest.commit
     if onto is None or onto == state.work.branch.tip:
         state.work.branch.is_behind = False
@@ -92,7 +98,7 @@ async def catch_up(run: RunContext) -> list[str] | None:
     await pin(run, onto)
     await run.worktree.save_changes(carried, on=onto)
     state.work.branch.is_behind = False
-    if is_rewritten:
+    if is_rewritten or onto == latest.commit:
         state.work.branch.origin = onto
     state.inbox.note("coder", "People have changed the branch. Read a file again before you edit it.")
     if conflicts:

@@ -4,6 +4,7 @@ import asyncio
 import shlex
 from collections.abc import Mapping, Sequence
 
+from core.markdown import code
 from pipelines.pipeline import TEST
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
@@ -15,6 +16,7 @@ from pipelines.verification.evidence import verification_digest
 from pipelines.verification.results import Verification
 from pipelines.verification.review import Review, review_digest
 from sandbox.dependencies import Dependencies, SetupFailed
+from sandbox.merging import has_markers
 from sandbox.source import Source
 
 
@@ -68,7 +70,12 @@ async def change_of(run: RunContext) -> Change:
 
 async def violation(run: RunContext) -> Verdict | None:
     """Say what is wrong with the work whatever the checks find, if anything is."""
-    return policy_violation(await change_of(run), run.settings.agent.budget.max_files)
+    verdict = policy_violation(await change_of(run), run.settings.agent.budget.max_files)
+    head = await run.worktree.head()
+    marked = [path for path in run.state.work.branch.merge.conflicts if has_markers(head.text_or_empty(path))]
+    if marked:
+        return Outcome.CONFLICT, f"Conflict markers are left in {', '.join(map(code, marked))}, so nothing is pushed."
+    return verdict
 
 
 async def verify(run: RunContext) -> None:

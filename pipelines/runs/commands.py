@@ -54,12 +54,21 @@ class Extend:
 
 
 @dataclass(frozen=True)
+class Update:
+    """Merges the run's target into its branch, and verifies the result."""
+
+    target: str = ""
+    """A branch to aim at from now on. The work that the run was built on counts as having reached it."""
+    message: str = ""
+
+
+@dataclass(frozen=True)
 class Stop:
     """Ends the run, and keeps its work for a retry."""
 
 
 Decision = Approve | Reject | Waive
-RunCommand = Decision | Answer | Message | Retry | Extend | Stop
+RunCommand = Decision | Answer | Message | Retry | Extend | Update | Stop
 
 
 class Verb(StrEnum):
@@ -69,6 +78,7 @@ class Verb(StrEnum):
     RETRY = "retry"
     EXTEND = "extend"
     WAIVE = "waive"
+    UPDATE = "update"
 
 
 _SPELLINGS = {word.value: word for word in Verb} | {
@@ -105,6 +115,7 @@ def command_for(verb: Verb, question: int, rest: str = "") -> RunCommand:
         Verb.WAIVE: Waive(question),
         Verb.RETRY: Retry(rest),
         Verb.EXTEND: Extend(rest),
+        Verb.UPDATE: Update(message=rest),
         Verb.STOP: Stop(),
     }
     return commands[verb]

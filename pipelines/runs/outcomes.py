@@ -20,6 +20,7 @@ class Outcome(StrEnum):
     CRITERIA_UNMET = "criteria unmet"
     NOT_CONFIRMED = "not confirmed"
     NO_CHANGE = "no change"
+    CONFLICT = "conflict unresolved"
     TOO_MANY_FILES = "too many files"
     SECRET_FOUND = "secret found"
     NO_ISOLATION = "no isolation"

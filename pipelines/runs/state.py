@@ -105,6 +105,18 @@ class Coding(Stored):
     was_sent_back: bool = False
 
 
+class Merge(Stored):
+    """The merging of the target into the work, from when it is asked for until it is pushed."""
+
+    is_due: bool = False
+    """The target is merged in before the coder's next round."""
+    is_whole_task: bool = False
+    """Nothing else was asked for, so the coder is needed only for conflicts, and may change only those."""
+    commit: str = ""
+    """The target's commit that the stored changes include. It is the second parent of our next commit."""
+    conflicts: list[str] = []
+
+
 class Branch(Stored):
     """The run's branch and the commits that it works from."""
 
@@ -121,6 +133,9 @@ class Branch(Stored):
     """The commit that the stored changes apply to, and that our next commit goes on."""
     is_behind: bool = False
     """Time has passed, so people may have added to the branch."""
+    landed: list[str] = []
+    """Earlier bases whose work has reached the target, perhaps under other ids, as in a squash."""
+    merge: Merge = Field(default_factory=Merge)
 
 
 class Delivery(Stored):

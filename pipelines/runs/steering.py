@@ -19,7 +19,7 @@ from pipelines.runs.context import approve
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Answer, Asker, Ending, Outcome, Wait
 from pipelines.runs.queries import state_of
-from pipelines.runs.status import ENDED, LIVE, Input, RunStatus
+from pipelines.runs.status import ACTIVE, ENDED, LIVE, Input, RunStatus
 from pipelines.verification import protected_files
 
 
@@ -61,6 +61,10 @@ class Steering:
             case commands.Extend(message):
                 self._extend(by)
                 await self._retry(message, by)
+            case commands.Update(target, message):
+                await self._update(target)
+                if message:
+                    await self.send_message(message, by.name)
             case commands.Stop():
                 await self.stop(f"Stopped by {literal(by.name)}.")
             case _:
@@ -100,6 +104,25 @@ class Steering:
         if state.work.delivery.pull:
             state.inbox.note("coder", "Your work was pushed for review. Act on what follows, and end by answering it.")
         await transitions.reopen(self._worker, self._tx, self._row, state, EXECUTE, message)
+
+    async def _update(self, target: str) -> None:
+        row = self._row
+        state = self._state
+        branch = state.work.branch
+        if row.status in ACTIVE:
+            raise Refused(f"Run {row.id} is {status_text.describe(row, state)}. Say `update` once it has finished.")
+        if not branch.base or (row.status in ENDED and not (state.work.delivery.pull and state.is_approved)):
+            raise Refused(f"Run {row.id} has no pull request to update.")
+        if target:
+            branch.target_branch = target
+            branch.landed.append(branch.base)
+        branch.merge.is_due = True
+        if row.status in ENDED:
+            branch.merge.is_whole_task = state.work_outcome is not None and state.work_outcome.has_finished_change
+            state.coding.reply = ""
+            await transitions.reopen(self._worker, self._tx, row, state, EXECUTE)
+        else:
+            transitions.save(row, state)
 
     def _extend(self, by: Person) -> None:
         ending = self._state.position.ending

@@ -6,7 +6,7 @@ from core.errors import ConfigError
 from pipelines.project import Project, Repo
 from pipelines.runs.state import RepoWork
 from pipelines.verification import change_policy
-from sandbox import changes
+from sandbox import changes, merging
 from sandbox.dependencies import Dependencies
 from sandbox.source import Source
 
@@ -56,6 +56,16 @@ class Worktree:
             self._head = await asyncio.to_thread(changes.apply, await self.tip(), self.patch)
         return self._head
 
+    async def merged_tip(self) -> Source:
+        """Return the tip with what git itself brings in from a target that is being merged."""
+        branch = self._work.branch
+        tip = await self.tip()
+        if not branch.merge.commit:
+            return tip
+        target = await self.at(branch.merge.commit)
+        ancestor = await self.at(merging.fork_point(tip, target, branch.landed) or tip.commit)
+        return (await asyncio.to_thread(merging.merge, ancestor, tip, target)).files
+
     async def our_commits(self) -> list[str]:
         """Return the ids of the runs' own commits. Where none were stored, they are worked out once."""
         branch = self._work.branch
@@ -72,9 +82,10 @@ class Worktree:
         if key not in self._without_bot_commits:
             base = await self.base()
             tip = await self.tip()
-            undone = await asyncio.to_thread(changes.before_our_commits, base, tip, await self.our_commits())
+            ours = await self.our_commits()
+            undone = await asyncio.to_thread(changes.before_our_commits, base, tip, ours, self._work.branch.landed)
             real = {path: entry for path, entry in undone.items() if not path.startswith(change_policy.OURS)}
-            self._without_bot_commits[key] = changes.with_files(tip, real)
+            self._without_bot_commits[key] = changes.with_files(await self.merged_tip(), real)
         return self._without_bot_commits[key]
 
     async def save_changes(self, head: Source, *, on: str | None = None) -> None:

@@ -9,7 +9,7 @@ from pipelines.agents.briefing import briefing
 from pipelines.agents.coder_tools import CoderTools
 from pipelines.agents.submit_tools import Amendment, CoderExits, GaveUp
 from pipelines.pipeline import APPROVAL, EXECUTE, Again, Back, Continue, End, Park, StepResult, step
-from pipelines.runs import branch_sync, checking
+from pipelines.runs import branch_sync, checking, target_merge
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
 from sandbox.dependencies import SetupFailed
@@ -20,9 +20,14 @@ async def agentic_execute(run: RunContext) -> StepResult:
     """The coder works until it replies without a tool call, or gives up. What it says then decides nothing."""
     state = run.state
     state.coding.extra_passes = {name: True for name, is_done in state.coding.extra_passes.items() if is_done}
+    merge = state.work.branch.merge
     result = await _code(run)
-    if result == Continue() and _is_idle_follow_up(run):
-        why = "Nothing more was changed."
+    if result != Continue():
+        return result
+    was_only_merge = merge.is_whole_task
+    merge.is_whole_task = False
+    if _is_idle_follow_up(run):
+        why = "The branch is up to date with its target." if was_only_merge else "Nothing more was changed."
         pull = state.work.delivery.pull
         if pull and pull.head != state.work.branch.tip:
             why += " What people have pushed to the branch since has not been checked."
@@ -34,7 +39,7 @@ def _is_idle_follow_up(run: RunContext) -> bool:
     """Whether finished work was taken up again and left as it was. A `retry` of a draft is checked again instead."""
     state = run.state
     delivered_as = state.work.delivery.delivered_as
-    if run.worktree.patch or not delivered_as:
+    if run.worktree.patch or state.work.branch.merge.commit or not delivered_as:
         return False
     return delivered_as.is_successful or (delivered_as.has_finished_change and bool(state.requests))
 
@@ -66,12 +71,19 @@ async def _code(run: RunContext) -> StepResult:
     """Give the coder one round on the approved plan, and act on how it ends."""
     state = run.state
     plan = run.plan
-    if state.work.branch.is_behind:
+    merge = state.work.branch.merge
+    if state.work.branch.is_behind or merge.is_due:
         ending = await branch_sync.withdrawn(run)
         if ending:
             return ending
         await branch_sync.catch_up(run)
+        if merge.is_due:
+            await target_merge.merge_in(run)
         await _note_changed_checks(run)
+    if run.messages:
+        merge.is_whole_task = False
+    if merge.is_whole_task and not merge.conflicts:
+        return Continue()
     await _note_changed_plan(run)
 
     async def task() -> str:
@@ -79,7 +91,10 @@ async def _code(run: RunContext) -> StepResult:
 
     code_tools = await run.code_tools()
     toolsets = [code_tools, CoderTools(run, code_tools), roles.HumanTools(run), CoderExits(run)]
+    before = await run.worktree.head()
     round = await roles.take_round(run, roles.CODER, task, toolsets)
+    if merge.is_whole_task:
+        await target_merge.keep_to_conflicts(run, before)
     match round.result:
         case GaveUp(why):
             return End(Outcome.BLOCKED, render("pipelines/reporting/templates/blocked.md", why=why), resume_at=EXECUTE)

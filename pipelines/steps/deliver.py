@@ -1,15 +1,16 @@
 """The last two steps: conclude how the run ends, and put its work where people can review it."""
 
+import asyncio
 import time
 from datetime import UTC, datetime
 
 from pipelines.pipeline import EXECUTE, PUSH, RECORD, TEST, Back, Continue, End, StepResult, step
 from pipelines.reporting import pull_text, run_record
-from pipelines.runs import branch_sync, checking
+from pipelines.runs import branch_sync, checking, target
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Ending, Outcome
-from pipelines.runs.state import RunState
-from sandbox import changes
+from pipelines.runs.state import Merge, RunState
+from sandbox import changes, merging
 from sandbox.source import Source
 
 
@@ -34,7 +35,9 @@ async def write_run_result(run: RunContext) -> StepResult:
     ending = state.position.ending
     if change.screening.secrets and objection:
         return End(*objection, resume_at=EXECUTE)
-    if not state.work.evidence.changed:
+    merge = state.work.branch.merge
+    is_half_merged = bool(merge.commit or merge.conflicts) and not ending.outcome.has_finished_change
+    if is_half_merged or not state.work.evidence.changed:
         return End(ending.outcome, ending.why, ending.resume_at, ending.account)
     await _write_record(run, ending.outcome)
     return Continue()
@@ -57,9 +60,15 @@ async def commit_and_pr(run: RunContext) -> StepResult:
         conflicts = await branch_sync.catch_up(run)
         if conflicts is not None:
             return _after_catching_up(state, ending, conflicts)
+        if ending.outcome.has_finished_change and await _conflicts_with_target(run, commit):
+            state.work.branch.merge.is_due = True
+            state.work.branch.merge.is_whole_task = True
+            state.position.ending = None
+            return Back(EXECUTE)
         await run.repo.mirror.push(commit.commit, state.work.branch.name)
     await pull_text.open_or_update(run, commit.commit, ending.outcome)
     await run.worktree.save_changes(commit, on=commit.commit)
+    state.work.branch.merge = Merge()
     state.work.delivery.delivered_as = ending.outcome
     state.inbox.remarks_delivered = len(state.inbox.remarks)
     return Continue()
@@ -78,6 +87,12 @@ async def _write_record(run: RunContext, outcome: Outcome) -> None:
     records = run_record.files(run)
     if outcome.has_finished_change and any(records.values()):
         delivery.records_fail_checks = await checking.spoils_the_checks(run, records)
+
+
+async def _conflicts_with_target(run: RunContext, commit: Source) -> bool:
+    latest = await target.source_of(run.repo, run.state)
+    merged = await asyncio.to_thread(merging.merge, await run.worktree.base(), commit, latest)
+    return bool(merged.conflicts)
 
 
 async def _is_pushed(run: RunContext, commit: Source) -> bool:
@@ -101,4 +116,5 @@ async def _commit(run: RunContext, outcome: Outcome) -> Source:
     """Make the commit. The same state gives the same one, so a push that was interrupted is recognised."""
     content = changes.with_files((await checking.change_of(run)).allowed, run_record.files(run))
     when = datetime.fromtimestamp(run.state.work.delivery.recorded_at, UTC)
-    return changes.commit(content, await run.worktree.tip(), run_record.commit_message(run, outcome), when)
+    message = run_record.commit_message(run, outcome)
+    return changes.commit(content, await run.worktree.tip(), message, when, merged=run.state.work.branch.merge.commit)

@@ -46,6 +46,8 @@ class CommandHandler:
                 act = self._decide
             case "retry" | "extend":
                 act = self._retry
+            case "update":
+                act = self._update
             case "answer":
                 act = self._answer_run if self.command.run else self._answer_partner
             case "ask":
@@ -169,6 +171,11 @@ class CommandHandler:
             await self._steer(tx, row, None)
             await PostWriter(session, tx).say(f"Taking run {row.id} up again.")
         await PostWriter(session, tx).disable_pressed_card(self.said.message)
+
+    async def _update(self, tx: Transaction) -> None:
+        row = await self._run(tx, self.command)
+        await self._steer(tx, row, None)
+        await PostWriter(self.session, tx).say(f"Run {row.id} will merge its target in, and check the result.")
 
     async def _retry_turn(self, tx: Transaction, turn: Turn) -> None:
         project = self.project
