@@ -4,15 +4,18 @@ import asyncio
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import groupby
 
 from pydantic import PositiveInt
 
+from agent.code_view import PACKAGES, CodeView, Mount, Origin, submodules_of
 from agent.conversation import MAX_RESULT_CHARACTERS
-from agent.tools import MethodToolset, tool
+from agent.history_tools import HistoryTools
+from agent.reference_tools import ReferenceTools
+from agent.tools import MethodToolset, Tool, tool
 from core.errors import NotFound, Refused
 from core.markdown import clip
 from sandbox.index.code_index import CodeIndex
@@ -25,34 +28,38 @@ _HITS_PER_FILE = 20
 _HIT = re.compile(r"(.+?):(\d+):(.*)")
 _NOT_TEXT = re.compile(r"[\0-\x08\x0e-\x1a]")
 """Characters that show a match to be binary: git takes a file for text if it starts with no NUL, as a PDF may."""
-_CHOICE = re.compile(r"([^{]*)\{([^{}]*,[^{}]*)\}([^{]*(?:\{[^{]*)?)")
-"""A glob's alternatives, as in {lib,test}/*.js. Two sets at most, since each multiplies the searches."""
 
 
 class CodeTools(MethodToolset):
     """The tools that read code. With several repositories, a path starts with its repository's name."""
 
-    def __init__(self, sources: Mapping[str, Source], index: CodeIndex) -> None:
+    def __init__(
+        self,
+        sources: Mapping[str, Source],
+        index: CodeIndex,
+        origins: Mapping[str, Origin] | None = None,
+        *,
+        neighbours: Mapping[str, Callable[[], Awaitable[Source]]] | None = None,
+        bases: Mapping[str, Source] | None = None,
+    ) -> None:
         self.sources = dict(sources)
         self._indexed = dict(sources)  # the coder's own snapshots are read, but not worth indexing
         self._index = index
+        self.view = CodeView(self.sources, origins or {}, neighbours or {}, bases or self._indexed)
+        self.prefix = self.view.prefix
+        self.locate = self.view.locate
 
-    def prefix(self, repo: str) -> str:
-        return f"{repo}/" if len(self.sources) > 1 else ""
-
-    def locate(self, path: str) -> tuple[str, str]:
-        """Return the repository's name, and the path within it."""
-        path = normal_path(path)
-        if len(self.sources) == 1:
-            return next(iter(self.sources)), path
-        repo, _, inside = path.partition("/")
-        if repo not in self.sources:
-            raise NotFound(f"A path starts with the name of its repository: {', '.join(self.sources)}.")
-        return repo, inside
+    async def tools(self) -> Sequence[Tool]:
+        history = HistoryTools(self.view)
+        references = ReferenceTools(self.view, self._indexed, self._index)
+        return [*await super().tools(), *await references.tools(), *await history.tools()]
 
     @tool()
     async def read_file(self, path: str, start_line: PositiveInt = 1, end_line: PositiveInt | None = None) -> str:
-        """Read a file, with line numbers. About 250 lines come at a time, so give a range for a long file."""
+        """Read a file, with line numbers. About 250 lines come at a time, so give a range for a long file.
+        In every reading tool, a path may also lead into a submodule, into `.deps/PACKAGE/` for an installed
+        dependency, or into `.at/REVISION/` for another branch, tag or commit."""
+        await self.view.open(path)
         lines = self.lines(path)
         if start_line > len(lines):
             return f"[{path} has {len(lines)} lines.]"
@@ -74,26 +81,29 @@ class CodeTools(MethodToolset):
     @tool()
     async def search_code(self, pattern: str, path: str = "", ignore_case: bool = False) -> str:
         """Find the lines that match a Perl-style regular expression. `path` is a folder, a file or a glob like *.go."""
-        scopes = self._scopes(path)
+        scopes = await self.view.scopes(path)
         lines: list[str] = []
         counts: list[str] = []
-        for repo in dict(scopes):
-            under = [inside for name, inside in scopes if name == repo]
-            matches = await self.sources[repo].grep(pattern, *under, ignore_case=ignore_case)
-            lines += [self.prefix(repo) + line for line in matches.lines]
-            counts += [self.prefix(repo) + line for line in matches.counts]
-        shown = await asyncio.to_thread(self._hits, lines, path)
+        for prefix, source in {mount.prefix: mount.source for mount, _ in scopes}.items():
+            under = [inside for mount, inside in scopes if mount.prefix == prefix]
+            matches = await source.grep(pattern, *under, ignore_case=ignore_case)
+            lines += [prefix + line for line in matches.lines]
+            counts += [prefix + line for line in matches.counts]
+        shown = await asyncio.to_thread(self._hits, lines, path, scopes)
+        skipped = ", ".join(await asyncio.to_thread(_submodules_in, scopes))
+        if skipped:
+            shown = f"[A submodule is searched only when `path` is in it. Left out: {clip(skipped, 1000)}]\n{shown}"
         if not counts:
             return shown
         files = clip("\n".join(counts), MAX_RESULT_CHARACTERS // 2)
         advice = "[Too many lines match, so the search stopped. Narrow `pattern` or `path`. Matching lines by file:]"
         return f"{clip(shown, MAX_RESULT_CHARACTERS // 3)}\n{advice}\n{files}"
 
-    def _hits(self, lines: list[str], path: str) -> str:
+    def _hits(self, lines: list[str], path: str, scopes: list[tuple[Mount, str]]) -> str:
         parsed = filter(None, map(_HIT.match, lines))
         found = [(hit[1], int(hit[2]), hit[3]) for hit in parsed if not _NOT_TEXT.search(hit[3])]
         if not found:
-            if self._files(path):
+            if _files(scopes):
                 return "No line matches."
             return f"No file is at {path}, so nothing was searched."
         if len(found) <= _HITS_IN_CONTEXT:
@@ -108,8 +118,11 @@ class CodeTools(MethodToolset):
 
     @tool()
     async def list_files(self, path: str = "") -> str:
-        """List the files under a folder, or those that match a glob."""
-        found = await asyncio.to_thread(self._files, path)
+        """List the files under a folder, or those that match a glob. `.deps` lists the installed dependencies."""
+        for root in self.view.roots:
+            if normal_path(path) == root.prefix + PACKAGES and root.source.lookup(PACKAGES) is None:
+                return await self._packages(root.repo)
+        found = await asyncio.to_thread(_files, await self.view.scopes(path))
         if len(found) <= MAX_LISTED or "*" in path:
             return "\n".join(found) or "No file is there."
         depth = len(f"{normal_path(path)}/".lstrip("/"))
@@ -124,32 +137,24 @@ class CodeTools(MethodToolset):
     @tool()
     async def outline(self, path: str) -> str:
         """A file's imports and signatures, with line numbers."""
-        repo, inside = self.locate(path)
-        return await self._index.outline(self.sources[repo], inside)
+        mount, inside = await self.view.open(path)
+        return await self._index.outline(mount.source, inside)
 
-    @tool()
-    async def git_log(self, path: str = "") -> str:
-        """The latest commits of a file, a folder or everything."""
-        logs = [await self.sources[repo].log(inside) for repo, inside in self._scopes(path)]
-        return "\n\n".join("\n".join(log) for log in logs) or "No commit touches it."
+    def named(self, name: str, *, mounted: bool = False) -> list[str]:
+        """Return the paths of the repositories' own files of this name, or those of what is mounted."""
+        places = self.view.mounts if mounted else self.view.roots
+        return [place.prefix + path for place in places for path in place.source.named(name)]
 
-    @tool()
-    async def git_blame(self, path: str, start_line: PositiveInt = 1, end_line: PositiveInt | None = None) -> str:
-        """Which commit last changed each line, and those commits' subjects."""
-        repo, inside = self.locate(path)
-        lines = await self.sources[repo].blame(inside, start_line, end_line or start_line + 79)
-        commits = dict.fromkeys(line.split()[0].lstrip("^") for line in lines)
-        return "\n".join([*lines, "", *await self.sources[repo].subjects(list(commits))])
-
-    def named(self, name: str) -> list[str]:
-        return [self.prefix(repo) + path for repo, source in self.sources.items() for path in source.named(name)]
+    async def is_about_code(self, text: str) -> bool:
+        return any([await self._index.is_about_code(source, text) for source in self._indexed.values()])
 
     def lines(self, path: str) -> list[str]:
-        repo, inside = self.locate(path)
+        mount, inside = self.view.find(path)
         try:
-            text = self.sources[repo].text(inside)
+            text = mount.source.text(inside)
         except NotFound as error:
-            alike = self.named(posixpath.basename(inside))
+            name = posixpath.basename(inside)
+            alike = self.named(name) + self.named(name, mounted=True)
             if alike:
                 raise NotFound(f"{error} These do: {', '.join(alike[:5])}") from None
             raise
@@ -174,18 +179,24 @@ class CodeTools(MethodToolset):
         shown = (f"{path}:{n}:{lines[n]}" if n == number else f"{n}\t{lines[n]}" for n in sorted(lines))
         return "\n".join(clip(line, 300) for line in shown)
 
-    def _files(self, path: str) -> list[str]:
-        return [
-            self.prefix(repo) + each
-            for repo, inside in self._scopes(path)
-            for each in self.sources[repo].entries
-            if not inside or each == inside or each.startswith(f"{inside}/") or fnmatchcase(each, inside)
-        ]
+    async def _packages(self, repo: str) -> str:
+        packages = await self.view.packages(repo)
+        return "\n".join(f"{self.prefix(repo)}{PACKAGES}/{name}/ ({each.version})" for name, each in packages.items())
 
-    def _scopes(self, path: str) -> list[tuple[str, str]]:
-        choice = _CHOICE.fullmatch(path)
-        if choice:
-            return [scope for each in choice[2].split(",") for scope in self._scopes(choice[1] + each + choice[3])]
-        if not normal_path(path) or path.startswith("*"):
-            return [(repo, normal_path(path)) for repo in self.sources]
-        return [self.locate(path)]
+
+def _files(scopes: list[tuple[Mount, str]]) -> list[str]:
+    return [mount.prefix + each for mount, inside in scopes for each in mount.source.entries if _is_in(each, inside)]
+
+
+def _submodules_in(scopes: list[tuple[Mount, str]]) -> list[str]:
+    """Return the submodules that may hold a file of these scopes."""
+    return [
+        mount.prefix + path
+        for mount, inside in scopes
+        for path in submodules_of(mount.source)
+        if _is_in(path, inside) or ("*" in inside and path.startswith(inside.partition("*")[0]))
+    ]
+
+
+def _is_in(path: str, scope: str) -> bool:
+    return not scope or path == scope or path.startswith(f"{scope}/") or fnmatchcase(path, scope)

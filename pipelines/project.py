@@ -44,6 +44,7 @@ class Repo:
             self.url, home() / "mirrors", self._login, base_branch=project.base_branch, timeout=timeout
         )
         self.workspace_factory = WorkspaceFactory(self.mirror, project, home())
+        self.packages = self.workspace_factory.packages
 
     async def _login(self) -> Login | None:
         credentials = await self.host.credentials()

@@ -125,6 +125,13 @@ class Mirror:
         self._refreshed = -float("inf")
         self._refreshing: asyncio.Task[None] | None = None
         self._verified: dict[str, int] = {}
+        self._siblings: dict[str, Mirror] = {}
+
+    def sibling(self, url: str) -> "Mirror":
+        """Return the mirror of another repository, such as a submodule, with the same cache and credentials."""
+        if url not in self._siblings:
+            self._siblings[url] = Mirror(url, self.path.parent, self.login, timeout=self._timeout)
+        return self._siblings[url]
 
     async def latest(self) -> Source:
         """Return the base branch as last seen. Only the first call waits for the network; later ones refresh behind."""
@@ -141,13 +148,18 @@ class Mirror:
     def at(self, commit: str) -> Source:
         return Source(self.path, commit)
 
-    async def having(self, commit: str) -> Source:
-        """Return the source at a commit that another machine may have been the one to fetch."""
+    async def having(self, commit: str, ref: str = "") -> Source:
+        """Return the source at a commit, fetching it if need be. `ref` holds it if no branch does, as for a fork's."""
         await self._discard_if_damaged()
         if self.path.exists():
             with suppress(NotFound):
                 return self.at(commit)
         await self.refresh()
+        if ref:
+            with suppress(NotFound):
+                return self.at(commit)
+            async with self._transferring, AsyncFileLock(self.path.with_suffix(".lock")):
+                await self._transfer("fetch", "--quiet", "--no-tags", "--", self.url, ref)
         return self.at(commit)
 
     def tip(self, branch: str) -> str | None:

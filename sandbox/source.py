@@ -143,7 +143,7 @@ class Source:
             paths = [f":!{RUN_RECORDS}"]
 
         async def search(mode: str) -> bytes:
-            return await self._query("grep", mode, *flags, "-e", pattern, self.commit, "--", *paths, ok=(0, 1))
+            return await self.query("grep", mode, *flags, "-e", pattern, self.commit, "--", *paths, ok=(0, 1))
 
         def without_commit(output: bytes) -> list[str]:
             return [line.removeprefix(f"{self.commit}:") for line in _lines(output)]
@@ -152,13 +152,18 @@ class Source:
         counts = await search("--count") if len(found) == _QUERY_BYTES else b""
         return Matches(without_commit(found), without_commit(counts))
 
-    async def log(self, path: str = "") -> list[str]:
-        """Return one line for each of the latest 20 commits, of one path or of all."""
-        return await self._git("log", "-20", "--format=%h %as %an: %s", self.commit, *_only(path))
+    async def log(self, path: str = "", text: str = "") -> list[str]:
+        """Return a line for each of the latest 20 commits of a path. With `text`, of those that added or removed it."""
+        options = ["-20", "--format=%h %as %an: %s"]
+        if text:
+            options.append(f"-S{text}")
+        if self.entry(normal_path(path)):
+            options.append("--follow")
+        return await self._git("log", *options, self.commit, *only_path(path))
 
     async def blame(self, path: str, first: int, last: int) -> list[str]:
         lines = f"-L{first},{last}"
-        return await self._git("blame", "--ignore-revs-file=", "--date=short", lines, self.commit, *_only(path))
+        return await self._git("blame", "--ignore-revs-file=", "--date=short", lines, self.commit, *only_path(path))
 
     async def subjects(self, commits: list[str]) -> list[str]:
         if not commits:
@@ -166,9 +171,10 @@ class Source:
         return await self._git("log", "--no-walk", "--format=%h %s", *commits, "--")
 
     async def _git(self, *args: str) -> list[str]:
-        return _lines(await self._query(*args))
+        return _lines(await self.query(*args))
 
-    async def _query(self, *args: str, ok: tuple[int, ...] = (0,)) -> bytes:
+    async def query(self, *args: str, ok: tuple[int, ...] = (0,)) -> bytes:
+        """Run a git command that only reads. Its time and its output are bounded."""
         return await git(*args, cwd=self.git_dir, timeout=_QUERY_SECONDS, ok=ok, limit=_QUERY_BYTES)
 
     def _nearest(self, path: str) -> tuple[pygit2.Object, str]:
@@ -188,7 +194,7 @@ def _lines(output: bytes) -> list[str]:
     return [line.rstrip("\r") for line in output.decode(errors="replace").split("\n") if line]
 
 
-def _only(path: str) -> list[str]:
+def only_path(path: str) -> list[str]:
     normal = normal_path(path)
     return ["--", normal] if normal else ["--"]
 

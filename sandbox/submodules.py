@@ -19,26 +19,37 @@ def submodules(source: Source) -> dict[str, str]:
     return {path: entry.blob for path, entry in source.entries.items() if entry.mode == FileMode.COMMIT}
 
 
-async def lay_out_submodules(mirror: Mirror, source: Source, into: Path, timeout: float) -> None:
-    urls = _urls(source) if source.entry(".gitmodules") else {}
+async def lay_out_submodules(mirror: Mirror, source: Source, into: Path) -> None:
+    urls = _urls(source)
     for path, commit in submodules(source).items():
         if path not in urls:
             continue
-        other = Mirror(_address(mirror.url, path, urls[path]), mirror.path.parent, mirror.login, timeout=timeout)
-        try:
-            pinned = await other.having(commit)
-        except GitError as error:
-            raise GitError(f"Submodule {path}, named in .gitmodules, is needed. {error}") from None
-        except NotFound:
-            raise NotFound(f"Submodule {path} is at {commit[:10]}, which is on no branch of {other.url}.") from None
+        other, pinned = await open_submodule(mirror, source, path)
         (into / path).mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory() as folder:
             env = {"GIT_DIR": str(other.path), "GIT_WORK_TREE": ".", "GIT_INDEX_FILE": f"{folder}/index"}
             await asyncio.to_thread(plumbing, into / path, "read-tree", "--reset", "-u", commit, env=env)
-        await lay_out_submodules(other, pinned, into / path, timeout)
+        await lay_out_submodules(other, pinned, into / path)
+
+
+async def open_submodule(mirror: Mirror, source: Source, path: str) -> tuple[Mirror, Source]:
+    """Return a submodule's mirror, and its source at the commit that `source` pins."""
+    url = (await asyncio.to_thread(_urls, source)).get(path)
+    entry = source.entry(path)
+    if url is None or entry is None:
+        raise Refused(f"{path} is a submodule that .gitmodules gives no address for.")
+    other = mirror.sibling(_address(mirror.url, path, url))
+    try:
+        return other, await other.having(entry.blob)
+    except GitError as error:
+        raise GitError(f"Submodule {path}, named in .gitmodules, is needed. {error}") from None
+    except NotFound:
+        raise NotFound(f"Submodule {path} is at {entry.blob[:10]}, which is on no branch of {other.url}.") from None
 
 
 def _urls(source: Source) -> dict[str, str]:
+    if not source.entry(".gitmodules"):
+        return {}
     listed = plumbing(source.git_dir, "config", "-z", "--no-includes", f"--blob={source.commit}:.gitmodules", "--list")
     keys = dict(line.partition("\n")[::2] for line in listed.decode(errors="replace").split("\0"))
     return {path: keys.get(key.removesuffix("path") + "url", "") for key, path in keys.items() if key.endswith(".path")}

@@ -18,6 +18,7 @@ from sandbox.folders import copy, remove, unlock
 from sandbox.isolation import Completed, isolation_for
 from sandbox.mirror import Mirror
 from sandbox.needs import NO_NEEDS, Needs
+from sandbox.packages import InstalledPackages
 from sandbox.runtimes import Runtimes
 from sandbox.settings import CodeSettings
 from sandbox.source import Source
@@ -36,6 +37,7 @@ class WorkspaceFactory:
         self._settings = settings
         self.isolation = isolation_for(settings.sandbox)
         self._cache = DependencyCache(cache.resolve() / "dependencies")
+        self.packages = InstalledPackages(mirror.url, cache.resolve() / "dependencies", cache / "packages")
         self._runtimes = Runtimes(cache.resolve() / "runtimes", self.isolation, settings.sandbox)
         self._workspaces = (settings.sandbox.workspace_folder or cache / "workspaces").resolve()
 
@@ -49,6 +51,7 @@ class WorkspaceFactory:
         given = (self._mirror.url, setup, locks, pinned, self._settings.env, sorted(self._settings.setup_env))
         key = digest(repr(given), needs.fingerprint, repr(bare.runtimes), await self.isolation.toolchain_id())
         installed = await self._cache.get_or_install(key, source, partial(self._install, source, setup, bare))
+        await asyncio.to_thread(self.packages.record, source, str(installed.entry))
         return replace(installed, needs=needs, runtimes=bare.runtimes)
 
     async def _without_setup(self, needs: Needs) -> Dependencies:
@@ -116,7 +119,7 @@ class WorkspaceFactory:
         self, source: Source, setup: str | None, bare: Dependencies, folder: Path
     ) -> tuple[tuple[str, ...], Inputs]:
         workspace = await asyncio.to_thread(self._build, folder, source, source, bare)
-        await lay_out_submodules(self._mirror, source, workspace.checkout.path, self._settings.sandbox.clone_timeout)
+        await lay_out_submodules(self._mirror, source, workspace.checkout.path)
         inputs = await self._run_setup(workspace, source, setup) if setup else Inputs(())
 
         def keep_only_what_setup_added() -> tuple[str, ...]:

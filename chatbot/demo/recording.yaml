@@ -29,15 +29,6 @@ replies:
             done:
               - An expired token gets 401 token_expired
               - A forged token gets invalid_token, even if it is also expired
-  # The scout and triage
-  - calls:
-      - submit_files:
-          files:
-            - {path: shop/tokens.py, why: "verify, lines 17-25"}
-            - {path: shop/middleware.py, why: "authenticate, lines 10-16"}
-            - {path: tests/test_middleware.py, why: covers both}
-  - calls:
-      - submit_roles: {roles: [security]}
   # The planner
   - calls:
       - submit_plan:

@@ -2,8 +2,9 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
-from agent import repo_context
+from agent import folder_rules, repo_context
 from agent.budget import Meter
+from agent.code_view import NEIGHBOURS
 from agent.conversation import Conversation
 from agent.loop import Agent, Role, Round
 from agent.messages import Image
@@ -13,6 +14,7 @@ from pipelines.agents import ticket_context
 from pipelines.pipeline import Park
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Asker, Question, Wait
+from pipelines.specs import named_files
 
 SCOUT = Role("scout", "pipelines/agents/prompts/scout.md", is_cheap=True, submits="submit_files")
 TRIAGE = Role("triage", "pipelines/agents/prompts/triage.md", is_cheap=True, submits="submit_roles")
@@ -23,7 +25,8 @@ REVIEWER = Role("reviewer", "pipelines/agents/prompts/reviewer.md", submits="sub
 _LEADING = (PLANNER, CODER)
 """These roles see the ticket's images, and hear from people while they work."""
 _BACKGROUND = {
-    SCOUT: ("code map", "context"),
+    SCOUT: ("code map", "rules", "context"),
+    REVIEWER: ("rules",),
     PLANNER: ("code map", "rules", "context"),
     CODER: ("code map", "rules", "context"),
 }
@@ -37,6 +40,9 @@ async def load(run: RunContext, what: str) -> str:
         settings = run.settings.agent
         if what == "code map":
             run.background[what] = await repo_context.code_map(name, source, run.project.index, settings)
+            others = [f"{NEIGHBOURS}/{other}/" for other in run.project.repos if other != name]
+            if others:
+                run.background[what] += f"\n\nThe project's other repositories are read-only, at {', '.join(others)}."
         elif what == "rules":
             run.background[what] = repo_context.rules(name, source, settings)
         else:
@@ -53,6 +59,7 @@ async def take_round(
     if conversation is None:
         conversation = await _begin(run, role, name, await task())
     run.conversations.use(name, conversation)
+    await _add_folder_rules(run, role, conversation)
     _add_news(run, role, conversation)
     requester = run.state.request.requester_id
     meter = Meter(run.db, run.settings.agent, run.project.name, run.budget_key, "usd_per_run", requester)
@@ -68,6 +75,19 @@ async def _begin(run: RunContext, role: Role, name: str, task: str) -> Conversat
         ticket = [part for part in ticket if not isinstance(part, Image)]
     conversation.add_user_message(*ticket, *run.state.inbox.said, task)
     return conversation
+
+
+async def _add_folder_rules(run: RunContext, role: Role, conversation: Conversation) -> None:
+    """Give the role the rules of the folders that the work is known to touch, and of those that it has just used."""
+    if "rules" not in _BACKGROUND.get(role, ()):
+        return
+    planning = run.state.planning
+    paths = [*(planning.plan.paths if planning.plan else ()), *folder_rules.paths_used(conversation)]
+    if run.spec:
+        paths += [*named_files.changed_files(run.spec), *named_files.new_files(run.spec)]
+    if role is PLANNER:
+        paths += [lead.path for lead in planning.leads]
+    folder_rules.add_rules(conversation, {"": await run.worktree.base()}, paths, run.settings.agent)
 
 
 def _add_news(run: RunContext, role: Role, conversation: Conversation) -> None:

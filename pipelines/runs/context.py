@@ -1,7 +1,7 @@
 """What a step works with: one run's state, its code and its conversations."""
 
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Protocol
 
 from agent.code_tools import CodeTools
@@ -18,6 +18,7 @@ from pipelines.runs.state import RunState
 from pipelines.runs.worktree import Worktree
 from pipelines.specs.phase_spec import PhaseSpec, read_spec
 from pipelines.verification.change import Change
+from sandbox.source import Source
 
 _read_spec = lru_cache(maxsize=16)(read_spec)
 
@@ -98,9 +99,22 @@ class RunContext:
     async def code_tools(self) -> CodeTools:
         """Return the tools that read the work as it stands, and search the index of the commit that it began on."""
         name = self.state.work.repo
-        tools = CodeTools({name: await self.worktree.origin()}, self.project.index)
+        others = {other: partial(self._neighbour, repo) for other, repo in self.project.repos.items() if other != name}
+        tools = CodeTools(
+            {name: await self.worktree.origin()},
+            self.project.index,
+            self.project.repos,
+            neighbours=others,
+            bases={name: await self.worktree.base()},
+        )
         tools.sources[name] = await self.worktree.head()
         return tools
+
+    async def _neighbour(self, repo: Repo) -> Source:
+        """Return another of the project's repositories, unless this run's pull request would have a wider audience."""
+        if not (await self.repo.host.is_private() or await repo.host.is_public()):
+            raise Refused(f"{repo.name} is not public, and more people may read {self.repo.name}, so it is not read.")
+        return await repo.mirror.latest()
 
     def take_messages(self) -> list[str]:
         """Return people's unread messages, which from now on count as read."""

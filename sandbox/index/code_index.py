@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sandbox.index.hits import Hit
+from sandbox.index.hits import Hit, References
 from sandbox.source import Source
 
 if TYPE_CHECKING:
@@ -45,6 +45,19 @@ class CodeIndex:
         from sandbox.index.search import search
 
         return await asyncio.to_thread(search, snapshot, source, query, top)
+
+    async def references(self, indexed: Source, source: Source, name: str) -> References:
+        """Return where a name is defined and used in `source`, which is `indexed` or a few changes away from it."""
+        snapshot, _ = await self.snapshot(indexed)
+        from sandbox.index.references import references
+
+        return await asyncio.to_thread(references, snapshot, indexed, source, name)
+
+    async def is_about_code(self, source: Source, text: str) -> bool:
+        snapshot, _ = await self.snapshot(source)
+        from sandbox.index.relevance import is_about_code
+
+        return is_about_code(snapshot, text)
 
     async def project_map(self, source: Source, tokens: int, max_paths: int) -> str:
         """Return the repository's main folders, files and definitions. The same tree always gives the same bytes."""

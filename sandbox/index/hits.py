@@ -1,6 +1,6 @@
 """What a search of the index returns. This module loads no heavy library, so that any caller can import it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -14,3 +14,26 @@ class Hit:
     path: str
     score: float
     lines: tuple[Line, ...]
+
+
+@dataclass(frozen=True)
+class Reference:
+    path: str
+    line: int
+    text: str
+    within: str
+    """The function, type or test that the line is in, where that is plain."""
+
+
+Uses = tuple[list[Reference], int]
+"""The first uses of a name in one file, and how many lines use it there."""
+
+
+@dataclass
+class References:
+    definitions: list[Reference] = field(default_factory=list)
+    code: list[Uses] = field(default_factory=list)
+    tests: list[Uses] = field(default_factory=list)
+    others: list[Uses] = field(default_factory=list)
+    unread: int = 0
+    """How many more files may hold the name."""

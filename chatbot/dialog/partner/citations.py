@@ -108,7 +108,11 @@ class Citations:
     def _files(self, path: str) -> list[str]:
         """Return the file with this path, or else those whose path ends in it."""
         alike = self._namesakes(path)
-        return [path] if path in alike else [each for each in alike if each.endswith(f"/{path}")]
+        if path in alike:
+            return [path]
+        ending = [each for each in alike if each.endswith(f"/{path}")]
+        own = self._code_tools.named(path.rpartition("/")[2])
+        return [each for each in ending if each in own] or ending
 
     def _shown(self, cited: Citation) -> str | None:
         """Return a link or a warning, or None for what only resembles a citation."""
@@ -125,16 +129,19 @@ class Citations:
             elif matches:
                 why = "it has no such line"
             return f"{code(cited.text if self._is_proposal else written)} (*unverified: {why}*)"
-        repo, inside = self._code_tools.locate(matches[0])
+        mount, inside = self._code_tools.view.find(matches[0])
         whole = f"{matches[0]}:{first}"
         if last != first:
             whole += f"-{last}"
         label = code(cited.text if self._is_proposal else whole)
-        url = self._repos[repo].host.permalink(self._code_tools.sources[repo].commit, inside, first, last)
+        url = None
+        if mount.repo:
+            url = self._repos[mount.repo].host.permalink(mount.source.commit, inside, first, last)
         return f"[{label}]({url})" if url else label
 
     def _namesakes(self, path: str) -> list[str]:
-        return self._code_tools.named(path.rpartition("/")[2])
+        name = path.rpartition("/")[2]
+        return self._code_tools.named(name) + self._code_tools.named(name, mounted=True)
 
     def _looks_like_a_file(self, written: str, number: int) -> bool:
         """Return whether this is a file, as opposed to a host and port, an image and tag, a time or a ratio."""

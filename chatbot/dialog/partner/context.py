@@ -73,7 +73,7 @@ async def unread(session: Session, project: Project, conversation: Conversation,
         )
     parts += attached
     asked = "\n".join(said.message.text for said in messages[-3:])
-    if _is_worth_a_search(asked, is_follow_up=bool(conversation.entries)):
+    if await _is_worth_a_search(asked, code_tools, is_follow_up=bool(conversation.entries)):
         ranked = await code_tools.ranked(asked, 5)
         if ranked:
             parts.append(wrap_untrusted(ranked, "ranked_files"))
@@ -81,11 +81,14 @@ async def unread(session: Session, project: Project, conversation: Conversation,
     return Unread(rows, parts, [note for note in notes if " was not read: " in note])
 
 
-def _is_worth_a_search(text: str, *, is_follow_up: bool) -> bool:
+async def _is_worth_a_search(text: str, code_tools: CodeTools, *, is_follow_up: bool) -> bool:
     """Return whether to search, since the wrong matches of words like "file it" would stay in the conversation."""
-    if is_follow_up:
-        return bool(_IDENTIFIER.search(text)) or len(re.findall(r"\w{4,}", text)) >= 8
-    return len(text.split()) > 2
+    text = re.sub(r"https?://\S+", "", text)
+    if _IDENTIFIER.search(text):
+        return True
+    if is_follow_up and len(re.findall(r"\w{4,}", text)) < 8:
+        return False
+    return await code_tools.is_about_code(text)
 
 
 def _for_model(said: IncomingMessage, longest: int) -> str:

@@ -9,7 +9,7 @@ from pydantic import Field, JsonValue, WithJsonSchema
 from agent.code_tools import CodeTools
 from agent.tools import Arguments, Effect, MethodToolset, tool
 from chatbot.dialog.partner.citations import Citations
-from chatbot.dialog.partner.spec_validation import SpecValidator, new_files
+from chatbot.dialog.partner.spec_validation import SpecValidator
 from chatbot.dialog.partner.ticket_tools import fit_for_chat
 from chatbot.dialog.proposals import lifecycle, rendering
 from chatbot.dialog.proposals.model import Planned, Proposal, Revision, as_title
@@ -19,6 +19,7 @@ from core.markdown import rewrite_prose
 from core.templates import render
 from pipelines.project import Project
 from pipelines.specs import ticket_fields
+from pipelines.specs.named_files import new_files
 from pipelines.specs.phase_spec import PhaseSpec
 from trackers.tracker import Kind
 

@@ -12,6 +12,7 @@ from core.errors import Refused
 from core.redaction import redact_all
 from core.store.counters import next_number
 from pipelines.specs import ticket_fields
+from pipelines.specs.named_files import changed_files, new_files, path_in
 from pipelines.specs.phase_spec import PhaseSpec, SpecError, read_spec, spec_from
 from trackers.tracker import Tracker
 
@@ -38,8 +39,7 @@ class SpecValidator:
             raise SpecError("The spec needs `done`: criteria that a test or the diff can show.")
         spec = self._within(repo, spec)
         made = {*will_exist, *new_files(spec)}
-        changed = [_path_in(line) for step in spec.steps for line in (*step.modify, *step.delete)]
-        self.require_files(repo, [path for path in changed if path not in made])
+        self.require_files(repo, [path for path in changed_files(spec) if path not in made])
         unknown = [id for id in spec.prerequisites if _stem(id) not in await self._ids_taken()]
         if unknown:
             raise Refused(f"`requires` names no phase that has been filed: {', '.join(unknown)}.")
@@ -80,7 +80,7 @@ class SpecValidator:
         prefix = self._code_tools.prefix(repo)
 
         def inside(line: str) -> str:
-            path = _path_in(line)
+            path = path_in(line)
             is_prefixed = prefix and path.startswith(prefix) and not self._exists(repo, path)
             return line.replace(prefix, "", 1) if is_prefixed else line
 
@@ -91,17 +91,6 @@ class SpecValidator:
         return spec.model_copy(update={"steps": steps})
 
 
-def new_files(spec: PhaseSpec) -> set[str]:
-    return {_path_in(line) for step in spec.steps for line in step.new}
-
-
 def _stem(name: str) -> str:
     found = re.match(r"p\d+[a-z]?", name)
     return found[0] if found else ""
-
-
-def _path_in(line: str) -> str:
-    """Return the path that begins a line. It may hold spaces only where a colon, or nothing, follows its extension."""
-    line = line.strip().replace("`", "")
-    spaced = re.match(r"[^:.]*\.\w+(?=:|$)", line)
-    return (spaced[0] if spaced else re.split(r"[:\s]", line)[0]).removeprefix("./")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from agent import repo_context
+from agent import folder_rules, repo_context
 from agent.budget import LimitReached, Meter
 from agent.code_tools import CodeTools
 from agent.conversation import Conversation
@@ -73,6 +73,12 @@ async def cut_short(session: Session, tx: Transaction, text: str, *buttons: Butt
     await PostWriter(session, tx).say(text, *buttons, name=placeholder)
 
 
+async def _mount_what_was_read(code_tools: CodeTools, conversation: Conversation) -> None:
+    """Mount again what earlier rounds read beyond the repositories' own files, since the answer may cite it."""
+    calls = [call for entry in conversation.entries for call in entry.calls]
+    await code_tools.view.open_all_in(" ".join(str(call.arguments) for call in calls))
+
+
 class Partner:
     """Takes one turn of the design partner, a model round at a time."""
 
@@ -101,6 +107,8 @@ class Partner:
         turn = self._turn
         await context.take_in_history(session)
         code_tools, conversation = await self._unless_stopped(self._prepare)
+        await self._unless_stopped(partial(_mount_what_was_read, code_tools, conversation))
+        sources = {root.prefix: root.source for root in code_tools.view.roots}
         citations = Citations(code_tools, project.repos)
         proposal_tools = ProposalTools(session, project, code_tools)
         tools = [code_tools, TicketTools(project.tracker), proposal_tools]
@@ -116,6 +124,7 @@ class Partner:
                 if round.is_last:
                     break
                 preview.reads(round.calls)
+                folder_rules.add_rules(conversation, sources, folder_rules.paths_used(conversation), self._settings)
                 async with session.transaction(*self._read) as tx:
                     await conversation.save(tx)
                 self._read = []
@@ -141,9 +150,9 @@ class Partner:
         conversation = await Conversation.load(session.db, id)
         if conversation and self._turn.has_begun and state.commits.keys() == project.repos.keys():
             sources = {name: await repo.mirror.having(state.commits[name]) for name, repo in project.repos.items()}
-            return CodeTools(sources, project.index), conversation
+            return CodeTools(sources, project.index, project.repos), conversation
         latest = await asyncio.gather(*(repo.mirror.latest() for repo in project.repos.values()))
-        code_tools = CodeTools(dict(zip(project.repos, latest, strict=True)), project.index)
+        code_tools = CodeTools(dict(zip(project.repos, latest, strict=True)), project.index, project.repos)
         commits = {name: source.commit for name, source in code_tools.sources.items()}
         notices = [_NEW_COMMITS] if conversation and commits != state.commits else []
         notices += await run_reports.for_partner(session)
