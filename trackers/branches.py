@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from core.errors import Refused
-from trackers.code_host import Credentials, FailedCheck, PullDraft, PullRequest, PullState, PullText
+from trackers.code_host import CheckLog, Credentials, FailedCheck, PullDraft, PullRequest, PullState, PullText
 from trackers.tracker import Comment, Delivery
 
 Look = Callable[[str], Awaitable[tuple[str, bool] | None]]
@@ -53,8 +53,17 @@ class Branches:
     async def comment(self, id: str, body: str, mark: str) -> str:
         raise Refused("A plain branch takes no comments.")
 
+    async def reply(self, id: str, thread: str, body: str, mark: str) -> str:
+        return await self.comment(id, body, mark)
+
     async def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
         return []
+
+    async def failed_on(self, commit: str) -> list[FailedCheck]:
+        return []
+
+    async def check_log(self, check: FailedCheck) -> CheckLog:
+        return CheckLog()
 
     async def can_write(self, user: str) -> bool:
         return False

@@ -60,6 +60,17 @@ class FailedCheck:
 
     name: str
     summary: str = ""
+    url: str = ""
+    """Its page, for people."""
+    job: str = ""
+    """What `CodeHost.check_log` finds it by. Empty if the host keeps no more than the summary."""
+
+
+@dataclass(frozen=True)
+class CheckLog:
+    text: str = ""
+    """The job's whole log, as the host keeps it."""
+    annotations: tuple[str, ...] = ()
 
 
 class CodeHost(Protocol):
@@ -100,8 +111,16 @@ class CodeHost(Protocol):
 
     async def comment(self, id: str, body: str, mark: str) -> str: ...
 
+    async def reply(self, id: str, thread: str, body: str, mark: str) -> str:
+        """Comment in the thread that a `Comment.thread` names."""
+
     async def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
-        """Return the jobs whose latest result on the pull request's tip is a failure."""
+        """Return the jobs whose latest result on the pull request's tip is a failure. A cancelled job is none."""
+
+    async def failed_on(self, commit: str) -> list[FailedCheck]:
+        """Return the same for a commit of a target branch, under the names that its pull requests' jobs have."""
+
+    async def check_log(self, check: FailedCheck) -> CheckLog: ...
 
     async def can_write(self, user: str) -> bool: ...
 

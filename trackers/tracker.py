@@ -74,6 +74,10 @@ class Comment:
     """`path:line`, for a review comment on a line of a pull request."""
     is_approval: bool = False
     """The text of a review that approves a pull request."""
+    thread: str = ""
+    """Names the pull request's thread that it is in, for `CodeHost.reply`. Empty where it is in none."""
+    hunk: str = ""
+    """The part of the diff that a review comment is about, where the service gives it."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """This module creates each ticket and comment once, whatever fails."""
 
+from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
+from functools import partial
 
 from core.store.outbox import Outbox
 from trackers.code_host import CodeHost
@@ -34,9 +36,21 @@ async def filed_with(tracker: Tracker, mark: str, since: datetime) -> Ticket | N
 
 
 async def comment_once(outbox: Outbox, key: str, service: Tracker | CodeHost, id: str, body: str) -> str:
-    """Comment once, and return the id. A list of comments does not lag, so one that is not there is sent again."""
+    """Comment once, and return the id."""
+    return await _once(outbox, key, service, id, partial(service.comment, id, body))
+
+
+async def reply_once(outbox: Outbox, key: str, host: CodeHost, id: str, thread: str, body: str) -> str:
+    """Reply once in a pull request's thread, and return the reply's id."""
+    return await _once(outbox, key, host, id, partial(host.reply, id, thread, body))
+
+
+async def _once(
+    outbox: Outbox, key: str, service: Tracker | CodeHost, id: str, send: Callable[[str], Awaitable[str]]
+) -> str:
+    """Send a comment with its mark. A list of comments does not lag, so one that is not there is sent again."""
 
     async def find(mark: str, _: datetime) -> str | None:
         return next((comment.id for comment in await service.comments(id) if comment.mark == mark), None)
 
-    return await outbox.once(key, lambda mark: service.comment(id, body, mark), find, may_repeat=True)
+    return await outbox.once(key, send, find, may_repeat=True)

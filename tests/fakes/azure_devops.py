@@ -69,6 +69,7 @@ class FakeAzureDevOps(FakeService):
         self.people = ("bot@example.com", "dana@example.com", "sam@example.com")
         self.required, self.visibility = {}, "private"
         self.departures = []
+        self.builds = {}
         self.git = GitHttp(self.app, "acme/{project}/_git/shop", lambda password, _: password == self.token)
         self._clock = datetime.now(UTC)
         ours, project = "/acme/{project}/_apis", "/acme/_apis/projects/{project}"
@@ -96,6 +97,14 @@ class FakeAzureDevOps(FakeService):
             f"PUT {pulls}/{{id}}/reviewers/{{reviewer}}": self._add_reviewer,
             f"GET {pulls}/{{id}}/{{part:threads|statuses|iterations}}": self._part,
             f"POST {pulls}/{{id}}/threads": self._start_thread,
+            f"POST {pulls}/{{id}}/threads/{{thread}}/comments": self._reply,
+            f"GET {ours}/git/repositories/shop/commits/{{commit}}/statuses": lambda request, _: listing(request, []),
+            f"GET {ours}/build/builds": lambda request, _: listing(
+                request, [*map(self.shown, self.builds.values())][::-1]
+            ),
+            f"GET {ours}/build/builds/{{id}}": lambda request, _: self.shown(self._build(request)),
+            f"GET {ours}/build/builds/{{id}}/timeline": self._timeline,
+            f"GET {ours}/build/builds/{{id}}/logs/5": lambda request, _: listing(request, self._build(request)["_log"]),
             f"GET {ours}/policy/evaluations": self._evaluations,
         }.items():
             self.app.router.add_route(*route.split(" ", 1), self._serving(handler))
@@ -345,6 +354,33 @@ class FakeAzureDevOps(FakeService):
 
     def _start_thread(self, request, body):
         return self.thread(self.people[0], self._pull(request)["pullRequestId"], **body["comments"][0])
+
+    def _reply(self, request, body):
+        comments = self._pull(request)["_threads"][int(request.match_info["thread"]) - 1]["comments"]
+        comments.append(
+            body | {"id": len(comments) + 1, "author": identity(self.people[0]), "publishedDate": self._now()}
+        )
+        return comments[-1]
+
+    def end_build(self, commit, name, result, log, pull=None):
+        """A build that did not succeed. A pull request's policy is rejected whether it failed or was cancelled."""
+        id = len(self.builds) + 100
+        build = {"id": id, "definition": {"name": name}, "result": result, "_log": log.splitlines()}
+        self.builds[id] = build | {"sourceVersion": "a trial merge" if pull else commit}
+        if pull:
+            context = {"buildId": id, "buildDefinitionName": name, "lastMergeSourceCommitId": commit}
+            policy = {"configuration": {"type": {"id": BUILD_POLICY}}, "status": "rejected", "context": context}
+            self.pulls[int(pull)]["_policies"].append(policy)
+
+    def _build(self, request):
+        return self.builds.get(int(request.match_info["id"])) or refuse(404, "The requested build could not be found.")
+
+    def _timeline(self, request, body):
+        issues = [{"type": "error", "message": "Bash exited with code '1'."}]
+        checkout = {"type": "Task", "name": "Checkout", "result": "succeeded", "log": {"id": 4}}
+        job = {"type": "Job", "name": "Job", "result": "failed", "log": {"id": 6}}
+        task = {"type": "Task", "name": "Test", "result": "failed", "log": {"id": 5}, "issues": issues}
+        return {"records": [checkout, task, job]}
 
     def _evaluations(self, request, body):
         if "preview" not in request.query["api-version"]:

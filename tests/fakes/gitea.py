@@ -38,6 +38,7 @@ class FakeGitea(FakeService):
         self.private, self.has_dependencies = True, True
         self.issues, self.labels, self.shared_labels, self.branches, self.files = {}, [], [], {"main": "0" * 40}, {}
         self.statuses, self.teams, self.team_members = {}, [], set()
+        self.jobs = []
         self.git = GitHttp(self.app, self.repo, lambda password, _: password == self.tokens["bot"])
         self._ids, self._clock = count(1), datetime.now(UTC)
         repo, issue, pull = "/repos/acme/shop", r"/repos/acme/shop/issues/{n:\d+}", r"/repos/acme/shop/pulls/{n:\d+}"
@@ -76,11 +77,13 @@ class FakeGitea(FakeService):
             f"GET {pull}/reviews": lambda request, *_: page(request, self._issue(request)["_reviews"]),
             f"POST {pull}/reviews": self._review,
             f"GET {pull}/reviews/{{id}}/comments": self._review_comments,
+            f"GET {repo}/actions/jobs": lambda request, *_: {"jobs": page(request, self.jobs)},
             f"POST {repo}/statuses/{{sha}}": self._report,
             f"GET {repo}/commits/{{sha}}/status": self._combined_status,
         }.items():
             method, path = route.split()
             self.app.router.add_route(method, "/api/v1" + path, self._serving(handler))
+        self.app.router.add_get(f"/api/v1{repo}/actions/jobs/{{id}}/logs", self._job_log)
         self.app.router.add_get("/attachments/{uuid}", self._download)
 
     def _serving(self, handler):
@@ -331,11 +334,13 @@ class FakeGitea(FakeService):
             | {
                 "_lines": [
                     {"id": next(self._ids), "body": line["body"], "path": line["path"], "user": made["user"]}
-                    | {"position": line["new_position"], "original_position": 0, "created_at": made["submitted_at"]}
+                    | {"position": line.get("new_position", 0), "original_position": line.get("old_position", 0)}
+                    | {"created_at": made["submitted_at"], "diff_hunk": "@@ -1 +1 @@"}
                     for line in lines
                 ]
             }
         )
+        return {"id": self._issue(request)["_reviews"][-1]["id"]}
 
     def _review_comments(self, request, user, body):
         reviews = self._issue(request)["_reviews"]
@@ -349,6 +354,18 @@ class FakeGitea(FakeService):
             "target_url": body.get("target_url", ""),
             "description": body.get("description", ""),
         }
+
+    def end_job(self, sha, name, event, log, description="Failing after 3s"):
+        """Actions reports a failed job. Its page has the run's number and the job's place, and no id."""
+        path = f"/{self.repo}/actions/runs/{len(self.jobs) + 1}/jobs/0"
+        self.jobs.append({"id": 700 + len(self.jobs), "html_url": self.url + path})
+        self.files[f"log {self.jobs[-1]['id']}"] = log.encode()
+        status = {"id": next(self._ids), "context": f"{name} ({event})", "status": "failure", "target_url": path}
+        self.statuses.setdefault(sha, {})[status["context"]] = status | {"description": description}
+
+    async def _job_log(self, request):
+        self._user(request)
+        return web.Response(body=self.files[f"log {request.match_info['id']}"])
 
     def _combined_status(self, request, user, body):
         return {"statuses": page(request, list(self.statuses.get(request.match_info["sha"], {}).values())) or None}

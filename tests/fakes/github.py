@@ -82,6 +82,8 @@ class FakeGitHub(FakeService):
         self.branches = {"main": "0" * 40}
         """Used only while no real repository is hosted."""
         self.check_runs, self.statuses = [], []
+        self.may_read_checks = True
+        """False for a fine-grained token."""
         self.exchanges = []
         """(method, path, query, body, status, answer), to be checked against GitHub's schema."""
         self.git = GitHttp(self.app, PATH, self._may_use_git)
@@ -148,14 +150,16 @@ class FakeGitHub(FakeService):
         submitted = {} if state == "PENDING" else {"submitted_at": now()}
         pull["_reviews"].append({"id": next(self._ids), "body": body, "state": state} | who | submitted)
         for path, line, text in lines:
-            place = {"path": path, "line": line, "original_line": line}
+            place = {"path": path, "line": line, "original_line": line, "diff_hunk": f"@@ -{line} +{line} @@"}
             pull["_lines"].append({"id": next(self._ids), "body": text, "created_at": now()} | who | place)
 
-    def add_check_run(self, commit, name, conclusion, summary=None, suite=1):
+    def add_check_run(self, commit, name, conclusion, summary=None, suite=1, log=None, annotations=()):
+        """With a `log`, it is a job of Actions. `annotations` holds (path, line, message)."""
         run = {"id": next(self._ids), "head_sha": commit, "name": name, "check_suite": {"id": suite}}
         result = {"status": "completed" if conclusion else "in_progress", "conclusion": conclusion}
         page = {"html_url": f"{self.repo_url}/runs/{run['id']}", "output": {"title": None, "summary": summary}}
-        self.check_runs.append(run | result | page)
+        app = {"app": {"slug": "other-ci" if log is None else "github-actions"}}
+        self.check_runs.append(run | result | page | app | {"_log": log, "_annotations": annotations})
 
     def add_status(self, commit, context, state):
         status = {"id": next(self._ids), "context": context, "state": state, "target_url": None, "description": None}
@@ -198,10 +202,15 @@ class FakeGitHub(FakeService):
             ("POST", PULL + "/requested_reviewers", self._request_review),
             ("GET", PULL + "/reviews", lambda call: call.item["_reviews"]),
             ("GET", PULL + "/comments", lambda call: call.item["_lines"]),
+            ("POST", PULL + "/comments/{id}/replies", self._reply),
+            ("GET", REPO + "/check-runs/{id}/annotations", self._annotations),
+            ("GET", REPO + "/actions/runs", self._workflow_runs),
+            ("GET", REPO + "/actions/runs/{id}/jobs", self._workflow_jobs),
             ("GET", REPO + "/commits/{commit}/check-runs", self._list_check_runs),
             ("GET", REPO + "/commits/{commit}/status", self._combined_status),
         ):
             self.app.router.add_route(method, f"/api/v3{path}", self._endpoint(handler))
+        self.app.router.add_get(f"/api/v3{REPO}/actions/jobs/{{id}}/logs", self._job_log)
         self.app.router.add_post("/api/graphql", self._endpoint(self._graphql))
         self.app.router.add_get("/{path:(storage|user-attachments)/.*}", self._file)
 
@@ -491,7 +500,51 @@ class FakeGitHub(FakeService):
         pull["draft"] = mutation == "convertPullRequestToDraft"
         return {"data": {mutation: {"clientMutationId": None}}}
 
+    def _reply(self, call):
+        first = next((line for line in call.item["_lines"] if str(line["id"]) == call.match["id"]), None)
+        if first is None or "in_reply_to_id" in first:
+            raise Answer(404, "Parent comment not found")
+        reply = {"id": next(self._ids), "body": call.text("body"), "user": person(call.user), "created_at": now()}
+        call.item["_lines"].append(first | reply | {"in_reply_to_id": first["id"]})
+        return call.item["_lines"][-1]
+
+    def _require_checks(self):
+        if not self.may_read_checks:
+            raise Answer(403, "Resource not accessible by personal access token")
+
+    def _check_run(self, id):
+        return next(run for run in self.check_runs if str(run["id"]) == id)
+
+    def _annotations(self, call):
+        self._require_checks()
+        return [
+            {"path": path, "start_line": line, "message": message, "annotation_level": "failure"}
+            for path, line, message in self._check_run(call.match["id"])["_annotations"]
+        ]
+
+    def _workflow_runs(self, call):
+        """Each job of Actions has a workflow run of its own, with the same id."""
+        jobs = [run for run in self.check_runs if run["head_sha"] == call.request.query["head_sha"] and run["_log"]]
+        runs = [
+            {"id": job["id"], "workflow_id": job["check_suite"]["id"], "conclusion": job["conclusion"]} for job in jobs
+        ]
+        return {"workflow_runs": [run | {"event": "pull_request"} for run in runs]}
+
+    def _workflow_jobs(self, call):
+        job = self._check_run(call.match["id"])
+        return {"jobs": [{key: job[key] for key in ("id", "name", "conclusion", "html_url")}]}
+
+    async def _job_log(self, request):
+        """The log is behind a redirect to a signed address."""
+        log = self._check_run(request.match_info["id"])["_log"]
+        if log is None or request.headers.get("Authorization", "").partition(" ")[2] not in self.tokens:
+            raise web.HTTPNotFound
+        path = f"/storage/logs/{request.match_info['id']}"
+        self.files[path] = log.encode()
+        raise web.HTTPFound(f"{path}?token=signed")
+
     def _list_check_runs(self, call):
+        self._require_checks()
         runs = [run for run in self.check_runs if run["head_sha"] == call.match["commit"]]
         return {"check_runs": list({(run["check_suite"]["id"], run["name"]): run for run in runs}.values())[::-1]}
 

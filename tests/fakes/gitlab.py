@@ -49,7 +49,7 @@ class FakeGitLab(FakeService):
         self.issues, self.merge_requests, self.uploads, self.links, self.commits = {}, {}, {}, {}, {}
         self.branches = {"main": "0" * 40}
         """Used only while no real repository is hosted."""
-        self.statuses, self.quick_actions = [], []
+        self.statuses, self.quick_actions, self.pipelines = [], [], {}
         self.git = GitHttp(self.app, f"{folder}/{PATH}".lstrip("/"), lambda password, _: password == self.token)
         self._ids = itertools.count(1001)
         for method, path, handler in (
@@ -71,6 +71,11 @@ class FakeGitLab(FakeService):
             ("POST", ISSUE + "/links", self._link),
             ("GET", PROJECT + "/merge_requests", self._list_merge_requests),
             ("POST", PROJECT + "/merge_requests", self._create_merge_request),
+            ("GET", ITEM + "/discussions", self._discussions),
+            ("POST", ITEM + "/discussions/{discussion}/notes", self._reply),
+            ("GET", PROJECT + "/pipelines", self._list_pipelines),
+            ("GET", PROJECT + "/pipelines/{id}/{part:jobs|bridges}", self._pipeline_part),
+            ("GET", PROJECT + "/jobs/{id}/trace", self._trace),
             ("GET", PROJECT + "/repository/branches/{branch}", self._branch),
             ("GET", PROJECT + "/repository/commits/{sha}", lambda call: self.commits[call["sha"]]),
             ("GET", PROJECT + "/repository/commits/{sha}/statuses", self._statuses),
@@ -127,9 +132,19 @@ class FakeGitLab(FakeService):
         self._fresh(request)["state"] = "merged"
         self.branches.pop(request["source_branch"], None)
 
-    def add_status(self, sha, name, status, allow_failure=False):
+    def add_status(self, sha, name, status, allow_failure=False, log=None):
         job = {"id": next(self._ids), "sha": sha, "name": name, "status": status, "allow_failure": allow_failure}
-        self.statuses.append(job | {"target_url": None, "description": None})
+        self.statuses.append(job | {"target_url": None, "description": None, "_log": log})
+        return self.statuses[-1]
+
+    def add_pipeline(self, sha, parent=None, trigger=""):
+        """A child pipeline is listed only by its parent's bridges, and its `_jobs` are not the commit's statuses."""
+        pipeline = {"id": next(self._ids), "project_id": self.project["id"], "sha": sha}
+        self.pipelines[pipeline["id"]] = pipeline | {"_jobs": [], "_bridges": [], "_parent": parent}
+        if parent:
+            bridge = {"id": next(self._ids), "name": trigger, "allow_failure": False, "downstream_pipeline": pipeline}
+            parent["_bridges"].append(bridge)
+        return self.pipelines[pipeline["id"]]
 
     def webhook(self, item, secret, project=PATH):
         """The headers and the body of a delivery for a new note."""
@@ -319,6 +334,32 @@ class FakeGitLab(FakeService):
         request |= {f"{end}_project_id": self.project["id"] for end in ("source", "target")}
         request |= {"reviewers": []}
         return self._fresh(request) | {"sha": None}  # the diff is prepared in the background
+
+    def _discussions(self, call):
+        threads = {}
+        for note in self._item(call)["_notes"]:
+            threads.setdefault(note.get("_discussion") or f"{note['id']:040x}", []).append(note)
+        return [{"id": id, "individual_note": "type" not in notes[0], "notes": notes} for id, notes in threads.items()]
+
+    def _reply(self, call):
+        for discussion in self._discussions(call):
+            if discussion["id"] == call["discussion"]:
+                place = {key: value for key, value in discussion["notes"][0].items() if key in ("type", "position")}
+                text = self._text(call, "body")
+                return self.add_note("bot", self._item(call), text, _discussion=discussion["id"], **place)
+        raise Answer(404, "404 Discussion Not Found")
+
+    def _list_pipelines(self, call):
+        return [each for each in self.pipelines.values() if each["sha"] == call["sha"] and not each["_parent"]]
+
+    def _pipeline_part(self, call):
+        return self.pipelines[int(call["id"])]["_" + call["part"]]
+
+    def _trace(self, call):
+        for job in (*self.statuses, *(job for each in self.pipelines.values() for job in each["_jobs"])):
+            if str(job["id"]) == call["id"] and job["_log"] is not None:
+                return job["_log"].encode()
+        raise Answer(404, "404 Not found")
 
     def _statuses(self, call):
         return [status for status in self.statuses if status["sha"] == call["sha"]]

@@ -11,7 +11,7 @@ from tests.support import shared
 from tests.trackers.rigs.azure_devops import BoardsRig, ReposRig
 from trackers.azure_devops.issues import AzureIssues
 from trackers.azure_devops.pulls import AzurePulls
-from trackers.code_host import FailedCheck, PullDraft
+from trackers.code_host import PullDraft
 from trackers.settings import RepoSettings, TrackerSettings
 from trackers.tracker import Kind, NewTicket, Query
 
@@ -219,6 +219,6 @@ async def test_a_pipeline_is_a_check_through_its_build_policy(repos, fake):
         {"configuration": {"type": {"id": BUILD_POLICY}}, "status": "rejected", "context": run},
         {"configuration": {"type": {"id": "minimum reviewers"}}, "status": "rejected"},
     ]
-    assert await repos.host.failed_checks(pull) == [FailedCheck("CI")]
+    assert [check.name for check in await repos.host.failed_checks(pull)] == ["CI"]
     fake.push("fix")
     assert await repos.host.failed_checks(await repos.host.find("fix")) == []

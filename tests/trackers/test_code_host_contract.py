@@ -195,6 +195,16 @@ async def test_discussion_and_line_comments_come_in_order(rig, host, pull):
     assert len({comment.id for comment in comments}) == 3
 
 
+async def test_a_reply_joins_the_thread_of_its_line_comment(rig, host, pull):
+    rig.needs("comments", "reviews")
+    await rig.review_as(rig.writer, pull.id, "Why?", "cart.py", 1)
+    (asked,) = await host.comments(pull.id)
+    id = await host.reply(pull.id, asked.thread, "Because.", MARK)
+    _, reply = await host.comments(pull.id)
+    assert (reply.id, reply.body.strip(), reply.mark) == (id, "Because.", MARK)
+    assert (reply.thread, reply.place) == (asked.thread, "cart.py:1")
+
+
 async def test_comments_are_read_to_the_end(rig, host, pull):
     rig.needs("comments", "http")
     for n in range(105):

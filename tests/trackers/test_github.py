@@ -20,7 +20,7 @@ from tests.fakes.github import FakeGitHub, app_keys
 from tests.fakes.service import FakeService
 from tests.support import commit, git
 from tests.trackers.rigs.github import Issues, Pulls
-from trackers.code_host import FailedCheck, PullDraft, PullState
+from trackers.code_host import PullDraft, PullState
 from trackers.github import locate
 from trackers.github.api import GitHubApi
 from trackers.github.uploads import uploads_in
@@ -281,7 +281,8 @@ async def test_a_passing_namesake_hides_no_failure_and_statuses_count(fake, host
     for suite, conclusion in enumerate(("cancelled", "timed_out", "skipped")):
         fake.add_check_run(pull.head, "test", conclusion, conclusion, suite)
     fake.add_status(pull.head, "deploy", "error")
-    assert await host.failed_checks(pull) == [FailedCheck("test", "timed_out"), FailedCheck("deploy")]
+    failed = await host.failed_checks(pull)
+    assert [(check.name, check.summary) for check in failed] == [("test", "timed_out"), ("deploy", "")]
 
 
 async def test_the_credentials_clone_and_push_and_the_pull_request_has_that_commit(fake, host, tmp_path):

@@ -1,14 +1,15 @@
 """This module reads and writes the pull requests of Azure Repos."""
 
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from core.errors import ConfigError, NotFound
+from core.errors import ConfigError, NotFound, Refused
 from trackers import webhooks
 from trackers.api import at
 from trackers.azure_devops.api import AzureProject, user_in
-from trackers.code_host import CodeHost, FailedCheck, PullDraft, PullRequest, PullState, PullText
+from trackers.code_host import CheckLog, CodeHost, FailedCheck, PullDraft, PullRequest, PullState, PullText
 from trackers.markdown_body import incoming, outgoing, outgoing_title
 from trackers.pulls import Pulls
 from trackers.repository import number
@@ -20,6 +21,7 @@ _DESCRIPTION_LIMIT = 4_000
 _COMMENT_LIMIT = 150_000
 _STATES = {"active": PullState.OPEN, "completed": PullState.MERGED, "abandoned": PullState.CLOSED}
 _BUILD = "0609b952-1397-4640-95ec-e00a01b2c241"  # the type of policy that runs a pipeline
+_DENIED = (Refused, ConfigError)  # a token without the scope for builds is answered as a bad one is
 
 
 class AzurePulls(AzureProject, Pulls):
@@ -62,12 +64,45 @@ class AzurePulls(AzureProject, Pulls):
         made = await self._api.send("POST", f"{self._path(id)}/threads", thread, repeatable=False)
         return _comment(made, made["comments"][0]).id
 
+    async def reply(self, id: str, thread: str, body: str, mark: str) -> str:
+        comment = {"content": outgoing(body, mark, _COMMENT_LIMIT), "commentType": "text", "parentCommentId": 1}
+        made = await self._api.send("POST", f"{self._path(id)}/threads/{thread}/comments", comment, repeatable=False)
+        return f"{thread}-{made['id']}"
+
     async def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
         """Return the checks that failed.
 
         Azure Pipelines reports through a build policy; other services post a status.
         """
         return [*await self._builds(pull), *await self._statuses(pull)]
+
+    async def failed_on(self, commit: str) -> list[FailedCheck]:
+        """Return the commit's failed statuses, and its failed builds among the project's latest."""
+        statuses = await self._api.get(f"git/repositories/{quote(self._name)}/commits/{commit}/statuses")
+        builds = []
+        with suppress(*_DENIED):
+            query: dict[str, Any] = {"statusFilter": "completed", "queryOrder": "finishTimeDescending", "$top": 200}
+            builds = (await self._api.get("build/builds", **query))["value"]
+        ours = [build for build in reversed(builds) if build["sourceVersion"] == commit]
+        latest = {build["definition"]["name"]: build for build in ours}
+        failed = [self._build(name, build["id"]) for name, build in latest.items() if build["result"] == "failed"]
+        return [*failed, *_failed_statuses(statuses["value"])]
+
+    async def check_log(self, check: FailedCheck) -> CheckLog:
+        """Return the logs of the build's failed tasks, and the errors that they recorded."""
+        if not check.job:
+            return CheckLog()
+        timeline = await self._api.get(f"build/builds/{check.job}/timeline")
+        lines = []
+        annotations = []
+        for record in at(timeline, "records") or ():
+            if record.get("result") != "failed":
+                continue
+            errors = [issue for issue in record.get("issues") or () if issue["type"] == "error"]
+            annotations += [f"{record['name']}: {issue['message']}" for issue in errors]
+            if record["type"] == "Task" and record.get("log"):
+                lines += (await self._api.get(f"build/builds/{check.job}/logs/{record['log']['id']}"))["value"]
+        return CheckLog("\n".join(lines), tuple(annotations))
 
     async def is_private(self) -> bool:
         return not await self.is_public()
@@ -113,7 +148,23 @@ class AzurePulls(AzureProject, Pulls):
         project = (await self._api.get(self._path(pull.id)))["repository"]["project"]["id"]
         query = {"artifactId": f"vstfs:///CodeReview/CodeReviewId/{project}/{pull.id}", "api-version": "7.1-preview.1"}
         policies = await self._api.all("policy/evaluations", within="value", **query)
-        return [FailedCheck(_build_name(raw)) for raw in policies if _is_failed_build(raw, pull.head)]
+        failed = []
+        for policy in policies:
+            build = at(policy, "context", "buildId")
+            if _is_failed_build(policy, pull.head) and not (build and await self._is_cancelled(build)):
+                failed.append(self._build(_build_name(policy), build))
+        return failed
+
+    async def _is_cancelled(self, build: int) -> bool:
+        """Return whether the build was cancelled, which its policy reports as it does a failure."""
+        with suppress(*_DENIED):
+            return bool((await self._api.get(f"build/builds/{build}")).get("result") == "canceled")
+        return False
+
+    def _build(self, name: str, id: int | None) -> FailedCheck:
+        if not id:
+            return FailedCheck(name)
+        return FailedCheck(name, url=f"{self._place.project_url}/_build/results?buildId={id}", job=str(id))
 
     async def _statuses(self, pull: PullRequest) -> list[FailedCheck]:
         """Return the statuses that failed.
@@ -122,24 +173,33 @@ class AzurePulls(AzureProject, Pulls):
         """
         pushes = await self._listed(pull.id, "iterations")
         tip = {None, *(push["id"] for push in pushes if at(push, "sourceRefCommit", "commitId") == pull.head)}
-        latest = {
-            "/".join(filter(None, (raw["context"].get("genre"), raw["context"]["name"]))): raw
-            for raw in sorted(await self._listed(pull.id, "statuses"), key=lambda raw: raw["id"])
-            if raw.get("iterationId") in tip
-        }
-        failed = {name: raw for name, raw in latest.items() if raw.get("state") in ("failed", "error")}
-        return [FailedCheck(name, raw.get("description") or "") for name, raw in failed.items()]
+        return _failed_statuses(
+            [raw for raw in await self._listed(pull.id, "statuses") if raw.get("iterationId") in tip]
+        )
+
+
+def _failed_statuses(statuses: list[Any]) -> list[FailedCheck]:
+    latest = {
+        "/".join(filter(None, (raw["context"].get("genre"), raw["context"]["name"]))): raw
+        for raw in sorted(statuses, key=lambda raw: raw["id"])
+    }
+    return [
+        FailedCheck(name, raw.get("description") or "", raw.get("targetUrl") or "")
+        for name, raw in latest.items()
+        if raw.get("state") in ("failed", "error")
+    ]
 
 
 def _is_failed_build(policy: Any, head: str) -> bool:
     is_build = at(policy, "configuration", "type", "id") == _BUILD
     is_of_the_tip = at(policy, "context", "lastMergeSourceCommitId") in (None, head)
-    return is_build and is_of_the_tip and policy["status"] in ("rejected", "broken")
+    is_stale = at(policy, "context", "isExpired")
+    return is_build and is_of_the_tip and not is_stale and policy["status"] in ("rejected", "broken")
 
 
 def _build_name(policy: Any) -> str:
     shown = at(policy, "configuration", "settings", "displayName")
-    return shown or at(policy, "context", "buildDefinitionName") or "Build"
+    return at(policy, "context", "buildDefinitionName") or shown or "Build"
 
 
 def _text(draft: PullDraft) -> dict[str, Any]:
@@ -158,7 +218,9 @@ def _comment(thread: Any, raw: Any) -> Comment:
     place = ":".join(str(part).lstrip("/") for part in (file, line) if part)
     body, mark = incoming(raw.get("content"))
     created = datetime.fromisoformat(raw["publishedDate"])
-    return Comment(f"{thread['id']}-{raw['id']}", user_in(raw["author"]), body, created, mark, place)
+    return Comment(
+        f"{thread['id']}-{raw['id']}", user_in(raw["author"]), body, created, mark, place, thread=str(thread["id"])
+    )
 
 
 code_host: type[CodeHost] = AzurePulls

@@ -1,9 +1,19 @@
 """This module reads and writes Gitea's pull requests."""
 
-from trackers.code_host import CodeHost, FailedCheck, PullDraft, PullRequest
+import re
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urljoin
+
+from trackers.code_host import CheckLog, CodeHost, FailedCheck, PullDraft, PullRequest
 from trackers.forge import ForgePulls, comment_in
 from trackers.gitea.api import Gitea
+from trackers.markdown_body import outgoing
 from trackers.tracker import Comment
+
+_CANCELLED = "Has been cancelled"  # Actions reports such a job as a failure, with these words
+_EVENT = re.compile(r" \((push|pull_request\w*)\)$")
+_JOB_PAGE = re.compile(r"/actions/runs/\d+/jobs/\d+$")
 
 
 class GiteaPulls(Gitea, ForgePulls):
@@ -19,16 +29,41 @@ class GiteaPulls(Gitea, ForgePulls):
                 found.append((comment_in(review, "review-"), 0))
             if review["comments_count"]:
                 for raw in await self._api.get(f"{self._path(id)}/reviews/{review['id']}/comments"):
-                    found.append((comment_in(raw, line=raw["position"] or raw["original_position"]), raw["id"]))
+                    found.append((_line_comment(raw), raw["id"]))
         # Times are whole seconds; discussion and line comments are numbered together.
         return [comment for comment, _ in sorted(found, key=lambda pair: (pair[0].created, pair[1]))]
 
+    async def reply(self, id: str, thread: str, body: str, mark: str) -> str:
+        """Reply with a review of the same line, since Gitea's threads are the comments that share a line."""
+        side, line, path = thread.split(" ", 2)
+        comment = {"path": path, f"{side}_position": int(line), "body": outgoing(body, mark, self._body_limit)}
+        reviews = f"{self._path(id)}/reviews"
+        review = await self._api.send("POST", reviews, {"event": "COMMENT", "comments": [comment]}, repeatable=False)
+        made = await self._api.get(f"{reviews}/{review['id']}/comments")
+        return str(made[-1]["id"])
+
     async def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
-        return [
-            FailedCheck(job["context"], job["description"])
-            async for job in self._api.each(f"commits/{pull.head}/status", within="statuses")
-            if job["status"] in ("failure", "error")
-        ]
+        return await self.failed_on(pull.head)
+
+    async def failed_on(self, commit: str) -> list[FailedCheck]:
+        failed = {}
+        async for status in self._api.each(f"commits/{commit}/status", within="statuses"):
+            if status["status"] in ("failure", "error") and status["description"] != _CANCELLED:
+                name = _EVENT.sub("", status["context"])
+                page = status["target_url"] or ""
+                job = _JOB_PAGE.search(page)
+                url = urljoin(self._repository.url, page) if page else ""
+                failed[name] = FailedCheck(name, status["description"], url, job[0] if job else "")
+        return list(failed.values())
+
+    async def check_log(self, check: FailedCheck) -> CheckLog:
+        """Find the job by its page, whose numbers are not ids on every version."""
+        if check.job:
+            async for job in self._api.each("actions/jobs", within="jobs", status="failure"):
+                if job["html_url"].endswith(check.job):
+                    log = await self._api.download(self._api.url(f"actions/jobs/{job['id']}/logs"))
+                    return CheckLog(log.decode(errors="replace"))
+        return CheckLog()
 
     async def _from_branch(self, branch: str, *, only_open: bool) -> list[PullRequest]:
         """Find the branch's pull request.
@@ -45,6 +80,13 @@ class GiteaPulls(Gitea, ForgePulls):
     async def _create(self, draft: PullDraft) -> PullRequest:
         branches = {"head": draft.branch, "base": draft.base}
         return self._pull(await self._api.send("POST", "pulls", branches | self._text(draft)))
+
+
+def _line_comment(raw: Any) -> Comment:
+    side = "new" if raw["position"] else "old"
+    line = raw["position"] or raw["original_position"]
+    thread = f"{side} {line} {raw['path']}"
+    return replace(comment_in(raw, line=line), thread=thread, hunk=raw.get("diff_hunk") or "")
 
 
 code_host: type[CodeHost] = GiteaPulls

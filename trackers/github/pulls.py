@@ -2,14 +2,15 @@
 
 import asyncio
 from dataclasses import replace
+from typing import Any
 
 from core.errors import Refused
-from trackers.code_host import CodeHost, FailedCheck, PullDraft, PullRequest
+from trackers.code_host import CheckLog, CodeHost, FailedCheck, PullDraft, PullRequest
 from trackers.forge import ForgePulls, comment_in
+from trackers.github import checks
 from trackers.github.api import GitHub
+from trackers.markdown_body import outgoing
 from trackers.tracker import Comment
-
-_NO_FAILURE = ("success", "neutral", "skipped", "pending", None)
 
 
 class GitHubPulls(GitHub, ForgePulls):
@@ -34,27 +35,26 @@ class GitHubPulls(GitHub, ForgePulls):
         }
         lists = await asyncio.gather(*map(self._api.all, paths.values()))
         found = [
-            (comment_in(raw, prefix, raw.get("line") or raw.get("original_line")), raw["id"])
+            (_comment(raw, prefix), raw["id"])
             for prefix, items in zip(paths, lists, strict=True)
             for raw in items
             if raw["body"] and raw.get("state") != "PENDING"
         ]
         return [comment for comment, _ in sorted(found, key=lambda pair: (pair[0].created, pair[1]))]
 
+    async def reply(self, id: str, thread: str, body: str, mark: str) -> str:
+        path = f"{self._path(id)}/comments/{thread}/replies"
+        made = await self._api.send("POST", path, {"body": outgoing(body, mark, self._body_limit)}, repeatable=False)
+        return f"line-{made['id']}"
+
     async def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
-        runs, statuses = await asyncio.gather(
-            self._api.all(f"commits/{pull.head}/check-runs", within="check_runs", filter="latest"),
-            self._api.all(f"commits/{pull.head}/status", within="statuses"),
-        )
-        # Two workflows may each have a job of one name, so a run gives way to a namesake only if it was cancelled.
-        newest = {run["name"]: run for run in sorted(runs, key=lambda run: run["id"])}
-        results = [
-            (run["name"], run["conclusion"], run["output"]["summary"] or run["output"]["title"])
-            for run in runs
-            if run["conclusion"] != "cancelled" or newest[run["name"]] is run
-        ]
-        results += [(each["context"], each["state"], each["description"]) for each in statuses]
-        return [FailedCheck(name, said or "") for name, state, said in results if state not in _NO_FAILURE]
+        return await checks.failed_on(self._api, pull.head)
+
+    async def failed_on(self, commit: str) -> list[FailedCheck]:
+        return await checks.failed_on(self._api, commit)
+
+    async def check_log(self, check: FailedCheck) -> CheckLog:
+        return await checks.log_of(self._api, check)
 
     async def _from_branch(self, branch: str, *, only_open: bool) -> list[PullRequest]:
         owner = self._repository.path.partition("/")[0]
@@ -80,6 +80,14 @@ class GitHubPulls(GitHub, ForgePulls):
         errors = answer.get("errors")
         if errors:
             raise Refused(f"GitHub refused {mutation}: {errors[0].get('message')}")
+
+
+def _comment(raw: Any, id_prefix: str) -> Comment:
+    """Convert a comment. A line's thread is named by its first comment, which alone takes replies."""
+    comment = comment_in(raw, id_prefix, raw.get("line") or raw.get("original_line"))
+    if not comment.place:
+        return comment
+    return replace(comment, thread=str(raw.get("in_reply_to_id") or raw["id"]), hunk=raw.get("diff_hunk") or "")
 
 
 code_host: type[CodeHost] = GitHubPulls

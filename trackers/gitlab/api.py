@@ -56,7 +56,7 @@ class GitLab(Forge):
 
     async def comments(self, id: str) -> list[Comment]:
         """Return the comments without internal notes, which the readers of what we write back may not see."""
-        return [_comment(note) for note in await self._notes(id) if not (note["system"] or note.get("internal"))]
+        return [comment_in(note) for note in await self._notes(id) if is_shown(note)]
 
     async def can_write(self, user: str) -> bool:
         return any(
@@ -103,7 +103,12 @@ def user_in(raw: Any) -> User:
     return User("", "unknown")
 
 
-def _comment(note: Any) -> Comment:
+def is_shown(note: Any) -> bool:
+    """Return whether a person wrote the note for all readers."""
+    return not (note["system"] or note.get("internal"))
+
+
+def comment_in(note: Any) -> Comment:
     body, mark = incoming(note["body"])
     position = note.get("position") or {}
     side = "old" if position.get("old_line") and not position.get("new_line") else "new"

@@ -1,13 +1,17 @@
 """This module reads and writes GitLab's merge requests."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
-from trackers.api import at
-from trackers.code_host import CodeHost, FailedCheck, PullDraft, PullRequest, PullState
+from core.errors import NotFound
+from trackers.api import Forbidden, at
+from trackers.code_host import CheckLog, CodeHost, FailedCheck, PullDraft, PullRequest, PullState
 from trackers.forge import ForgePulls
-from trackers.gitlab.api import GitLab
-from trackers.tracker import Delivery
+from trackers.gitlab.api import GitLab, comment_in, is_shown
+from trackers.markdown_body import outgoing
+from trackers.tracker import Comment, Delivery
 
 _ENDED = {"merged": PullState.MERGED, "closed": PullState.CLOSED}
 
@@ -19,6 +23,18 @@ class GitLabPulls(GitLab, ForgePulls):
     _until_line = "-"
     _draft_prefix = "Draft: "
 
+    async def comments(self, id: str) -> list[Comment]:
+        found = []
+        for discussion in await self._api.all(f"{self._path(id)}/discussions"):
+            thread = "" if discussion["individual_note"] else discussion["id"]
+            found += [replace(comment_in(note), thread=thread) for note in discussion["notes"] if is_shown(note)]
+        return sorted(found, key=lambda comment: (comment.created, int(comment.id)))
+
+    async def reply(self, id: str, thread: str, body: str, mark: str) -> str:
+        path = f"{self._path(id)}/discussions/{thread}/notes"
+        made = await self._api.send("POST", path, {"body": outgoing(body, mark, self._body_limit)}, repeatable=False)
+        return str(made["id"])
+
     async def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
         jobs = await self._jobs(pull.head)
         pipeline = (await self._api.get(self._path(pull.id))).get("head_pipeline")
@@ -27,12 +43,17 @@ class GitLabPulls(GitLab, ForgePulls):
             trial = await self._api.get(f"repository/commits/{pipeline['sha']}")
             if pull.head in trial["parent_ids"]:
                 jobs += await self._jobs(trial["id"])
-        latest = {job["name"]: job for job in sorted(jobs, key=lambda job: job["id"])}
-        return [
-            FailedCheck(name, job.get("description") or job["status"])
-            for name, job in latest.items()
-            if job["status"] in ("failed", "canceled") and not job.get("allow_failure")
-        ]
+        return self._failed(jobs)
+
+    async def failed_on(self, commit: str) -> list[FailedCheck]:
+        return self._failed(await self._jobs(commit))
+
+    async def check_log(self, check: FailedCheck) -> CheckLog:
+        try:
+            log = await self._api.download(self._api.url(f"jobs/{check.job}/trace"))
+        except NotFound:  # another service reported it
+            return CheckLog()
+        return CheckLog(log.decode(errors="replace"))
 
     async def ask_to_review(self, id: str, reviewer: str) -> None:
         asked = [each["id"] for each in (await self._api.get(self._path(id))).get("reviewers") or ()]
@@ -62,7 +83,33 @@ class GitLabPulls(GitLab, ForgePulls):
         return str((await self._api.get(f"repository/branches/{quote(branch, safe='')}"))["commit"]["id"])
 
     async def _jobs(self, commit: str) -> list[Any]:
-        return await self._api.all(f"repository/commits/{commit}/statuses")
+        """Return the commit's jobs. Those of a child pipeline stand in for the job that triggered it."""
+        jobs = {job["id"]: job for job in await self._api.all(f"repository/commits/{commit}/statuses")}
+        pipelines = []
+        with suppress(Forbidden):  # the project's own CI is switched off
+            pipelines = await self._api.all("pipelines", sha=commit)
+        parents = [(pipeline, "") for pipeline in pipelines]
+        while parents:
+            parent, prefix = parents.pop()
+            for bridge in await self._api.all(f"pipelines/{parent['id']}/bridges"):
+                child = bridge["downstream_pipeline"]
+                if not child or child["project_id"] != parent["project_id"] or bridge["allow_failure"]:
+                    continue
+                jobs.pop(bridge["id"], None)
+                inner = f"{prefix}{bridge['name']} / "
+                for job in await self._api.all(f"pipelines/{child['id']}/jobs"):
+                    jobs[job["id"]] = job | {"name": inner + job["name"]}
+                parents.append((child, inner))
+        return list(jobs.values())
+
+    def _failed(self, jobs: list[Any]) -> list[FailedCheck]:
+        latest = {job["name"]: job for job in sorted(jobs, key=lambda job: job["id"])}
+        failed = []
+        for name, job in latest.items():
+            if job["status"] == "failed" and not job.get("allow_failure"):
+                url = job.get("target_url") or f"{self._repository.url}/-/jobs/{job['id']}"
+                failed.append(FailedCheck(name, job.get("description") or "", url, str(job["id"])))
+        return failed
 
 
 def _pull(raw: Any, head: str) -> PullRequest:
