@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import select
 
 from agent.conversation import ConversationState
-from agent.messages import Entry, Image, Part, Text, Thinking
+from agent.messages import Entry, Image, Part, Text, Thinking, ToolCall
 from core.markdown import clip, code
 from core.redaction import redact
 from core.store.database import Transaction
@@ -66,7 +66,7 @@ class Eraser:
             if has_erased:
                 if is_recap:
                     entry = _with_notes(entry, "\n\n".join(remaining))
-                parts = tuple(part for part in entry.parts if not isinstance(part, Thinking))
+                parts = tuple(_unsigned(part) for part in entry.parts if not isinstance(part, Thinking))
                 row.body = _ENTRY.dump_json(replace(entry, parts=parts)).decode()
             if entry.text and not is_recap:
                 remaining[f"[{entry.role}] {entry.text}"] = None
@@ -97,3 +97,8 @@ def _opening(message: str) -> str:
 def _with_notes(recap: Entry, words: str) -> Entry:
     notes = wrap_untrusted(words[-_MOST_NOTES_CHARACTERS:], "notes")
     return replace(recap, parts=(Text(_NOTES.sub(lambda found: found[1] + notes, recap.text)),))
+
+
+def _unsigned(part: Part) -> Part:
+    """Drop a call's opaque fields, which may hold the model's thinking."""
+    return replace(part, opaque=None) if isinstance(part, ToolCall) else part

@@ -13,6 +13,7 @@ from agent import compaction, recovery
 from agent.budget import Meter
 from agent.conversation import MAX_RESULT_CHARACTERS, Conversation, sharing
 from agent.messages import Entry, ToolCall
+from agent.models.effort import effort_for
 from agent.models.model import ContextTooLong, Model, Rejected, Reply, Request, ToolSpec
 from agent.round_limits import RoundLimits
 from agent.settings import AgentSettings, RoleName
@@ -162,10 +163,17 @@ class Agent:
             return await self._ask(model, conversation, specs, on_text)
 
     async def _ask(
-        self, model: str, conversation: Conversation, specs: Sequence[ToolSpec], on_text: Callable[[str], None]
+        self,
+        model: str,
+        conversation: Conversation,
+        specs: Sequence[ToolSpec],
+        on_text: Callable[[str], None],
+        *,
+        is_summary: bool = False,
     ) -> tuple[Reply, int]:
         """Return the reply, and the size in tokens of the conversation with it."""
         settings = self.meter.settings
+        effort = effort_for(settings, model, None if is_summary else self.role.name)
         wanted = settings.share_of_window(0.25, settings.max_output_tokens)
         prompt = conversation.state.tokens + _TOKENS_PER_TOOL * len(specs)
 
@@ -177,7 +185,7 @@ class Agent:
                 on_text(well_formed("".join(pieces)))
 
             async with self.meter.call(self.step, model, prompt, wanted) as (max_tokens, usage):
-                request = Request(model, conversation.system, specs, conversation.entries, max_tokens)
+                request = Request(model, conversation.system, specs, conversation.entries, max_tokens, effort)
                 reply = await self.model.reply(request, usage, on_piece)
             entry = _ENTRY.validate_python(well_formed_json(asdict(reply.entry)))
             return replace(reply, entry=entry), usage.total
@@ -187,7 +195,8 @@ class Agent:
     async def _compact(self, conversation: Conversation, older: Sequence[Entry]) -> None:
         settings = self.meter.settings
         asking = compaction.request_for_summary(conversation, older, settings.share_of_window(0.5, 90_000))
-        reply, _ = await self._ask(settings.compaction.summary_model or settings.cheap_model, asking, [], _unwatched)
+        model = settings.compaction.summary_model or settings.cheap_model
+        reply, _ = await self._ask(model, asking, [], _unwatched, is_summary=True)
         if reply.entry.text.strip():
             compaction.replace_with(conversation, older, reply.entry.text)
 

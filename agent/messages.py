@@ -26,6 +26,8 @@ class ToolCall:
     arguments: JsonValue
     """An object, unless the model sent something else, such as broken JSON: then what it sent, as a string."""
     type: Literal["call"] = "call"
+    opaque: dict[str, JsonValue] | None = None
+    """The server's own fields on the call, under the model's name. Unlike thinking, they outlast a summary."""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,15 @@
 """The `agent` section of the config."""
 
+import os
 from typing import Literal
 
-from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from agent.models.names import DEFAULT_MODELS, cheap_beside
 from core.settings import Secret, Settings
 
 RoleName = Literal["partner", "scout", "triage", "planner", "coder", "reviewer"]
+Effort = Literal["none", "low", "medium", "high", "xhigh", "max"]
 
 
 class Compaction(Settings):
@@ -46,19 +49,29 @@ class Price(Settings):
     """Dollars per million input tokens."""
     output: NonNegativeFloat
     """Dollars per million output tokens."""
+    cache_read: NonNegativeFloat | None = None
+    """Dollars per million tokens read from the cache. Default: `input`."""
+    cache_write: NonNegativeFloat | None = None
+    """Dollars per million tokens written to the cache. Default: 1.25 times `input`."""
 
 
 class AgentSettings(Settings):
-    provider: Literal["anthropic", "openai"] = "anthropic"
-    """`openai` is any server with a compatible chat completions API."""
+    provider: Literal["anthropic", "openai", "bedrock", "vertex", "foundry"] = "anthropic"
+    """`openai` is also any compatible server. The last three are Claude in a cloud."""
+    openai_api: Literal["responses", "chat_completions"] | None = None
+    """Default: `responses` at OpenAI and Azure OpenAI, and `chat_completions` elsewhere."""
     base_url: str | None = None
     """Default: ANTHROPIC_BASE_URL or OPENAI_BASE_URL, or else the provider's own."""
     api_key: Secret | None = None
-    """Default: ANTHROPIC_API_KEY or OPENAI_API_KEY. A local server needs none."""
-    model: str = "claude-sonnet-5-6"
-    """The design partner, planner, coder and reviewer."""
+    """Default: ANTHROPIC_API_KEY or OPENAI_API_KEY, or the cloud's sign-in. A local server needs none."""
+    region: str | None = None
+    """Default: AWS_REGION or the profile's on Bedrock, and CLOUD_ML_REGION or `global` on Vertex."""
+    model: str = DEFAULT_MODELS["anthropic"]
+    """The design partner, planner, coder and reviewer. Each provider has [its own default](models.md#providers)."""
     scout_model: str | None = None
-    """The scout and triage. Default: claude-haiku-5-5 beside a Claude model, otherwise `model`."""
+    """The scout and triage. Default: Haiku beside a Claude model, Luna beside GPT-6 at OpenAI, otherwise `model`."""
+    effort: dict[RoleName, Effort] = Field(default_factory=dict)
+    """How hard a role thinks, such as `{coder: high}`. See [the defaults](models.md#effort)."""
     prices: dict[str, Price] = Field(default_factory=dict)
     """By model name, for models whose price is not known or differs from the list."""
     supports_vision: bool = True
@@ -80,11 +93,17 @@ class AgentSettings(Settings):
     compaction: Compaction = Compaction()
     budget: Budget = Budget()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_default_model(cls, given: object) -> object:
+        if isinstance(given, dict) and str(given.get("provider")) in DEFAULT_MODELS:
+            return {"model": DEFAULT_MODELS[given["provider"]], **given}
+        return given
+
     @property
     def cheap_model(self) -> str:
-        if self.scout_model:
-            return self.scout_model
-        return "claude-haiku-5-5" if self.model.startswith("claude-") else self.model
+        url = self.base_url or os.environ.get("OPENAI_BASE_URL")
+        return self.scout_model or cheap_beside(self.model, is_at_openai=not url or "api.openai.com" in url)
 
     def share_of_window(self, share: float, at_most: int) -> int:
         """Return `at_most` tokens, or this share of a small model's window if that is less."""

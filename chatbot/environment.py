@@ -11,6 +11,7 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
+from agent.models.clouds import ADDRESS_VARIABLES
 from chatbot.platforms import PLATFORMS
 from core.errors import ConfigError
 from core.redaction import keep_secret
@@ -38,6 +39,8 @@ def read_env(path: Path) -> dict[str, str]:
     outside = {name: value for name, value in os.environ.items() if value}
     with reading(path):
         written = {name: value for name, value in dotenv_values(path, encoding="utf-8-sig").items() if value}
+    # The machine's cloud sign-in is in no variable that we could compare, so only the machine may say where it goes.
+    written = {name: value for name, value in written.items() if name not in ADDRESS_VARIABLES}
     for address in filter(None, map(_ADDRESS.fullmatch, written.keys() - outside.keys())):
         for name, value in outside.items():
             if name.startswith(address[1]) and _SECRET.fullmatch(name) and written.get(name) != value:

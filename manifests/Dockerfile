@@ -9,7 +9,8 @@ RUN apt-get update \
 FROM system AS build
 COPY . /source
 RUN python3 -m venv /opt/threadsmith \
-    && /opt/threadsmith/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
+    && /opt/threadsmith/bin/pip install --no-cache-dir --constraint /source/constraints.txt \
+        '/source[bedrock,vertex,foundry]'
 
 FROM system
 COPY --from=build /opt/threadsmith /opt/threadsmith

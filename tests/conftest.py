@@ -10,13 +10,14 @@ from tests.world import World
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+_CLOUDS = ("AWS_", "GOOGLE_", "CLOUD_ML_")
 _OURS = ("ANTHROPIC_", "OPENAI_", "SLACK_", "TEAMS_", "GITHUB_", "GITLAB_", "GITEA_", "JIRA_", "AZURE_", "THREADSMITH_")
 
 
 @pytest.fixture(autouse=True)
 def _own_home_and_no_real_credentials(tmp_path, monkeypatch):
     for name in os.environ:
-        if name.startswith(_OURS):
+        if name.startswith(_OURS + _CLOUDS):
             monkeypatch.delenv(name)
     monkeypatch.setenv("THREADSMITH_HOME", str(tmp_path / "home"))
     monkeypatch.setattr(retry, "FIRST_PAUSE_SECONDS", 0.01)

@@ -1,18 +1,18 @@
-"""The Messages API, at Anthropic or at any server that speaks it."""
+"""The Messages API, at Anthropic, in a cloud, or at any server that speaks it."""
 
 import json
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import cast
 
-from anthropic import APIConnectionError, APIStatusError, AsyncAnthropic, AsyncStream, omit
+from anthropic import APIConnectionError, APIStatusError, AsyncStream
 
 from agent.messages import Entry, Image, Part, Text, Thinking, ToolCall, ToolResult
+from agent.models.anthropic_clients import connect
 from agent.models.endpoint import (
     CHARACTERS_PER_TOKEN,
     GARBLED,
     NO_OUTPUT,
-    SILENCE_SECONDS,
     Endpoint,
     Json,
     arguments_in,
@@ -32,50 +32,41 @@ _USAGE = {
     "cache_creation_input_tokens": "cache_write",
     "output_tokens": "output",
 }
-# An error in mid-stream comes with status 200, so its type has to say what it means.
-_STATUS_OF = {
-    "invalid_request_error": 400,
-    "authentication_error": 401,
-    "billing_error": 402,
-    "permission_error": 403,
-    "not_found_error": 404,
-    "rate_limit_error": 429,
-    "overloaded_error": 529,
-}
 
 
 class AnthropicModel:
     def __init__(self, server: Endpoint) -> None:
         self._server = server
-        self._client = AsyncAnthropic(
-            api_key=server.token,
-            base_url=server.url.removesuffix("/v1"),
-            default_headers=server.headers(omit),
-            max_retries=0,
-            timeout=SILENCE_SECONDS,
-        )
+        self._client, self._sign_in = connect(server)
+        self._garbled: tuple[type[Exception], ...] = (*GARBLED, *self._sign_in.garbled)
 
     async def reply(self, request: Request, usage: Usage, on_text: Callable[[str], None]) -> Reply:
         message = _Message(usage, on_text)
         content = self._server.encode(_body(request))
         try:
-            # Plain events: the SDK's own accumulator builds a typed snapshot for each delta.
-            async with await self._client.post(
-                "/v1/messages", content=content, cast_to=object, stream=True, stream_cls=AsyncStream[object]
-            ) as events:
+            async with await self._post(content) as events:
                 usage.input = estimated_input(request, content)
                 async for event in events:
                     message.add(cast("Json", event))
             return self._ending(message)
         except APIStatusError as error:
-            status = error.status_code
-            if status == 200:
-                status = _STATUS_OF.get(error.type or "", 500)
-            raise self._server.failure(status, error.body, error.response.headers) from error
+            if error.status_code == 200:
+                raise self._server.failure_in_stream(error.body) from error
+            raise self._server.failure(error.status_code, error.body, error.response.headers) from error
         except APIConnectionError as error:
-            raise self._server.unreachable() from error
-        except GARBLED as error:
-            raise self._server.incomplete() from error
+            raise self._server.unreachable(error) from error
+        except self._garbled as error:
+            raise self._server.incomplete(has_begun=message.has_begun) from error
+
+    async def _post(self, content: bytes) -> AsyncStream[object]:
+        """Ask for plain events: the SDK's own accumulator builds a typed snapshot for each delta."""
+        payload: Json = {"content": content}
+        if self._server.provider in ("bedrock", "vertex"):  # their clients move the model from the body to the path
+            payload = {"body": json.loads(content)}
+        with self._sign_in.explained(self._server):
+            return await self._client.post(
+                "/v1/messages", cast_to=object, stream=True, stream_cls=AsyncStream[object], **payload
+            )
 
     def _ending(self, message: "_Message") -> Reply:
         match message.stop_reason:
@@ -88,7 +79,7 @@ class AnthropicModel:
             case "model_context_window_exceeded":
                 raise ContextTooLong("The reply ran past the model's context window. Set agent.context_window to fit.")
             case None | "pause_turn" | "schema_enforcement_failed":
-                raise self._server.incomplete()
+                raise self._server.incomplete(has_begun=message.has_begun)
         raise Refused(f"The model stopped for an unknown reason, {message.stop_reason}. Upgrade Threadsmith.")
 
     async def close(self) -> None:
@@ -109,6 +100,7 @@ def _body(request: Request) -> Json:
         "tools": tools or None,
         "system": [{"type": "text", "text": request.system, **_CACHED}] if request.system.strip() else None,
         "messages": messages,
+        "output_config": {"effort": request.effort} if request.effort else None,
     }
 
 
@@ -148,6 +140,7 @@ class _Message:
 
     def __init__(self, usage: Usage, on_text: Callable[[str], None]) -> None:
         self.stop_reason: str | None = None
+        self.has_begun = False
         self._usage = usage
         self._on_text = on_text
         self._blocks: dict[int, Json] = {}
@@ -157,6 +150,7 @@ class _Message:
     def add(self, event: Json) -> None:
         match event.get("type"):
             case "message_start":
+                self.has_begun = True
                 self._count(event["message"].get("usage") or {})
             case "content_block_start":
                 self._blocks[event["index"]] = event["content_block"]

@@ -24,6 +24,7 @@ class Request:
     tools: Sequence[ToolSpec]
     entries: Sequence[Entry]
     max_tokens: int
+    effort: str | None = None
 
 
 @dataclass
@@ -61,6 +62,10 @@ class Declined(Rejected):
 
 class NoReply(Unavailable):
     """Nothing that speaks the protocol answered: the server is down, or its address is wrong."""
+
+    def __init__(self, message: str, *, suggests_wrong_setting: bool) -> None:
+        super().__init__(message)
+        self.suggests_wrong_setting = suggests_wrong_setting
 
 
 class Model(Protocol):

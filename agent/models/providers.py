@@ -3,23 +3,38 @@
 import asyncio
 from collections.abc import Callable
 
-from agent.models.endpoint import Endpoint
+from agent.models.clouds import CLOUDS
+from agent.models.endpoint import Endpoint, protocol
 from agent.models.json_tools import JsonTools
 from agent.models.model import Model, NoReply, Reply, Request, Usage
+from agent.prices import price
 from agent.settings import AgentSettings
+from core.errors import ConfigError
 
 
 def model_for(settings: AgentSettings) -> Model:
     """Return the model, to be kept for its connections. With neither a key nor an address, raise ConfigError."""
-    model = _OnFirstUse(settings.provider, Endpoint.of(settings))
+    model = _OnFirstUse(protocol(settings), Endpoint.of(settings))
+    if settings.provider in CLOUDS:
+        _require_prices(settings)
     return model if settings.native_tool_calling else JsonTools(model)
+
+
+def _require_prices(settings: AgentSettings) -> None:
+    """Refuse a name that hides its model, such as a deployment's: a cloud bills for it, far past a cap in tokens."""
+    for name in (settings.model, settings.cheap_model, settings.compaction.summary_model):
+        if name and price(settings, name, Usage()) is None:
+            raise ConfigError(
+                f"No price is known for {name} on {settings.provider}, so no cap on spending would hold. "
+                "Check the name, or give its rates under agent.prices."
+            )
 
 
 class _OnFirstUse:
     """A model that imports its SDK at first use. That takes a second, so it happens off the event loop."""
 
-    def __init__(self, provider: str, server: Endpoint) -> None:
-        self._provider = provider
+    def __init__(self, protocol: str, server: Endpoint) -> None:
+        self._protocol = protocol
         self._server = server
         self._model: Model | None = None
         self._opening = asyncio.Lock()
@@ -31,14 +46,18 @@ class _OnFirstUse:
         try:
             reply = await model.reply(request, usage, on_text)
         except NoReply as error:
-            # Waiting does not mend a wrong address, which is the likely cause if nothing has ever answered there.
-            error.may_end_by_itself = self._has_answered or usage.output > 0
+            # Settings that have worked are right, whatever the failure looks like.
+            error.may_end_by_itself = self._has_answered or not error.suggests_wrong_setting
             raise
         self._has_answered = True
         return reply
 
     def _open(self) -> Model:
-        if self._provider == "openai":
+        if self._protocol == "responses":
+            from agent.models.responses import ResponsesModel
+
+            return ResponsesModel(self._server)
+        if self._protocol == "chat_completions":
             from agent.models.openai import OpenAIModel
 
             return OpenAIModel(self._server)

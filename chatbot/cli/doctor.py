@@ -8,17 +8,13 @@ from functools import partial
 
 import typer
 
-from agent.messages import Entry, Text
-from agent.models.endpoint import address
-from agent.models.model import Request, Usage
-from agent.models.providers import model_for
-from agent.settings import AgentSettings
+from agent.models.probe import probe_models
 from chatbot.cli.options import ConfigOption, JsonOption, ProjectOption, RepoOption, print_json, say
 from chatbot.config import Config, load_config, no_channels
 from chatbot.logs import log_to_stderr
 from chatbot.platforms import configured, platform
 from chatbot.platforms.chat import Chat
-from core.errors import ConfigError, ThreadsmithError, Unavailable
+from core.errors import ConfigError, ThreadsmithError
 from core.redaction import redact
 from core.store.database import Database
 from pipelines.project import repos_of
@@ -32,7 +28,6 @@ from trackers.tracker import Query
 Check = Callable[[], Awaitable[str]]
 """Says what it saw, or raises an error that names the fix."""
 
-MODEL_SECONDS = 60  # a local server may have to load the model first
 _UNUSED_BRANCH = "threadsmith-doctor"
 
 
@@ -85,7 +80,7 @@ def _checks(config: Config) -> Iterator[tuple[str, Check]]:
         if project.lacks_channels:
             yield f"{name} channels", partial(_no_channels, name)
         if project.agent not in tried:
-            yield f"{name} model", partial(_model, project.agent)
+            yield f"{name} model", partial(probe_models, project.agent)
         if project.sandbox not in tried:
             yield f"{name} isolation", partial(_isolation, project.sandbox)
         tried += [project.agent, project.sandbox]
@@ -114,23 +109,6 @@ async def _no_channels(project: str) -> str:
     if configured():
         raise ConfigError(no_channels(project))
     return "None is listed. The project needs `channels` once Slack or Teams is set up."
-
-
-async def _model(settings: AgentSettings) -> str:
-    """Ask for a few tokens from each model: only a real call shows that the key has credit and may use it."""
-    names = dict.fromkeys(filter(None, (settings.model, settings.cheap_model, settings.compaction.summary_model)))
-    model = model_for(settings)
-    question = [Entry("user", (Text("Say ok."),))]
-    try:
-        for name in names:
-            reply = model.reply(Request(name, "Be brief.", (), question, max_tokens=16), Usage(), lambda _: None)
-            await asyncio.wait_for(reply, MODEL_SECONDS)
-    except TimeoutError:
-        silence = f"{name} gave no reply in {MODEL_SECONDS} s from {address(settings)}."
-        raise Unavailable(f"{silence} Check that address, and its server.") from None
-    finally:
-        await model.close()
-    return f"{' and '.join(names)} answered."
 
 
 async def _isolation(settings: SandboxSettings) -> str:

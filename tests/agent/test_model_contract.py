@@ -14,13 +14,18 @@ from agent.models.model import ContextTooLong, Usage
 from agent.models.providers import model_for
 from agent.settings import AgentSettings
 from core.errors import ConfigError, Refused, Unavailable
-from tests.agent.asking import ask, ask_once, user
+from tests.agent.asking import Named, ask, ask_once, user
 from tests.fakes.model import FakeModel, call, calls, raw_call, say, written_call
+from tests.fakes.model_providers import PROJECT, FakeProviders
 from tests.support import ROOT, eventually
 
 KINDS = {
     "anthropic": {"provider": "anthropic"},
-    "openai": {"provider": "openai"},
+    "bedrock": {"provider": "bedrock"},
+    "vertex": {"provider": "vertex"},
+    "foundry": {"provider": "foundry"},
+    "responses": {"provider": "openai", "openai_api": "responses"},
+    "chat completions": {"provider": "openai", "model": "mine"},
     "json tools on anthropic": {"provider": "anthropic", "native_tool_calling": False},
     "json tools on openai": {"provider": "openai", "native_tool_calling": False},
 }
@@ -28,8 +33,9 @@ both_providers = pytest.mark.parametrize("provider", ["anthropic", "openai"])
 
 
 @pytest.fixture
-async def fake():
-    async with FakeModel() as fake:
+async def fake(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_VERTEX_PROJECT_ID", PROJECT)
+    async with FakeProviders() as fake:
         yield fake
 
 
@@ -40,7 +46,7 @@ def kind(request):
 
 @pytest.fixture
 async def model(fake, kind):
-    model = model_for(fake.settings(**kind))
+    model = Named(fake.settings(**kind))
     yield model
     await model.close()
 
@@ -53,12 +59,12 @@ def use(kind):
 
 async def test_text_streams_in_pieces_and_is_counted(fake, model):
     text, pieces, usage = "Tokens expire after an hour, où que vous soyez 🙂. " * 3 + "Done.", [], Usage()
-    fake.script(say(text).using(input=100, cache_read=900, output=30))
+    fake.script(say(text).using(input=100, cache_read=900, cache_write=50, output=30))
     reply = await ask(model, usage=usage, on_text=pieces.append)
     assert (reply.entry.text, reply.entry.calls, reply.is_cut_off) == (text, [], False)
     assert len(pieces) > 1
     assert "".join(pieces) == text
-    assert usage == Usage(input=100, cache_read=900, output=30)
+    assert usage == Usage(input=100, cache_read=900, cache_write=50, output=30)
     assert fake.seen[0].system.startswith("Be brief.")
 
 
@@ -79,7 +85,7 @@ async def test_empty_replies_blank_text_and_cut_emoji_do_not_break_a_conversatio
     silence = (await ask(model)).entry
     entries = [user("Hello"), silence, user(" \n"), Entry("assistant", ()), user("", "Still there? \ud83d")]
     assert (await ask(model, *entries, system="", tools=())).entry.text == "Yes."
-    assert [message["role"] for message in fake.seen[1]["messages"]] == ["user"]
+    assert {message["role"] for message in fake.seen[1]["messages"]} == {"user"}
     assert "Still there?" in fake.seen[1].text
 
 
@@ -87,6 +93,15 @@ async def test_thinking_of_an_unknown_provider_is_left_out(fake, model):
     fake.script(say("Yes."))
     await ask(model, user("Hi"), Entry("assistant", (Thinking({"type": "musing"}), Text("Hello"))), user("Well?"))
     assert "musing" not in str(fake.seen[0])
+
+
+async def test_an_effort_reaches_the_model(fake, model):
+    fake.script(say("Hi"))
+    await ask(model, effort="high")
+    (seen,) = fake.seen
+    assert seen.get("reasoning_effort") == "high" or seen.get("reasoning", seen.get("output_config")) == {
+        "effort": "high"
+    }
 
 
 async def test_images_reach_the_model(fake, model):
@@ -128,21 +143,21 @@ async def test_a_cancelled_call_is_paid_for_and_the_model_goes_on_working(fake, 
 async def test_each_status_has_its_meaning_and_is_tried_once(fake, model):
     meanings = {429: Unavailable, 500: Unavailable, 529: Unavailable, 409: Unavailable, 413: ContextTooLong}
     for status, error in (meanings | {400: Refused, 402: Refused, 403: Refused}).items():
-        fake.fail("POST", "/v1", status)
+        fake.fail("POST", "/", status)
         with pytest.raises(error):
             await ask(model)
     assert len(fake.requests) == 8
 
 
 async def test_a_rate_limit_says_how_long_to_wait(fake, model):
-    fake.fail("POST", "/v1", 429, headers={"retry-after": "7"})
+    fake.fail("POST", "/", 429, headers={"retry-after": "7"})
     with pytest.raises(Unavailable) as raised:
         await ask(model)
     assert raised.value.retry_after == 7
 
 
 async def test_refusals_name_their_fix(fake, model):
-    fake.fail("POST", "/v1", 404)
+    fake.fail("POST", "/", 404)
     with pytest.raises(Refused, match=r"404: injected fault\. Check agent\.model"):
         await ask(model)
     fake.script(say("No").stopping("refusal"))
@@ -156,8 +171,8 @@ async def test_refusals_name_their_fix(fake, model):
         await ask(model)
 
 
-async def test_a_server_that_is_down_is_named(kind):
-    async with FakeModel() as gone:
+async def test_a_server_that_is_down_is_named(fake, kind):
+    async with FakeProviders() as gone:
         settings = gone.settings(**kind)
     with pytest.raises(Unavailable, match=f"{gone.url.removeprefix('http://')} could not be reached"):
         await ask_once(settings)
@@ -177,10 +192,12 @@ async def test_extra_fields_are_added_and_null_removes_one(fake, kind):
 @pytest.mark.parametrize("written", ['{"path": "a.py', "[1]", '{"n": NaN}'])
 async def test_arguments_that_are_no_object_come_as_text_and_can_be_sent_back(fake, provider, written):
     fake.script(raw_call("read_file", written), say("Sorry."))
-    first = (await ask_once(fake.settings(provider=provider))).entry
+    first = (await ask_once(fake.settings(provider=provider, model="mine"))).entry
     assert first.calls[0].arguments == written
     result = user(ToolResult(first.calls[0].id, "Not JSON.", is_error=True))
-    assert (await ask_once(fake.settings(provider=provider), user("Hello"), first, result)).entry.text == "Sorry."
+    assert (
+        await ask_once(fake.settings(provider=provider, model="mine"), user("Hello"), first, result)
+    ).entry.text == "Sorry."
 
 
 @both_providers
@@ -200,7 +217,7 @@ async def test_the_environment_is_enough(fake, provider, monkeypatch):
     for name, value in fake.env.items():
         monkeypatch.setenv(name, value)
     fake.script(say("Hi"))
-    assert (await ask_once(AgentSettings(provider=provider))).entry.text == "Hi"
+    assert (await ask_once(AgentSettings(provider=provider, model="mine"))).entry.text == "Hi"
 
 
 @both_providers
@@ -212,14 +229,14 @@ async def test_another_address_needs_no_key_and_gets_none_from_the_environment(p
     monkeypatch.setenv(f"{provider.upper()}_CUSTOM_HEADERS", headers)
     async with FakeModel(key=None) as local:
         local.script(say("Hi"))
-        settings = AgentSettings(provider=provider, base_url=local.url + path)
+        settings = AgentSettings(provider=provider, model="mine", base_url=local.url + path)
         assert (await ask_once(settings)).entry.text == "Hi"
         assert "meant-for-the-provider" not in str(local.headers)
         local.key = "its-own-key"
         with pytest.raises(Refused, match=r"sent no key: set agent\.api_key"):
             await ask_once(settings)
         local.script(say("Hi"))
-        assert (await ask_once(local.settings(provider=provider))).entry.text == "Hi"
+        assert (await ask_once(local.settings(provider=provider, model="mine"))).entry.text == "Hi"
 
 
 def test_no_sdk_is_imported_before_the_first_call():

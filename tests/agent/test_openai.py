@@ -1,5 +1,6 @@
 import pytest
 
+from agent.conversation import Conversation
 from agent.messages import ToolResult
 from agent.models.model import Usage
 from agent.models.openai import limit_field
@@ -80,3 +81,27 @@ async def test_no_credit_is_not_waited_out_but_a_failed_generation_is_retried(fa
 def test_the_output_limit_has_the_name_that_the_server_knows():
     assert limit_field("https://api.openai.com/v1") == "max_completion_tokens"
     assert limit_field("http://localhost:11434/v1") == "max_tokens"
+
+
+async def test_opaque_fields_go_back_and_a_calls_signature_outlasts_a_summary(fake, model):
+    signed = {"google": {"thought_signature": "c2ln"}}
+    details = [delta(reasoning=word, reasoning_details=[{"text": word}]) for word in ("Let ", "me")]
+    fake.script(events(*details, whole_call("a.py", id="a", extra_content=signed), FINISHED), *[say("Done.")] * 3)
+    entries = [user("Hello"), (await ask(model)).entry, user(ToolResult("a", "x = 1"))]
+    await ask(model, *entries)
+    sent = fake.seen[1]["messages"][2]
+    assert (sent["reasoning"], sent["reasoning_details"]) == ("Let me", [{"text": "Let "}, {"text": "me"}])
+    conversation = Conversation("c", "")
+    conversation.start_over(entries)
+    await ask(model, *conversation.entries)
+    assert fake.seen[2]["messages"][2]["tool_calls"][0]["extra_content"] == signed
+    await ask(model, *conversation.entries, name="another-model")
+    assert "extra_content" not in str(fake.seen[3])
+
+
+async def test_thinking_that_shows_only_in_the_total_is_paid_for(fake, model):
+    counted = {"usage": {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 115}}
+    fake.script(events(delta(content="Hi"), FINISHED | counted))
+    usage = Usage()
+    await ask(model, usage=usage)
+    assert usage == Usage(input=10, output=105)

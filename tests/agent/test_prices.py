@@ -1,7 +1,7 @@
 import pytest
 
 from agent.models.model import Usage
-from agent.prices import price
+from agent.prices import highest_rates, price
 from agent.settings import AgentSettings
 
 LOCAL = "http://127.0.0.1:8080"
@@ -44,3 +44,22 @@ def test_a_configured_price_wins_and_may_be_zero():
     settings = AgentSettings(prices={"claude-sonnet-5-6": {"input": 1, "output": 3}, "mine": {"input": 0, "output": 0}})
     assert price(settings, "claude-sonnet-5-6", Usage(input=500, cache_read=500, output=1000)) == pytest.approx(0.004)
     assert price(settings, "mine", SOME) == 0
+
+
+def test_a_configured_price_may_have_cache_rates():
+    settings = AgentSettings(prices={"mine": {"input": 2, "output": 3, "cache_read": 0.1, "cache_write": 4}})
+    assert price(settings, "mine", Usage(cache_read=10_000, cache_write=1000)) == pytest.approx(0.005)
+    assert highest_rates(settings, "mine", 1000) == pytest.approx((4e-6, 3e-6))
+
+
+@pytest.mark.parametrize(
+    ("given", "model"),
+    [
+        ({"provider": "bedrock"}, "eu.anthropic.claude-sonnet-5-6"),
+        ({"provider": "bedrock"}, "arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-sonnet-5-6"),
+        ({"provider": "openai"}, "us.anthropic.claude-sonnet-5-6"),
+        ({"provider": "vertex", "region": "europe-west1"}, "claude-sonnet-5-6"),
+    ],
+)
+def test_a_clouds_regional_price_holds_through_a_gateway(given, model):
+    assert price(AgentSettings(base_url=LOCAL, **given), model, SOME) == pytest.approx(0.0132)

@@ -122,7 +122,7 @@ async def test_a_server_that_rejects_everything_makes_the_conversation_forget_no
 
 @pytest.mark.parametrize("provider", ["anthropic", "openai"])
 async def test_half_a_surrogate_pair_from_the_model_is_only_text(bench, provider):
-    bench.configure(provider=provider)
+    bench.configure(provider=provider, model="claude-sonnet-5-6")
     bench.fake.script(raw_call("read", r'{"name": "a\ud83d"}'), say("Cut \ud83d here."))
 
     assert (await bench.finish()).text == "Cut \ufffd here."

@@ -8,7 +8,7 @@ from chatbot.cli.doctor import examine
 from chatbot.cli.init import init
 from chatbot.config import load_config
 from core.errors import ConfigError
-from tests.fakes.model import say
+from tests.fakes.model import pass_probe
 from tests.fakes.slack import FakeSlack
 from tests.support import commit
 from tests.world import SHOP
@@ -56,7 +56,7 @@ def test_a_name_in_place_of_a_channels_id_is_an_error(tmp_path):
 
 @pytest.mark.parametrize(("channels", "failed"), [(None, ["shop channels"]), ([], [])])
 async def test_doctor_points_out_a_project_without_channels_unless_that_is_meant(world, channels, failed):
-    world.model.respond = lambda _: say("ok")
+    world.model.respond = pass_probe
     await world.add_chat(FakeSlack())
     world.project["channels"] = channels
     findings = await examine(load_config(world.write_config()), lambda _: None)

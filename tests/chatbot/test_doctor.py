@@ -9,7 +9,7 @@ import typer
 from chatbot.cli.doctor import doctor, examine
 from chatbot.config import load_config
 from tests.fakes.jira import FakeJira
-from tests.fakes.model import say
+from tests.fakes.model import pass_probe
 from tests.fakes.slack import FakeSlack
 from tests.fakes.teams import FakeTeams
 from tests.postgres import free_port
@@ -20,7 +20,7 @@ from trackers.tracker import Query
 
 @pytest.fixture
 def world(world):
-    world.model.respond = lambda _: say("ok")
+    world.model.respond = pass_probe
     return world
 
 
@@ -54,7 +54,7 @@ async def test_a_sound_set_up_passes_and_nothing_is_changed(world, command):
     assert git(world.github.git.folder, "for-each-ref") == branches
     assert {method for method, path in world.github.requests if "git-upload-pack" not in path} == {"GET"}
     assert (slack.socket, slack.messages, teams.activities) == (None, [], [])
-    assert [seen["model"] for seen in world.model.seen] == ["claude-sonnet-5-6", "claude-haiku-5-5"]
+    assert [seen["model"] for seen in world.model.seen if seen.results] == ["claude-sonnet-5-6", "claude-haiku-5-5"]
 
 
 async def test_every_check_can_fail_with_its_fix_and_no_secret(world, command):
@@ -129,7 +129,7 @@ async def test_the_database_is_not_migrated_and_must_allow_tables(world, postgre
 
 
 async def test_a_silent_model_is_named_with_its_address(world, monkeypatch):
-    monkeypatch.setattr("chatbot.cli.doctor.MODEL_SECONDS", 0)
+    monkeypatch.setattr("agent.models.probe.MODEL_SECONDS", 0)
     assert f"no reply in 0 s from {world.model.url}." in (await failures(world))["shop model"]
 
 

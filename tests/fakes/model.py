@@ -87,6 +87,11 @@ def calls(*turns):
     return Turn("".join(turn.text for turn in turns), tuple(one for turn in turns for one in turn.calls))
 
 
+def pass_probe(seen):
+    """The replies of a model that passes `doctor`."""
+    return say(seen.results[0]) if seen.results else call("read_code", door="front")
+
+
 def _text_of(content):
     if isinstance(content, list):
         return "\n".join(filter(None, map(_text_of, content)))
@@ -129,7 +134,9 @@ class Seen(dict):
 
     @property
     def images(self):
-        return [block for block in self._blocks(self["messages"]) if block["type"] in ("image", "image_url")]
+        return [
+            block for block in self._blocks(self["messages"]) if block["type"] in ("image", "image_url", "input_image")
+        ]
 
     def _news(self):
         spoke = [at for at, message in enumerate(self["messages"]) if message["role"] in ("assistant", "system")]
@@ -171,11 +178,11 @@ class FakeModel(FakeService):
     def settings(self, **others):
         return AgentSettings(**{"base_url": self.url, "api_key": self.key, **others})
 
-    async def _messages(self, request):
-        seen = await self._admit(request, rules.check_messages)
+    async def _messages(self, request, read=Seen, frame=str.encode):
+        seen = await self._admit(request, rules.check_messages, read)
         turn, prefix = await self._next_turn(seen), rules.Prefix(seen)
         usage = turn.usage or {**prefix.tokens(self._cache), "output": self._output(turn)}
-        return await self._stream(request, turn, *self._events(turn, usage, prefix.signature))
+        return await self._stream(request, turn, *self._events(turn, usage, prefix.signature), frame)
 
     async def _completions(self, request):
         seen = await self._admit(request, rules.check_completions)
@@ -183,12 +190,15 @@ class FakeModel(FakeService):
         usage = turn.usage or {"input": len(seen.text) // 4, "read": 0, "write": 0, "output": self._output(turn)}
         return await self._stream(request, turn, *self._chunks(turn, usage, seen.get("stream_options")))
 
-    async def _admit(self, request, check):
+    async def _is_signed_in(self, request):
+        return not self.key or request.headers.get("Authorization") == f"Bearer {self.key}"
+
+    async def _admit(self, request, check, read=Seen):
         self.headers.append(request.headers)
-        if self.key and request.headers.get("Authorization") != f"Bearer {self.key}":
+        if not await self._is_signed_in(request):
             raise self._refusal("invalid API key", web.HTTPUnauthorized, "authentication_error")
-        seen = Seen(await request.json())
         try:
+            seen = read(await request.json())
             check(seen)
             rules.require(seen.get("stream"), "this fake only streams")
             tokens = len(seen.text) // 4
@@ -238,13 +248,15 @@ class FakeModel(FakeService):
         for name, written in turn.calls:
             deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in ["", *self._pieces(written)]]
             blocks.append(({"type": "tool_use", "id": f"toolu_{uuid4().hex}", "name": name, "input": {}}, deltas))
-        events = [_event("message_start", message=start), _event("ping")]
+        events = [sse_event("message_start", message=start), sse_event("ping")]
         for index, (block, deltas) in enumerate(blocks):
-            events.append(_event("content_block_start", index=index, content_block=block))
-            events += [_event("content_block_delta", index=index, delta=delta) for delta in deltas]
-            events.append(_event("content_block_stop", index=index))
-        ending = _event("message_delta", delta={"stop_reason": _stop(turn)}, usage={"output_tokens": usage["output"]})
-        return events[:-1], [events[-1], ending, _event("message_stop")]
+            events.append(sse_event("content_block_start", index=index, content_block=block))
+            events += [sse_event("content_block_delta", index=index, delta=delta) for delta in deltas]
+            events.append(sse_event("content_block_stop", index=index))
+        ending = sse_event(
+            "message_delta", delta={"stop_reason": _stop(turn)}, usage={"output_tokens": usage["output"]}
+        )
+        return events[:-1], [events[-1], ending, sse_event("message_stop")]
 
     def _chunks(self, turn, usage, options):
         deltas = [{"role": "assistant", "content": None}, *({"content": piece} for piece in self._pieces(turn.text))]
@@ -256,28 +268,28 @@ class FakeModel(FakeService):
         if options and options["include_usage"]:
             counts = {
                 "prompt_tokens": usage["input"] + usage["read"] + usage["write"],
-                "prompt_tokens_details": {"cached_tokens": usage["read"]},
+                "prompt_tokens_details": {"cached_tokens": usage["read"], "cache_write_tokens": usage["write"]},
                 "completion_tokens": usage["output"],
             }
             ending.append(_chunk(choices=[], usage=counts))
         return [_chunk(choices=[{"index": 0, "delta": delta}]) for delta in deltas], [*ending, "data: [DONE]\n\n"]
 
     @staticmethod
-    async def _stream(request, turn, opening, ending):
+    async def _stream(request, turn, opening, ending, frame=str.encode):
         opening, ending = (turn.raw, []) if turn.raw else (opening, ending)
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         try:
             await response.prepare(request)
-            await response.write("".join(opening).encode())
+            await response.write(b"".join(map(frame, opening)))
             turn.reached.set()
             if turn.fault == "stall":
                 await turn.release.wait()
             if turn.fault in (None, "stall"):
-                await response.write("".join(ending).encode())
+                await response.write(b"".join(map(frame, ending)))
             elif turn.fault == "drop":
                 request.transport.close()
             elif turn.fault != "end":
-                await response.write(_event("error", error={"type": turn.fault, "message": "injected fault"}).encode())
+                await response.write(frame(sse_event("error", error={"type": turn.fault, "message": "injected fault"})))
         except ConnectionError:
             pass  # the client was stopped or killed
         return response
@@ -287,7 +299,7 @@ def _stop(turn):
     return turn.stop or ("tool_use" if turn.calls else "end_turn")
 
 
-def _event(kind, **fields):
+def sse_event(kind, **fields):
     return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n"
 
 
@@ -298,4 +310,4 @@ def _chunk(**fields):
 def _raw(payload):
     if isinstance(payload, str):
         return payload
-    return _event(payload["type"], **payload) if "type" in payload else _chunk(**payload)
+    return sse_event(payload["type"], **payload) if "type" in payload else _chunk(**payload)

@@ -59,7 +59,10 @@ def check_messages(body):
     require(not body.keys() & {"temperature", "top_p", "top_k"}, "sampling parameters are not permitted")
     require(body.get("tool_choice", {}).get("type") not in ("any", "tool"), "tool_choice cannot be forced")
     require(body.get("thinking", {}).get("type") not in ("enabled", "disabled"), "thinking is always adaptive")
-    _check_tools([(tool["name"], tool["input_schema"]) for tool in body.get("tools", [])])
+    effort = body.get("output_config", {}).get("effort")
+    require(effort in (None, "low", "medium", "high", "xhigh", "max"), "output_config.effort is not valid")
+    require(not (effort and "haiku-4-5" in body["model"]), "This model does not support the effort parameter")
+    check_tools([(tool["name"], tool["input_schema"]) for tool in body.get("tools", [])])
     messages = body["messages"]
     require(messages and messages[0]["role"] == "user", "the first message must be the user's")
     require(messages[-1]["role"] == "user", "assistant prefill is not supported")
@@ -81,7 +84,7 @@ def check_messages(body):
     require(len(Prefix(body).marks) <= 4, "at most 4 blocks may have cache_control")
 
 
-def _check_tools(tools):
+def check_tools(tools):
     require(len(dict(tools)) == len(tools), "tool names must be unique")
     for name, schema in tools:
         require(re.fullmatch(r"[\w-]{1,64}", name, re.ASCII), f"{name} is no valid tool name")
@@ -102,10 +105,10 @@ def _check_block(block, role):
     elif kind == "tool_result":
         require(block.get("content") or not block.get("is_error"), "content cannot be empty if is_error is true")
     elif kind == "image":
-        _check_image(block["source"]["media_type"], block["source"]["data"])
+        check_image(block["source"]["media_type"], block["source"]["data"])
 
 
-def _check_image(media_type, data):
+def check_image(media_type, data):
     from PIL import Image
 
     require(len(data) <= 5 * 2**20, "image exceeds 5 MB")
@@ -119,8 +122,10 @@ def _check_image(media_type, data):
 
 def check_completions(body):
     require(body.get("model") and body["messages"], "model and messages are required")
+    if body["model"].startswith("gpt-6") and body.get("tools"):
+        require(body.get("reasoning_effort") == "none", "To use function tools, use /v1/responses")
     require(body.get("tools") != [], "tools must not be empty")
-    _check_tools([(tool["function"]["name"], tool["function"]["parameters"]) for tool in body.get("tools", [])])
+    check_tools([(tool["function"]["name"], tool["function"]["parameters"]) for tool in body.get("tools", [])])
     waiting, previous = set(), None
     for message in body["messages"]:
         role = message["role"]
@@ -136,6 +141,6 @@ def check_completions(body):
             require(one["function"]["arguments"].startswith("{"), "tool call arguments must be a JSON object")
         for block in _blocks(message["content"]):
             if block["type"] == "image_url":
-                _check_image(*block["image_url"]["url"].removeprefix("data:").split(";base64,"))
+                check_image(*block["image_url"]["url"].removeprefix("data:").split(";base64,"))
         previous = role
     require(not waiting, "each tool call must be followed by its tool message")

@@ -6,7 +6,6 @@ from core import retry
 from core.errors import Unavailable
 from pipelines.runs.events import EventKind
 from tests.pipelines.driver import outcome
-from tests.postgres import free_port
 from tests.support import eventually
 
 PAST_PATIENCE = retry.ATTEMPTS + 1
@@ -42,10 +41,10 @@ async def test_an_outage_that_does_not_end_ends_the_run_with_its_cause(runs, mon
     assert "529" in (await runs.start()).position.ending.why
 
 
-async def test_a_model_address_that_has_never_answered_is_not_waited_for(runs):
-    runs.world.config["agent"]["base_url"] = f"http://127.0.0.1:{free_port()}"
+async def test_a_model_address_that_is_plainly_wrong_is_not_waited_for(runs):
+    runs.world.config["agent"]["base_url"] = runs.world.model.url.replace("http", "https")
 
-    assert "could not be reached" in (await runs.start()).position.ending.why
+    assert "does not speak TLS" in (await runs.start()).position.ending.why
     assert not await runs.told(EventKind.DELAYED)
 
 
