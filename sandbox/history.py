@@ -25,8 +25,8 @@ async def pull_request_diff(mirror: Mirror, base: str, head: str, ref: str, path
     """Return what `head` changed since it left `base`. `ref` is where the host keeps a head that is on no branch."""
     if not all(re.fullmatch(r"[0-9a-f]{40,64}", commit) for commit in (base, head)):
         raise Refused("The host has not worked out its commits yet.")
-    await mirror.having(base)
     source = await mirror.having(head, ref)
+    await mirror.having(base)
     return (await source.query("diff", *_DIFF, f"{base}...{head}", *only_path(path))).decode(errors="replace")
 
 

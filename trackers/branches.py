@@ -3,7 +3,16 @@
 from collections.abc import Awaitable, Callable
 
 from core.errors import Refused
-from trackers.code_host import CheckLog, Credentials, FailedCheck, PullDraft, PullRequest, PullState, PullText
+from trackers.code_host import (
+    CheckLog,
+    Credentials,
+    FailedCheck,
+    PullDetails,
+    PullDraft,
+    PullRequest,
+    PullState,
+    PullText,
+)
 from trackers.tracker import Comment, Delivery
 
 Look = Callable[[str], Awaitable[tuple[str, bool] | None]]
@@ -37,6 +46,15 @@ class Branches:
         tip, is_merged = seen
         state = PullState.MERGED if is_merged else PullState.OPEN
         return PullRequest(branch, "", state, is_draft=False, head=tip)
+
+    async def details(self, id: str) -> PullDetails:
+        found = await self.find(id)
+        if found is None:
+            raise Refused(f"{self._url} has no branch {id}, and its pull requests are only branches.")
+        return PullDetails(found, PullText(id, ""))
+
+    async def pull_of(self, commit: str) -> str | None:
+        return None
 
     async def text(self, id: str) -> PullText | None:
         return None

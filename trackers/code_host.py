@@ -55,6 +55,18 @@ class PullRequest:
 
 
 @dataclass(frozen=True)
+class PullDetails:
+    """Anyone's pull request, with what git needs to show its diff."""
+
+    pull: PullRequest
+    text: PullText
+    base: str = ""
+    """A commit of its target from before any merge of it. Empty where the host has none."""
+    ref: str = ""
+    """The ref that reaches its head, also when that is in a fork or its branch was deleted."""
+
+
+@dataclass(frozen=True)
 class FailedCheck:
     """One of the host's own CI jobs has failed."""
 
@@ -96,6 +108,11 @@ class CodeHost(Protocol):
 
     async def find(self, branch: str) -> PullRequest | None:
         """Return the branch's open pull request, or else its latest, also after the branch was deleted."""
+
+    async def details(self, id: str) -> PullDetails: ...
+
+    async def pull_of(self, commit: str) -> str | None:
+        """Return the id of the pull request that brought a commit, given in full. A merged one comes first."""
 
     async def text(self, id: str) -> PullText | None:
         """Return the title and the whole description as the service holds them. None where it keeps no text."""

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from trackers import webhooks
 from trackers.api import Api, at
-from trackers.code_host import PullDraft, PullRequest, PullState, PullText
+from trackers.code_host import PullDetails, PullDraft, PullRequest, PullState, PullText
 from trackers.markdown_body import incoming, outgoing, outgoing_title, surely_fits
 from trackers.pulls import Pulls
 from trackers.repository import Repository, number
@@ -79,8 +79,22 @@ class ForgePulls(Forge, Pulls):
             lines += f"{self._until_line}{last}"
         return f"{self._repository.url}/{self._file_page}/{commit}/{quote(path)}{lines}"
 
-    async def text(self, id: str) -> PullText:
+    async def details(self, id: str) -> PullDetails:
         raw = await self._api.get(self._path(id))
+        base = raw.get("merge_base") or raw["base"]["sha"]  # Gitea's `base` follows the branch
+        return PullDetails(self._pull(raw), self._text_in(raw), base, f"refs/pull/{number(id)}/head")
+
+    async def pull_of(self, commit: str) -> str | None:
+        pulls = await self._api.all(f"commits/{commit}/pulls")
+        # In a fork, the parent repository's pull requests are listed too.
+        ours = [pull for pull in pulls if self._repository.is_named(at(pull, "base", "repo", "full_name"))]
+        first = min(ours, key=lambda pull: (not pull["merged_at"], pull["number"]), default=None)
+        return str(first["number"]) if first else None
+
+    async def text(self, id: str) -> PullText:
+        return self._text_in(await self._api.get(self._path(id)))
+
+    def _text_in(self, raw: Any) -> PullText:
         return PullText(raw["title"].removeprefix(self._draft_prefix), raw.get(self._body_field) or "")
 
     async def update(self, id: str, draft: PullDraft) -> None:

@@ -8,6 +8,7 @@ from agent.code_view import NEIGHBOURS
 from agent.conversation import Conversation
 from agent.loop import Agent, Role, Round
 from agent.messages import Image
+from agent.pull_request_tools import PullRequestTools
 from agent.tools import Effect, MethodToolset, Submission, Toolset, tool
 from core.markdown import clip
 from pipelines.agents import ticket_context
@@ -23,7 +24,7 @@ CODER = Role("coder", "pipelines/agents/prompts/coder.md")
 REVIEWER = Role("reviewer", "pipelines/agents/prompts/reviewer.md", submits="submit_review")
 
 _LEADING = (PLANNER, CODER)
-"""These roles see the ticket's images, and hear from people while they work."""
+"""These roles see the ticket's images, read pull requests, and hear from people while they work."""
 _BACKGROUND = {
     SCOUT: ("code map", "rules", "context"),
     REVIEWER: ("rules",),
@@ -61,6 +62,9 @@ async def take_round(
     run.conversations.use(name, conversation)
     await _add_folder_rules(run, role, conversation)
     _add_news(run, role, conversation)
+    if role in _LEADING:
+        view = (await run.code_tools()).view
+        toolsets = [*toolsets, PullRequestTools(view, run.project.repos, only_writers=True)]
     requester = run.state.request.requester_id
     meter = Meter(run.db, run.settings.agent, run.project.name, run.budget_key, "usd_per_run", requester)
     return await Agent(role, run.project.model, meter, run.state.position.step).round(conversation, toolsets)

@@ -91,6 +91,7 @@ class FakeAzureDevOps(FakeService):
             f"POST {ours}/wit/wiql": self._query,
             f"POST {ours}/wit/workitemsbatch": self._batch,
             f"GET {pulls}": self._list_pulls,
+            f"POST {ours}/git/repositories/shop/pullrequestquery": self._query_pulls,
             f"POST {pulls}": self._create_pull,
             f"GET {pulls}/{{id}}": lambda request, _: self.shown(self._pull(request)),
             f"PATCH {pulls}/{{id}}": lambda request, body: self._describe(self._pull(request), body),
@@ -300,6 +301,11 @@ class FakeAzureDevOps(FakeService):
     def _pull(self, request):
         return self.pulls.get(int(request.match_info["id"])) or refuse(404, "TF401180: The pull request was not found.")
 
+    def _query_pulls(self, request, body):
+        heads = {pull["lastMergeSourceCommit"]["commitId"]: [self.shown(pull)] for pull in self.pulls.values()}
+        asked = [query["items"] if query["type"] == "commit" else [] for query in body["queries"]]
+        return body | {"results": [{commit: heads[commit] for commit in items if commit in heads} for items in asked]}
+
     def _list_pulls(self, request, body):
         branch, status = (
             request.query["searchCriteria.sourceRefName"],
@@ -338,6 +344,7 @@ class FakeAzureDevOps(FakeService):
         return self.git.tip(branch) if self.git.folder else self.branches.get(branch)
 
     def _iterate(self, pull):
+        pull["lastMergeTargetCommit"] = {"commitId": self._tip(pull["targetRefName"])}
         pull["lastMergeSourceCommit"] = {"commitId": self._tip(pull["sourceRefName"])}
         pull["_iterations"].append(
             {"id": len(pull["_iterations"]) + 1, "sourceRefCommit": pull["lastMergeSourceCommit"]}

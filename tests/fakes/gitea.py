@@ -69,6 +69,7 @@ class FakeGitea(FakeService):
             f"POST {repo}/contents/{{path}}": self._commit,
             f"PUT {repo}/contents/{{path}}": self._commit,
             f"GET {repo}/pulls": self._list_pulls,
+            f"GET {repo}/commits/{{sha}}/pull": self._pull_of_commit,
             f"POST {repo}/pulls": self._create_pull,
             f"GET {pull}": lambda request, *_: self._shown_pull(self._issue(request)),
             f"PATCH {pull}": self._edit,
@@ -290,6 +291,7 @@ class FakeGitea(FakeService):
         return self._shown(issue) | {
             "head": {"label": pull["head"], "ref": ref, "sha": pull["sha"], "repo_id": pull["repo_id"]},
             "base": {"label": pull["base"], "ref": pull["base"], "repo_id": 1},
+            "merge_base": self._tip(pull["base"]),
             "merged": pull["merged"],
             "draft": issue["title"].upper().startswith(("WIP:", "[WIP]")),
             "requested_reviewers": issue["_reviewers"] or None,
@@ -300,6 +302,12 @@ class FakeGitea(FakeService):
         return [
             self._shown_pull(issue) for issue in issues if issue["pull_request"] and state in ("all", issue["state"])
         ]
+
+    def _pull_of_commit(self, request, user, body):
+        """A merge here is a fast-forward, so its commit is the head."""
+        merged = (pull for pull in self._pulls("closed") if pull["merged"])
+        found = next((pull for pull in merged if pull["head"]["sha"] == request.match_info["sha"]), None)
+        return found or refuse(404, "pull request does not exist")
 
     def _list_pulls(self, request, user, body):
         return page(request, self._pulls(request.query.get("state", "open")))

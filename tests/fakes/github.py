@@ -206,6 +206,7 @@ class FakeGitHub(FakeService):
             ("GET", REPO + "/check-runs/{id}/annotations", self._annotations),
             ("GET", REPO + "/actions/runs", self._workflow_runs),
             ("GET", REPO + "/actions/runs/{id}/jobs", self._workflow_jobs),
+            ("GET", REPO + "/commits/{commit}/pulls", self._pulls_of_commit),
             ("GET", REPO + "/commits/{commit}/check-runs", self._list_check_runs),
             ("GET", REPO + "/commits/{commit}/status", self._combined_status),
         ):
@@ -454,6 +455,10 @@ class FakeGitHub(FakeService):
         if pull["state"] == "open":
             pull["head"]["sha"] = self._tip(pull["head"]["ref"]) or pull["head"]["sha"]
         return pull
+
+    def _pulls_of_commit(self, call):
+        pulls = [pull for pull in self.pulls.values() if self._fresh(pull)["head"]["sha"] == call.match["commit"]]
+        return [pull | {"base": pull["base"] | {"repo": {"full_name": "acme/shop"}}} for pull in pulls]
 
     def _list_pulls(self, call):
         state, head = call.request.query.get("state", "open"), call.request.query.get("head", "")

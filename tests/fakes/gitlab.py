@@ -78,6 +78,7 @@ class FakeGitLab(FakeService):
             ("GET", PROJECT + "/jobs/{id}/trace", self._trace),
             ("GET", PROJECT + "/repository/branches/{branch}", self._branch),
             ("GET", PROJECT + "/repository/commits/{sha}", lambda call: self.commits[call["sha"]]),
+            ("GET", PROJECT + "/repository/commits/{sha}/merge_requests", self._requests_of_commit),
             ("GET", PROJECT + "/repository/commits/{sha}/statuses", self._statuses),
         ):
             self.app.router.add_route(method, f"{folder}/api/v4{path}", self._endpoint(handler))
@@ -315,6 +316,9 @@ class FakeGitLab(FakeService):
             request["sha"] = self._tip(request["source_branch"])
         return request
 
+    def _requests_of_commit(self, call):
+        return [request for request in self.merge_requests.values() if self._fresh(request)["sha"] == call["sha"]]
+
     def _list_merge_requests(self, call):
         return [
             self._fresh(request)
@@ -332,7 +336,7 @@ class FakeGitLab(FakeService):
         request = self._new("merge_requests", "bot", self._text(call, "title"), self._text(call, "description"))
         request |= {f"{end}_branch": call[f"{end}_branch"] for end in ("source", "target")}
         request |= {f"{end}_project_id": self.project["id"] for end in ("source", "target")}
-        request |= {"reviewers": []}
+        request |= {"reviewers": [], "diff_refs": {"base_sha": self._tip(call["target_branch"])}}
         return self._fresh(request) | {"sha": None}  # the diff is prepared in the background
 
     def _discussions(self, call):

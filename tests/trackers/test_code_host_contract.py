@@ -54,6 +54,16 @@ async def test_credentials_hold_the_token_and_do_not_show_it(rig):
     assert await rig.connect(token=None).credentials() is None
 
 
+async def test_a_pull_request_is_read_by_its_id_and_found_by_the_commit_that_it_merged(rig, host, head, pull):
+    assert (await host.details(pull.id)).pull == pull
+    rig.needs("http")
+    await rig.merge(pull.id)
+    details = await host.details(await host.pull_of(head))
+    assert (details.pull.id, details.pull.state, details.text.title) == (pull.id, PullState.MERGED, "Apply the coupon")
+    assert details.base not in ("", head) and f"/{pull.id}/" in details.ref
+    assert await host.pull_of("ab" * 20) is None
+
+
 async def test_an_opened_pull_request_is_found(host, head, pull):
     assert (pull.state, pull.is_draft, pull.head) == (PullState.OPEN, False, head)
     assert await host.find(BRANCH) == pull

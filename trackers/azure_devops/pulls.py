@@ -9,7 +9,7 @@ from core.errors import ConfigError, NotFound, Refused
 from trackers import webhooks
 from trackers.api import at
 from trackers.azure_devops.api import AzureProject, user_in
-from trackers.code_host import CheckLog, CodeHost, FailedCheck, PullDraft, PullRequest, PullState, PullText
+from trackers.code_host import CheckLog, CodeHost, FailedCheck, PullDetails, PullDraft, PullRequest, PullState, PullText
 from trackers.markdown_body import incoming, outgoing, outgoing_title
 from trackers.pulls import Pulls
 from trackers.repository import number
@@ -41,9 +41,22 @@ class AzurePulls(AzureProject, Pulls):
         place = {"path": f"/{path}", "version": f"GC{commit}", **lines}
         return f"{self._page}?{urlencode(place, safe='/', quote_via=quote)}"
 
-    async def text(self, id: str) -> PullText:
+    async def details(self, id: str) -> PullDetails:
         raw = await self._api.get(self._path(id))
-        return PullText(raw["title"], raw.get("description") or "")
+        text = PullText(raw["title"], raw.get("description") or "")
+        base = at(raw, "lastMergeTargetCommit", "commitId") or ""
+        return PullDetails(self._pull(raw), text, base, f"refs/pull/{number(id)}/merge")
+
+    async def pull_of(self, commit: str) -> str | None:
+        queries = [{"type": kind, "items": [commit]} for kind in ("lastMergeCommit", "commit")]
+        path = f"git/repositories/{quote(self._name)}/pullrequestquery"
+        answer = await self._api.send("POST", path, {"queries": queries})
+        pulls = [raw for result in answer["results"] for raw in result.get(commit, ())]
+        first = min(pulls, key=lambda raw: raw["status"] != "completed", default=None)
+        return str(first["pullRequestId"]) if first else None
+
+    async def text(self, id: str) -> PullText:
+        return (await self.details(id)).text
 
     async def update(self, id: str, draft: PullDraft) -> None:
         await self._api.send("PATCH", self._path(id), _text(draft))

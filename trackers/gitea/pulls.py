@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urljoin
 
+from core.errors import NotFound
 from trackers.code_host import CheckLog, CodeHost, FailedCheck, PullDraft, PullRequest
 from trackers.forge import ForgePulls, comment_in
 from trackers.gitea.api import Gitea
@@ -19,6 +20,13 @@ _JOB_PAGE = re.compile(r"/actions/runs/\d+/jobs/\d+$")
 class GiteaPulls(Gitea, ForgePulls):
     _file_page = "src/commit"
     _draft_prefix = "WIP: "
+
+    async def pull_of(self, commit: str) -> str | None:
+        """Gitea knows a pull request only by the commit that merged it."""
+        try:
+            return str((await self._api.get(f"commits/{commit}/pull"))["number"])
+        except NotFound:
+            return None
 
     async def comments(self, id: str) -> list[Comment]:
         found = [(comment_in(raw), raw["id"]) for raw in await self._api.get(self._discussion(id))]

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from core.errors import NotFound
 from trackers.api import Forbidden, at
-from trackers.code_host import CheckLog, CodeHost, FailedCheck, PullDraft, PullRequest, PullState
+from trackers.code_host import CheckLog, CodeHost, FailedCheck, PullDetails, PullDraft, PullRequest, PullState
 from trackers.forge import ForgePulls
 from trackers.gitlab.api import GitLab, comment_in, is_shown
 from trackers.markdown_body import outgoing
@@ -54,6 +54,17 @@ class GitLabPulls(GitLab, ForgePulls):
         except NotFound:  # another service reported it
             return CheckLog()
         return CheckLog(log.decode(errors="replace"))
+
+    async def details(self, id: str) -> PullDetails:
+        raw = await self._api.get(self._path(id))
+        base = at(raw, "diff_refs", "base_sha") or ""
+        ref = f"refs/merge-requests/{raw['iid']}/head"
+        return PullDetails(_pull(raw, raw["sha"] or ""), self._text_in(raw), base, ref)
+
+    async def pull_of(self, commit: str) -> str | None:
+        requests = await self._api.all(f"repository/commits/{commit}/merge_requests")
+        first = min(requests, key=lambda raw: (raw["state"] != "merged", raw["iid"]), default=None)
+        return str(first["iid"]) if first else None
 
     async def ask_to_review(self, id: str, reviewer: str) -> None:
         asked = [each["id"] for each in (await self._api.get(self._path(id))).get("reviewers") or ()]

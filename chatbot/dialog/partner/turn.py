@@ -11,9 +11,11 @@ from agent.budget import LimitReached, Meter
 from agent.code_tools import CodeTools
 from agent.conversation import Conversation
 from agent.loop import Agent, Role
+from agent.pull_request_tools import PullRequestTools
 from chatbot.dialog.partner import context
 from chatbot.dialog.partner.citations import Citations
 from chatbot.dialog.partner.proposal_tools import ProposalTools
+from chatbot.dialog.partner.run_tools import RunTools
 from chatbot.dialog.partner.streaming import Preview
 from chatbot.dialog.partner.ticket_tools import TicketTools
 from chatbot.dialog.partner.turn_slots import TurnSlots
@@ -112,6 +114,7 @@ class Partner:
         citations = Citations(code_tools, project.repos)
         proposal_tools = ProposalTools(session, project, code_tools)
         tools = [code_tools, TicketTools(project.tracker), proposal_tools]
+        tools += [PullRequestTools(code_tools.view, project.repos), RunTools(session.db, project)]
         meter = Meter(session.db, self._settings, project.name, turn.account, "usd_per_turn", turn.person.id)
         agent = Agent(PARTNER, project.model, meter, "DesignPartner")
         async with Preview(session, cards.turn_name(turn.upto), citations.checked) as preview:
