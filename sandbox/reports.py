@@ -1,8 +1,9 @@
 """Reads a test runner's output: how many tests ran, and which failed."""
 
+import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
 
@@ -12,6 +13,7 @@ _HEAD = 700
 _TAIL = 4500
 _FAILURES_SHOWN = 3
 _COUNT = re.compile(r"(\d+) ([a-z]+)")
+_GO_EVENT = re.compile(r'^\{"(?:Time|Action|ImportPath)":(?=.*"(?:Action|Output)":).*\n?', re.MULTILINE)
 _DURATION = re.compile(r"(?<![\d.])\d[\d.]* ?(?:m?s|seconds?)\b")
 # Summaries that list counts, such as "1 failed, 2 passed": pytest, Jest, Vitest, Cargo and Mocha.
 _TALLIES = (
@@ -70,6 +72,8 @@ class Report:
     """The runner's own count of failures and errors."""
     digest: str = field(default="", compare=False)
     """A digest of the whole output without its durations."""
+    messages: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """Each failed test's error, where the runner wrote a report."""
 
 
 class ReportReader:
@@ -83,7 +87,7 @@ class ReportReader:
 
     def feed(self, lines: str) -> None:
         """Take whole lines. The last few wait for the next piece, since a pattern may run on into it."""
-        self._lines += _lines_cut(lines)
+        self._lines += _lines_cut(as_printed(lines))
         if len(self._lines) > _LONGEST_PATTERN:
             self._read(len(self._lines) - _LONGEST_PATTERN)
 
@@ -116,6 +120,18 @@ class ReportReader:
                 self._names.add(" ".join(found[1].split()))
         for counts in _counts(matches):
             self._counts.update(counts)
+
+
+def as_printed(output: str) -> str:
+    """Replace the events of `go test -json` with the text that they carry."""
+
+    def text_of(event: re.Match[str]) -> str:
+        try:
+            return str(json.loads(event[0]).get("Output", ""))
+        except (ValueError, RecursionError):
+            return event[0]
+
+    return _GO_EVENT.sub(text_of, output)
 
 
 def read_report(output: str) -> Report:

@@ -13,6 +13,9 @@ from sandbox.checkout import Checkout
 from sandbox.dependencies import Dependencies
 from sandbox.editing import decoded, edited, with_line_ends_of
 from sandbox.isolation import HOME, Command, Completed, Isolation
+from sandbox.isolation.command import Layer
+from sandbox.layers import mountable
+from sandbox.report_files import ReportFiles, merged
 from sandbox.reports import Report, ReportReader
 from sandbox.runtimes import variables_for
 from sandbox.services import start_script
@@ -47,6 +50,8 @@ class Workspace:
     ) -> None:
         self._installed = installed
         self.checkout = checkout
+        self.layers: Sequence[Layer] = ()
+        """The overlays that show the dependencies. Without any, the workspace has a copy."""
         self._holds = checkout.path.with_name("holds")
         self._source = source
         self._isolation = isolation
@@ -62,9 +67,16 @@ class Workspace:
         return await self._run(command, _OFFLINE | self._settings.env, timeout, stdin, network=False)
 
     async def run_check(self, command: str) -> tuple[Completed, Report]:
-        """Run a check, which fails if any part of it does, and read its whole output for test results."""
+        """Run a check, which fails if any part of it does, and read its test results from its reports and output."""
+        env = self._installed.needs.env | _OFFLINE | self._settings.env
+        files = await asyncio.to_thread(ReportFiles, self.checkout, self._source)
+        done, printed = await self._run_and_read(*files.asking(command, env))
+        if files.was_refused(done.output):
+            done, printed = await self._run_and_read(command, env)
+        return done, merged(printed, await asyncio.to_thread(files.cases))
+
+    async def _run_and_read(self, command: str, env: dict[str, str]) -> tuple[Completed, Report]:
         reader = ReportReader()
-        env = _OFFLINE | self._settings.env
         timeout = self._settings.sandbox.check_timeout
         done = await self._run(in_strict_shell(command), env, timeout, b"", network=False, on_output=reader.feed)
         return done, await asyncio.to_thread(reader.finish)
@@ -140,6 +152,7 @@ class Workspace:
                     stdin,
                     shown,
                     on_output=on_output,
+                    layers=mountable(self.layers, self.checkout),
                     avoids_root=bool(services),
                 )
             )

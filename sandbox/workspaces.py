@@ -11,10 +11,11 @@ from uuid import uuid4
 
 from core.hashing import digest
 from core.markdown import code, fenced
+from sandbox import layers
 from sandbox.checkout import Checkout
 from sandbox.dependencies import Dependencies, Inputs, ReadWatch, SetupFailed, make_reusable
 from sandbox.dependency_cache import DependencyCache
-from sandbox.folders import copy, remove, unlock
+from sandbox.folders import remove, unlock
 from sandbox.isolation import Completed, isolation_for
 from sandbox.mirror import Mirror
 from sandbox.needs import NO_NEEDS, Needs
@@ -40,6 +41,7 @@ class WorkspaceFactory:
         self.packages = InstalledPackages(mirror.url, cache.resolve() / "dependencies", cache / "packages")
         self._runtimes = Runtimes(cache.resolve() / "runtimes", self.isolation, settings.sandbox)
         self._workspaces = (settings.sandbox.workspace_folder or cache / "workspaces").resolve()
+        self._has_overlays: bool | None = None
 
     async def dependencies(self, source: Source, setup: str | None, needs: Needs = NO_NEEDS) -> Dependencies:
         """Return what `setup` installs for exactly this source, from the cache if it is there."""
@@ -71,6 +73,8 @@ class WorkspaceFactory:
 
     async def workspace(self, name: str, base: Source, current: Source, dependencies: Dependencies) -> Workspace:
         """Return the named workspace, holding `current` as uncommitted work on `base`."""
+        if dependencies.entry and self._has_overlays is None:
+            self._has_overlays = await layers.are_supported(self.isolation, self._workspaces)
         folder = self._folder(name)
         record = folder / "made-from"
         made_from = f"{_PROCESS} {base.commit} {dependencies}"
@@ -83,7 +87,7 @@ class WorkspaceFactory:
 
     @asynccontextmanager
     async def fresh(self, source: Source, dependencies: Dependencies) -> AsyncIterator[Workspace]:
-        """Yield a workspace that no coder has touched, with its own copy of the dependencies. It is gone afterwards."""
+        """Yield a workspace that no coder has touched, with the dependencies as installed. It is gone afterwards."""
         name = uuid4().hex
         try:
             yield await self.workspace(name, source, source, dependencies)
@@ -97,17 +101,21 @@ class WorkspaceFactory:
         return self._workspaces / f"threadsmith-{digest(self._mirror.url, name)}"
 
     def _open(self, folder: Path, current: Source, dependencies: Dependencies) -> Workspace:
-        return Workspace(Checkout(folder, dependencies.produced), current, self.isolation, self._settings, dependencies)
+        checkout = Checkout(folder, dependencies.produced)
+        workspace = Workspace(checkout, current, self.isolation, self._settings, dependencies)
+        if dependencies.entry and self._has_overlays:
+            workspace.layers = layers.layers_of(self._cache.folder_of(dependencies), checkout, dependencies, current)
+        return workspace
 
     def _build(self, folder: Path, base: Source, current: Source, dependencies: Dependencies) -> Workspace:
         self._remove(folder)
         folder.mkdir(mode=0o700, parents=True)
         workspace = self._open(folder, current, dependencies)
-        for part in (workspace.checkout.home, workspace.checkout.path):
-            if dependencies.entry:
-                copy(self._cache.folder_of(dependencies) / part.name, part)
-            else:
-                part.mkdir()
+        if dependencies.entry:
+            layers.lay_out(self._cache.folder_of(dependencies), workspace.checkout, workspace.layers)
+        else:
+            workspace.checkout.home.mkdir()
+            workspace.checkout.path.mkdir()
         for path in dependencies.withheld:
             remove(workspace.checkout.path / path)
         # The source comes last, so that a build tool finds it newer than anything that setup built.

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from core.hashing import digest
+from pipelines.verification import unchecked
 from pipelines.verification.environment import Environment
 from pipelines.verification.results import Baseline, CheckResult
 from sandbox.dependencies import Dependencies
 from sandbox.isolation import Completed
-from sandbox.reports import Report, excerpt
+from sandbox.reports import Report, as_printed, excerpt
 from sandbox.source import Source
 from sandbox.workspaces import WorkspaceFactory
 
@@ -52,6 +53,11 @@ def _result(command: str, done: Completed, report: Report) -> CheckResult:
     )
     if not result.passed:
         result.failed = list(report.failed)
-        result.output = excerpt(done.output.strip())
+        output = as_printed(done.output)
+        result.output = excerpt(output.strip())
         result.output_digest = report.digest
+        result.obstacle = unchecked.obstacle(done, report)
+        result.offline = unchecked.offline_tests(output, report)
+        if result.offline and not done.timed_out:
+            result.hides_nothing = unchecked.ran_to_its_end(command, output)
     return result

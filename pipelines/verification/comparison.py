@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from core.markdown import code, fenced
 from pipelines.runs.outcomes import Outcome
+from pipelines.verification import unchecked
 from pipelines.verification.results import CheckResult, listed
 
 Verdict = tuple[Outcome, str]
@@ -53,13 +54,16 @@ def fewer_tests(results: Results, earlier: ByCommand, *, may_shrink: bool) -> Ve
 
 def only_lost_cases(results: Results, baseline: ByCommand) -> bool:
     """Whether a lower count can be that of tests which are generated from the product's own data."""
-    return all(now.skipped <= baseline[now.command].skipped and baseline[now.command].passed for now in results)
+    pairs = [(now, baseline[now.command]) for now in results]
+    return all(now.skipped <= before.skipped and (before.passed or before.is_excused) for now, before in pairs)
 
 
 def without_new_failures(results: Results, baseline: ByCommand) -> Verdict:
     if not results:
         return Outcome.NO_CHECKS, "No check covers the files that were changed. Name one under `verify`."
     red = [result for result in results if result.is_red]
+    if unchecked.shows_something(results):
+        red = [result for result in red if not unchecked.is_excused_as_before(result, baseline[result.command])]
     if red:
         return _red_before_and_after(red, baseline)
     empty = [result for result in results if result.ran == 0]

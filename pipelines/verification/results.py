@@ -29,6 +29,20 @@ class CheckResult(Stored):
     output_digest: str = ""
     """A digest of the whole output without its durations, if the check did not pass."""
     exited_zero: bool = False
+    obstacle: str = ""
+    """Why the check cannot run here, such as a program that is not installed."""
+    offline: list[str] = []
+    """The tests in `failed` that failed for want of the network."""
+    hides_nothing: bool = False
+    """Whether the command ran to its end in spite of the tests in `offline`."""
+    is_partial: bool = False
+    """Whether only the files of the tests that had failed before were run."""
+
+    @property
+    def is_excused(self) -> bool:
+        """Whether all that is red in it is "not checked here"."""
+        is_only_offline = self.offline == self.failed and self.failures <= len(self.failed)
+        return bool(self.obstacle) or (self.hides_nothing and is_only_offline)
 
     @property
     def found_no_tests(self) -> bool:
@@ -54,6 +68,12 @@ class CheckResult(Stored):
     def __str__(self) -> str:
         if self.timed_out:
             return "ran out of time (`check_timeout`)"
+        if self.obstacle:
+            part = f"passed {self.ran} of its tests, and the rest " if self.ran else ""
+            return f"{part}is not checked here: {self.obstacle}"
+        if self.is_excused:
+            passed = max((self.ran or 0) - len(self.offline), 0)
+            return f"passed {passed} of its tests; not checked here, for want of the network: {listed(self.offline)}"
         if self.found_no_tests:
             return "found no tests"
         tests = "1 test" if self.ran == 1 else f"{self.ran} tests"
@@ -63,6 +83,8 @@ class CheckResult(Stored):
         verdict = f"failed ({count} of {tests})" if count and self.ran else "failed"
         if self.exited_zero:
             return f"{verdict} by the runner's own report, although it exited with 0"
+        if self.is_partial:
+            return f"{verdict} in the files that had failed before, so the rest was not run"
         return verdict
 
 
@@ -87,6 +109,8 @@ class Verification(Stored):
     """Whether the new tests fail on the old code. None if there are no new tests."""
     ran_more_tests: bool = True
     """Whether more tests ran than on the base. If not, nothing shows that the checks reach the new tests."""
+    further_checks: list[str] = []
+    """A sentence for each further check that the change passed."""
 
 
 class CheckHistory(Stored):
@@ -94,6 +118,8 @@ class CheckHistory(Stored):
 
     red_runs: dict[str, list[CheckResult]] = {}
     """The checks that newly failed."""
+    last_failures: list[str] = []
+    """The tests that newly failed in the latest attempt."""
     red_on_old_code: dict[str, bool] = {}
     """For each set of new tests that has been run on the old code, whether it failed."""
     flaky: str = ""

@@ -108,6 +108,8 @@ class Bubblewrap:
         for shown in dict.fromkeys(read_only):
             yield "--ro-bind-try", shown, shown
         yield "--bind", str(command.home), HOME, "--bind", str(command.checkout), CHECKOUT
+        for layer in command.layers:
+            yield "--overlay-src", str(layer.lower), "--overlay", str(layer.upper), str(layer.work), layer.inside
         yield "--ro-bind-try", str(command.checkout / ".git"), f"{CHECKOUT}/.git"
         yield "--remount-ro", "/"
 

@@ -16,6 +16,17 @@ PROXY_VARIABLES = tuple(
 
 
 @dataclass(frozen=True)
+class Layer:
+    """A layer shows the host folder `lower` at `inside`, and keeps every change to it in `upper`."""
+
+    inside: str
+    lower: Path
+    upper: Path
+    work: Path
+    """An empty folder for the kernel, on the file system of `upper`."""
+
+
+@dataclass(frozen=True)
 class Command:
     argv: tuple[str, ...]
     checkout: Path
@@ -32,6 +43,8 @@ class Command:
     """A listener for all the output, however long, in whole lines and in order. It is called in a thread."""
     avoids_root: bool = False
     """Whether it should run as an ordinary user even if we are root, which PostgreSQL demands."""
+    layers: tuple[Layer, ...] = ()
+    """Overlays within the home and the checkout. Only bubblewrap mounts them."""
 
     def environment(self) -> dict[str, str]:
         proxies = from_host(PROXY_VARIABLES) if self.network else {}
