@@ -11,6 +11,20 @@ features:
     home_tab_enabled: true
     messages_tab_enabled: true
     messages_tab_read_only_enabled: false
+  agent_view:
+    agent_description: Answers from your code, drafts the ticket, and takes it to a pull request once you approve.
+    suggested_prompts:
+      - title: Explain the code
+        message: Give me a short tour of this codebase.
+      - title: Report a bug
+        message: I want to report a bug. Ask me what you need for the ticket.
+      - title: What waits for me?
+        message: status
+  shortcuts:
+    - name: Draft a ticket
+      type: message
+      callback_id: draft_ticket
+      description: Draft a ticket from this message and its thread
   slash_commands:
     - command: /create-phase
       description: Draft a ticket from your open thread, or start a thread
@@ -24,6 +38,7 @@ oauth_config:
   scopes:
     bot:
       - app_mentions:read
+      - assistant:write
       - channels:history
       - channels:read
       - chat:write
@@ -42,6 +57,7 @@ settings:
     is_enabled: true
   event_subscriptions:
     bot_events:
+      - agent_session_stopped
       - app_home_opened
       - app_mention
       - message.channels

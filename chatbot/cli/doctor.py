@@ -99,10 +99,10 @@ async def _database() -> str:
 async def _chat(name: str) -> str:
     chat: Chat = platform(name).from_env()
     try:
-        await chat.probe()
+        advice = await chat.probe()
     finally:
         await chat.disconnect()
-    return "The credentials are accepted."
+    return f"The credentials are accepted. {advice or ''}".strip()
 
 
 async def _no_channels(project: str) -> str:

@@ -7,10 +7,22 @@ from dataclasses import replace
 
 from sqlalchemy import bindparam, exists, func, select
 
+from chatbot.dialog import revisions
 from chatbot.dialog.commands import parser
 from chatbot.dialog.posts.writer import PostWriter
-from chatbot.dialog.session import DELETED, IMMEDIATE_JOB, TURN_JOB, UNREAD, Session, author_of, stored
-from chatbot.platforms.chat import WHOLE_CHAT, Chat, Deletion, Message, Thread
+from chatbot.dialog.session import (
+    DELETED,
+    IMMEDIATE_JOB,
+    MESSAGE,
+    TURN_JOB,
+    UNREAD,
+    Session,
+    author_of,
+    body_of,
+    message_in,
+    stored,
+)
+from chatbot.platforms.chat import APP, WHOLE_CHAT, Chat, Deletion, Message, Thread
 from core.markdown import clip
 from core.store.database import Transaction, lock
 from core.store.dedupe import mark_handled
@@ -36,11 +48,14 @@ _PLACE = ("platform", "workspace", "channel", "thread")
 _IS_THE_THREAD = [getattr(SessionRow, name) == bindparam(name) for name in _PLACE]
 _IS_KNOWN = select(SessionRow.id).where(*_IS_THE_THREAD)
 _A_MESSAGE = exists().where(MessageRow.session == SessionRow.id).correlate(SessionRow)
+_ITS_BODY = select(MessageRow.body).where(MessageRow.session == SessionRow.id, MessageRow.key == bindparam("key"))
 _THREAD_AND_HISTORY = (
     select(
         SessionRow,
-        _A_MESSAGE.where(MessageRow.key == bindparam("key")).label("is_repeat"),
-        _A_MESSAGE.where(MessageRow.author != bindparam("author")).label("others_spoke"),
+        _ITS_BODY.correlate(SessionRow).scalar_subquery().label("known"),
+        _A_MESSAGE.where(MessageRow.author != bindparam("author"), MessageRow.author.not_like(f"%:{APP}%")).label(
+            "others_spoke"
+        ),
     )
     .where(*_IS_THE_THREAD)
     .with_for_update(of=SessionRow)
@@ -59,7 +74,7 @@ class RateLimits:
     def refusal(self, message: Message, *, is_stop: bool) -> str | None:
         """Return why the message is refused: None if it is not, and nothing if its author has been told already."""
         thread = message.thread
-        if thread.platform == TERMINAL:
+        if thread.platform == TERMINAL or message.is_app:
             return None
         now = self._clock()
         if now >= self._minute_ends:
@@ -112,16 +127,35 @@ async def store(
         found = (
             await tx.execute(_THREAD_AND_HISTORY, place | {"key": message.id, "author": author_of(message)})
         ).first()
-        session, is_repeat, others_spoke = found or (SessionRow(**place, route=thread.route, lane=worker.lane), 0, 0)
+        session, known, others_spoke = found or (SessionRow(**place, route=thread.route, lane=worker.lane), "", 0)
         deletion = await tx.get(HandledRow, _deletion_key(thread, message.id))
-        if is_repeat or deletion:
+        if deletion:
+            return
+        is_too_long = len(message.text) > MAX_CHARACTERS
+        message = _within_limit(message)
+        if known:
+            old = MESSAGE.validate_json(known)
+            if revisions.revised(old, message) == old:
+                return
+            row = await tx.scalar(select(MessageRow).filter_by(session=session.id, key=message.id).with_for_update())
+            assert row
+            message = revisions.revised(message_in(row), message)
+            if not _asks_anew(row, message):
+                _revise(row, message)
+                return
+            # It takes its place in the queue now, past any `stop` since it was written.
+            await tx.delete(row)
+            await tx.flush()
+        elif message.is_update and not message.addressed:  # the thread's history has it as it stands
             return
         if found is None:
             tx.add(session)
             await tx.flush()
+        if message.is_app:
+            tx.add(stored(session.id, message, UNREAD, received=received))
+            return
         is_for_bot = message.addressed or await _is_implied(tx, session, message, bool(others_spoke))
-        if len(message.text) > MAX_CHARACTERS:
-            message = replace(message, text=clip(message.text, MAX_CHARACTERS))
+        if is_too_long:
             refusal = TOO_LONG if is_for_bot else refusal
         job = None if refusal else _job_for(message, projects, is_for_bot)
         tx.add(stored(session.id, message, job, is_for_bot=is_for_bot, received=received))
@@ -148,6 +182,35 @@ async def receive_deletion(worker: Worker, deletion: Deletion) -> None:
         for row in list(await tx.scalars(copies)):
             row.waits_for = DELETED
             await worker.enqueue(tx, TURN_JOB, row.session)
+
+
+def _within_limit(message: Message) -> Message:
+    shared = message.shared
+    unread = message.unread
+    if sum(map(len, shared)) > MAX_CHARACTERS:
+        shared = tuple(clip(quote, max(MAX_CHARACTERS // len(shared), 1)) for quote in shared)
+        unread += (f"Part of what a message quotes was not read: the limit is {MAX_CHARACTERS:,} characters.",)
+    return replace(message, text=clip(message.text, MAX_CHARACTERS), shared=shared, unread=unread)
+
+
+def _asks_anew(row: MessageRow, message: Message) -> bool:
+    """Return whether an edit has added the mention, or has shortened a message that was refused for its length."""
+    old = message_in(row)
+    if not message.addressed or message.edited == old.edited or row.waits_for not in (UNREAD, None):
+        return False
+    if len(old.text) == MAX_CHARACTERS > len(message.text):
+        return True
+    return not (row.is_for_bot or old.addressed)
+
+
+def _revise(row: MessageRow, message: Message) -> None:
+    """Store a change. It starts nothing and gives no command: the design partner reads it in its next turn."""
+    old = message_in(row)
+    if message == old or row.waits_for == IMMEDIATE_JOB:
+        return
+    row.body = body_of(message)
+    if row.waits_for is None:
+        row.waits_for = UNREAD
 
 
 def _deletion_key(thread: Thread, id: str) -> str:

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from chatbot.dialog.session import Session, message_in
+from chatbot.dialog import revisions
+from chatbot.dialog.session import IMMEDIATE_JOB, Session, message_in
 from chatbot.platforms.chat import Message, Speaker
 from core.errors import Refused
 from core.markdown import code
@@ -27,9 +28,11 @@ class IncomingMessage:
 
     @classmethod
     async def of(cls, session: Session, row: MessageRow, projects: Iterable[Project]) -> "IncomingMessage":
+        if row.waits_for != IMMEDIATE_JOB:
+            await revisions.complete(session, row)
         message = replace(message_in(row), thread=session.thread)
         speaker = await session.chat.identify(message)
-        if not speaker.is_direct:
+        if message.is_app or not speaker.is_direct:
             return cls(row, message, speaker)
         channels = {channel for project in projects for channel in project.settings.channels}
         member_of = set()

@@ -94,6 +94,8 @@ class SessionState(Stored):
     topic: int = 0
     """How often people have started afresh. Each topic is a conversation of its own for the model."""
     has_history: bool = False
+    history_error: str = ""
+    """Why the earlier messages could not be read, until a turn has said so."""
     commits: dict[str, str] = {}
     """By repository, what the partner is reading."""
     news: list[str] = []
@@ -222,7 +224,7 @@ async def said_in(reader: Transaction, sessions: Sequence[int]) -> dict[int, Thr
     query = select(MessageRow.session, first.scalar_subquery(), func.count(), func.max(MessageRow.received))
     rows = await reader.execute(query.where(MessageRow.session.in_(sessions)).group_by(MessageRow.session))
     found = {
-        session: ThreadSummary(MESSAGE.validate_json(body).text, count, last) for session, body, count, last in rows
+        session: ThreadSummary(MESSAGE.validate_json(body).whole, count, last) for session, body, count, last in rows
     }
     return dict.fromkeys(sessions, ThreadSummary()) | found
 
@@ -231,16 +233,21 @@ def author_of(message: Message) -> str:
     return f"{message.thread.platform}:{message.author}"
 
 
+def body_of(message: Message) -> str:
+    unrouted = replace(message, thread=replace(message.thread, route=""))
+    return MESSAGE.dump_json(MESSAGE.validate_python(well_formed_json(MESSAGE.dump_python(unrouted)))).decode()
+
+
 def stored(
     session: int, message: Message, waits_for: str | None, *, is_for_bot: bool = False, received: float | None = None
 ) -> MessageRow:
-    unrouted = replace(message, thread=replace(message.thread, route=""))
-    message = MESSAGE.validate_python(well_formed_json(MESSAGE.dump_python(unrouted)))
+    body = body_of(message)
+    message = MESSAGE.validate_json(body)
     return MessageRow(
         session=session,
         key=message.id,
         author=author_of(message),
-        body=MESSAGE.dump_json(message).decode(),
+        body=body,
         waits_for=waits_for,
         is_for_bot=is_for_bot,
         received=time.time() if received is None else received,
@@ -248,6 +255,14 @@ def stored(
 
 
 async def set_waiting_for(tx: Transaction, messages: Sequence[MessageRow], waits_for: str | None) -> None:
+    """Move messages on. One that has changed since the design partner read it stays unread."""
+    read = {m.id: m.body for m in messages if m.waits_for == UNREAD and waits_for is None}
+    if read:
+        bodies = await tx.execute(
+            select(MessageRow.id, MessageRow.body).where(MessageRow.id.in_(read)).with_for_update()
+        )
+        changed = {id for id, body in bodies if body != read[id]}
+        messages = [m for m in messages if m.id not in changed]
     if messages:
         these = MessageRow.id.in_(m.id for m in messages), MessageRow.waits_for.is_distinct_from(DELETED)
         await tx.execute(update(MessageRow).where(*these).values(waits_for=waits_for))

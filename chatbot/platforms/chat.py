@@ -4,13 +4,15 @@ Text is Markdown in both directions. An adapter renders it in its platform's dia
 rate limits within a bound, and raises only the errors of `core.errors`.
 """
 
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Protocol
 
 from pydantic import AliasChoices, Field
 
+from core.errors import Refused
 from core.files import Attachment
 from core.markdown import literal
 
@@ -19,6 +21,9 @@ if TYPE_CHECKING:
 
 WHOLE_CHAT = "chat"
 """The thread id of a conversation that has no threads, and so never ends."""
+APP = "app:"
+"""How the author of another app's post begins."""
+MOST_LINKS = 5
 MOST_MENTIONS = 20
 DETAILS_LIMIT = 2500
 """How many characters of facts and note always fit in one message beside the longest text."""
@@ -43,7 +48,7 @@ class Message:
     author: str
     """The platform's own id for the person."""
     text: str
-    """Without the mention of the bot. For a press, the button's `command`."""
+    """What the author typed, without the mention of the bot. For a press, the button's `command`."""
     addressed: bool = False
     """It mentions the bot, or is a direct message, a slash command or a press."""
     mentions_others: bool = False
@@ -56,6 +61,41 @@ class Message:
     """The event itself shows a channel that is shared with another organisation."""
     written: float | None = None
     """When it was written, in seconds since the epoch on the platform's clock, if the platform says."""
+    shared: tuple[str, ...] = ()
+    """What else it shows, each as a labelled quotation: a title, cards, tables, forwards and previews."""
+    unread: tuple[str, ...] = ()
+    """A sentence for each thing in it that cannot be read."""
+    edited: float = 0
+    """When it was last edited, on the platform's clock."""
+    is_update: bool = False
+    """This delivery reports a change to a message, and not a new one."""
+    names: tuple[tuple[str, str], ...] = ()
+    """The id and the name of each person whom it mentions by id."""
+    is_complete: bool = False
+    """It has been through `Chat.complete`. Only the dialog sets this and `earlier`."""
+    earlier: tuple["Message", ...] = ()
+    """Its earlier versions, which have to be erased with it."""
+
+    @property
+    def is_app(self) -> bool:
+        return self.author.startswith(APP)
+
+    @property
+    def whole(self) -> str:
+        """Return all of its words, as a model gets them."""
+        return "\n\n".join(filter(None, [self.text, *map(self._named, self.shared)]))
+
+    def with_names(self, names: Mapping[str, str]) -> "Message":
+        named = replace(self, names=tuple({**dict(self.names), **names}.items()))
+        return replace(named, text=named._named(self.text))
+
+    def _named(self, text: str) -> str:
+        names = dict(self.names)
+        return re.sub(r"(?<=@)\w+", lambda found: names.get(found[0], found[0]), text, flags=re.ASCII)
+
+
+class TooLong(Refused):
+    """The platform refused a post for its length, and may take a shorter one."""
 
 
 @dataclass(frozen=True)
@@ -159,8 +199,11 @@ class Chat(Protocol):
     text_limit: int
     """The longest preview or `Post.text` that always fits one message, with details within `DETAILS_LIMIT`."""
 
-    async def probe(self) -> None:
-        """Refuse, naming the fix, if the credentials or their permissions fall short. Receives and changes nothing."""
+    async def probe(self) -> str | None:
+        """Refuse, naming the fix, if the credentials or their permissions fall short. Receives and changes nothing.
+
+        Return what a newer definition of the app would add, if anything.
+        """
 
     async def connect(self, receive: Receive, app: "web.Application") -> None:
         """Check the credentials and start receiving, on routes added to `app` or on a connection of its own."""
@@ -198,7 +241,10 @@ class Chat(Protocol):
         """Turn the platform's own sign of work on or off. It is tried once, and a failure is only logged."""
 
     async def history(self, thread: Thread, before: str) -> list[Message]:
-        """Return what people wrote in the thread before this message, oldest first, as far as the platform tells."""
+        """Return what people and other apps wrote in the thread before this message, oldest first, or refuse."""
+
+    async def complete(self, message: Message) -> tuple[Message, list[Message]]:
+        """Return a message with what its event lacked, such as people's names, and the messages that it links to."""
 
     async def identify(self, message: Message) -> Speaker: ...
 

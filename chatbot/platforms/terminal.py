@@ -160,6 +160,9 @@ class Terminal:
     async def history(self, thread: Thread, before: str) -> list[Message]:
         return []
 
+    async def complete(self, message: Message) -> tuple[Message, list[Message]]:
+        return message, []
+
     async def identify(self, message: Message) -> Speaker:
         return Speaker(message.author, is_member=True)
 

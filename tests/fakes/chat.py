@@ -6,6 +6,10 @@
     await fake.redeliver()       the last post, command or press, again
     await fake.deliver(fake.write(text, thread=thread))   a post that is written at one time and delivered at another
     await fake.delete(words)     its author deletes the post that holds these words
+    await fake.edit(words, text, mention=False)   its author changes that post
+    await fake.alert(words, thread=None)          another app posts a card; gives its thread
+    await fake.forward(text, words, thread=None)  a mention with someone else's words forwarded in it
+    fake.address(words)          a link to the post that holds these words
     await fake.press(post, "Approve", user=MEMBER)
     fake.posts(thread)           the bot's posts as they stand now, oldest first: `.id`, `.text`, `.buttons`
     fake.mentioned(post)         the users whom that post mentions

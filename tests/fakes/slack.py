@@ -97,7 +97,7 @@ class FakeSlack(FakeService):
         await self.send_events(post)
 
     async def delete(self, words):
-        post = next(post for post in self.messages if words in post["text"] and post["user"] != BOT)
+        post = self._holding(words)
         event = {"type": "message", "channel": post["channel"], "hidden": True, "ts": self._ts()}
         event["previous_message"] = dict(post)
         if "thread_ts" not in post and len(self._thread(post["ts"])) > 1:
@@ -106,6 +106,39 @@ class FakeSlack(FakeService):
         else:
             self.messages.remove(post)
             await self.send_events(event | {"subtype": "message_deleted", "deleted_ts": post["ts"]})
+
+    async def edit(self, words, text, *, mention=False):
+        post = self._holding(words)
+        event = {"type": "message", "subtype": "message_changed", "channel": post["channel"], "hidden": True}
+        event |= {"ts": self._ts(), "previous_message": dict(post)}
+        post |= {"text": f"<@{BOT}> {text}" if mention else text, "edited": {"user": post["user"], "ts": self._ts()}}
+        mentions = [post | {"type": "app_mention"}] if mention else []
+        await self.send_events(event | {"message": dict(post)}, *mentions)
+
+    async def alert(self, words, *, thread=None):
+        post = self.write(f"<@{BOT}> Alert", thread=thread)
+        post |= {"user": "U0PAGER", "bot_id": "B0PAGER", "bot_profile": {"name": "Pager"}}
+        post["attachments"] = [{"fallback": "Alert", "fields": [{"title": "Error", "value": words}]}]
+        await self.deliver(post)
+        return thread or post["ts"]
+
+    async def forward(self, text, words, *, thread=None):
+        post = self.write(f"<@{BOT}> {text}", thread=thread)
+        post["attachments"] = [{"is_share": True, "author_name": OTHER_MEMBER, "text": words}]
+        await self.deliver(post)
+        return thread or post["ts"]
+
+    def address(self, words):
+        post = self._holding(words)
+        return f"https://home.slack.com/archives/{post['channel']}/p{post['ts'].replace('.', '')}"
+
+    async def shortcut(self, post):
+        payload = {"type": "message_action", "callback_id": "draft_ticket", "action_ts": self._ts(), "message": post}
+        payload |= {"team": {"id": TEAM}, "user": {"id": self.ids[MEMBER]}, "channel": {"id": post["channel"]}}
+        await self._send([("interactive", payload | {"response_url": f"{self.url}/commands/{next(self._serial)}"})])
+
+    def _holding(self, words):
+        return next(post for post in self.messages if words in post["text"] and post["user"] != BOT)
 
     async def send_events(self, *events):
         envelope = {"type": "event_callback", "team_id": TEAM, "api_app_id": "A0APP", "event_time": int(time.time())}
@@ -266,7 +299,8 @@ class FakeSlack(FakeService):
 
     def _conversations_replies(self, arguments):
         _visible(arguments)
-        if not (posts := self._thread(arguments.get("ts"))):
+        alone = [post for post in self.messages if post["ts"] == arguments.get("ts")]
+        if not (posts := self._thread(arguments.get("ts")) or alone):
             raise SlackError("thread_not_found")
         page = _page(posts[1:], arguments)
         return page | {"messages": _page(posts[:1], arguments | {"cursor": 0})["messages"] + page["messages"]}

@@ -16,7 +16,9 @@ import itertools
 import json
 import re
 import time
+from datetime import UTC, datetime
 from functools import cache
+from urllib.parse import quote
 
 import aiohttp
 import jsonschema
@@ -53,6 +55,7 @@ class FakeTeams(FakeService):
         self.activities, self.files = [], {}
         self.absent = set()
         self.working = []
+        self.app.middlewares.insert(0, self._typing)
         self.keys = {"current": ["msteams"], "webchat": ["webchat"]}
         self._serial = itertools.count(1_800_000_000_000)
         conversation, thread = (
@@ -73,6 +76,8 @@ class FakeTeams(FakeService):
                 web.get("/download/{id}", self._file),
                 web.get(thread + "/{root}", self._root),
                 web.get(thread + "/{root}/replies", self._replies),
+                web.get(thread + "/{root}/replies/{id}", self._reply),
+                web.get(thread + "/{root}/hostedContents/{id}/$value", self._hosted),
                 web.get("/v1.0/chats/{chat}/messages", self._chat),
             ]
         )
@@ -127,11 +132,43 @@ class FakeTeams(FakeService):
         return None
 
     async def delete(self, words):
-        post = next(each for each in self.activities if words in each.get("text", "") and each["from"] != BOT)
+        post = self._holding(words)
         event = {key: value for key, value in post.items() if key not in ("text", "attachments", "entities")}
         post |= {"text": "", "deleted": "2027-01-15T08:01:00Z"}
         data = post["channelData"] | {"eventType": "softDeleteMessage"}
         await self.deliver(event | {"type": "messageDelete", "channelData": data})
+
+    async def edit(self, words, text, *, mention=False):
+        post = self._holding(words)
+        self.write(text, thread=post["conversation"]["id"], mention=mention)
+        new = self.activities.pop()
+        post |= {key: new[key] for key in ("text", "attachments", "entities")}
+        at = datetime.fromtimestamp(int(new["id"]) / 1000, UTC).isoformat()
+        data = post["channelData"] | {"eventType": "editMessage"}
+        await self.deliver(post | {"type": "messageUpdate", "timestamp": at, "channelData": data})
+
+    async def alert(self, words, *, thread=None):
+        post = self.write("Alert", thread=thread, mention=True)
+        card = {"type": "AdaptiveCard", "body": [{"type": "FactSet", "facts": [{"title": "Error", "value": words}]}]}
+        post["attachments"].append({"contentType": "application/vnd.microsoft.card.adaptive", "content": card})
+        post["from"] = {"id": "28:pager", "name": "Pager"}
+        await self.deliver(post)
+        return post["conversation"]["id"]
+
+    async def forward(self, text, words, *, thread=None):
+        post = self.write(text, thread=thread, mention=True)
+        quotation = f'<blockquote itemtype="http://schema.skype.com/Forward"><p>{words}</p></blockquote>'
+        post["attachments"][0]["content"] += quotation
+        await self.deliver(post)
+        return post["conversation"]["id"]
+
+    def address(self, words):
+        post = self._holding(words)
+        channel, _, root = post["conversation"]["id"].partition(";messageid=")
+        return f"https://teams.microsoft.com/l/message/{quote(channel)}/{post['id']}?parentMessageId={root}"
+
+    def _holding(self, words):
+        return next(each for each in self.activities if words in each.get("text", "") and each["from"] != BOT)
 
     async def install(self, channel=CHANNEL):
         activity = self._activity("installationUpdate", MEMBER, channel) | {"action": "add"}
@@ -224,11 +261,16 @@ class FakeTeams(FakeService):
 
     # The connector
 
-    async def _send(self, request):
-        if (await request.json()).get("type") == "typing":
+    @web.middleware
+    async def _typing(self, request, handler):
+        """Typing has the address of a post, but must not use up the faults that a test means for posts."""
+        if request.path.endswith("/activities") and (await request.json()).get("type") == "typing":
             _require_token(request, FRAMEWORK)
             self.working.append((request.match_info["conversation"], True))
             return web.json_response({})
+        return await handler(request)
+
+    async def _send(self, request):
         self.activities.append(await self._checked(request) | {"id": str(next(self._serial))})
         return web.json_response({"id": self.activities[-1]["id"]}, status=201)
 
@@ -302,6 +344,16 @@ class FakeTeams(FakeService):
             page["@odata.nextLink"] = str(request.url.update_query({"$skiptoken": start + _PAGE}))
         return web.json_response(page)
 
+    async def _reply(self, request):
+        for post in self._graph_posts(request)[1:]:
+            if post["id"] == request.match_info["id"]:
+                return web.json_response(post)
+        raise _refusal(web.HTTPNotFound, "Not found")
+
+    async def _hosted(self, request):
+        self._graph_posts(request)
+        return web.Response(body=self.files[request.match_info["id"]])
+
     async def _chat(self, request):
         return web.json_response({"value": self._graph_posts(request)[::-1][:50]})
 
@@ -321,6 +373,8 @@ def check_activity(activity):
         card = {key: value for key, value in attachment["content"].items() if key != "msteams"}
         if attachment["contentType"] != "application/vnd.microsoft.card.adaptive" or card["version"] > "1.5":
             raise ValueError("Unsupported card")
+        # The published schema lacks Teams' own code block, so this checks what a client without it shows.
+        card["body"] = [part["fallback"] if part["type"] == "CodeBlock" else part for part in card["body"]]
         if validator := _card_validator():
             validator.validate(card)
 
@@ -331,6 +385,8 @@ def visible_text(part):
     match part["type"]:
         case "TextRun":
             return with_address(part["text"], part.get("selectAction", {}).get("url")).replace("\xa0", " ")
+        case "CodeBlock":
+            return part["codeSnippet"]
         case "RichTextBlock":
             return "".join(map(visible_text, part["inlines"]))
         case "ColumnSet" | "TableRow":
@@ -357,8 +413,12 @@ def _graph_post(activity):
     if activity["from"] == BOT:
         body = {"contentType": "html", "content": '<attachment id="1"></attachment>'}
         return post | {"from": {"user": None, "application": {"id": APP_ID}}, "body": body}
-    user = {"id": activity["from"]["aadObjectId"], "displayName": activity["from"]["name"]}
-    return post | {"from": {"user": user}, "body": {"contentType": "html", "content": f"<p>{activity['text']}</p>"}}
+    sender = activity["from"]
+    kind = "user" if "aadObjectId" in sender else "application"
+    post["from"] = {kind: {"id": sender.get("aadObjectId", sender["id"]), "displayName": sender["name"]}}
+    cards = [one for one in activity["attachments"] if ".card." in one["contentType"]]
+    post["attachments"] = [one | {"content": json.dumps(one["content"])} for one in cards]
+    return post | {"body": {"contentType": "html", "content": f"<p>{activity['text']}</p>"}} | activity.get("graph", {})
 
 
 def _require_token(request, resource):

@@ -8,7 +8,8 @@ from sqlalchemy import select
 from agent.erasure import ERASED, Eraser
 from chatbot.dialog.commands import parser
 from chatbot.dialog.partner.turn import cut_short
-from chatbot.dialog.session import MESSAGE, UNREAD, Session, message_in
+from chatbot.dialog.session import UNREAD, Session, body_of, message_in
+from chatbot.platforms.chat import Message
 from core.store.database import Transaction
 from core.store.tables import MessageRow
 from pipelines.runs.commands import split_verb
@@ -24,31 +25,44 @@ async def erase(session: Session, deleted: list[MessageRow]) -> None:
         others = [row for row in rows if row.id not in ids]
         # Words that stand in another message too, such as "yes", are still part of the thread.
         texts = _texts_of(deleted) - _texts_of(others)
-        files = {file.name for row in deleted for file in message_in(row).files}
+        files = {file.name for row in deleted for version in _versions(row) for file in version.files}
         await Eraser(texts, files).erase(tx, f"session:{session.id}:")
         for run in await session.runs(tx):
             await session.run_service.erase(tx, run.id, texts)
         for row in rows:
             if row.id in ids:
-                row.body = MESSAGE.dump_json(replace(message_in(row), text=ERASED, files=())).decode()
+                emptied = replace(message_in(row), files=(), shared=(), unread=(), names=(), earlier=())
+                row.body = body_of(replace(emptied, text=ERASED))
                 row.waits_for = None
         await _drop_turn(session, tx, ids, others)
 
 
+def _versions(row: MessageRow) -> list[Message]:
+    message = message_in(row)
+    return [message, *message.earlier]
+
+
 def _texts_of(rows: Iterable[MessageRow]) -> set[str]:
-    """Return each form in which a model may have been given these messages: whole, or without a leading command."""
+    """Return each form in which a model may have been given these messages, with or without what they quote."""
     texts = set()
     for row in rows:
-        message = message_in(row)
-        text = message.text
+        for message in _versions(row):
+            for text in _wordings(message):
+                texts |= {text, replace(message, text=text).whole}
+    return texts
+
+
+def _wordings(message: Message) -> set[str]:
+    """Return what was typed, and the same without a leading command."""
+    text = message.text
+    texts = {text}
+    command = parser.meant_in(message, (), is_for_bot=True)
+    if command and command.verb == "tell":
+        text = command.rest
         texts.add(text)
-        command = parser.meant_in(message, (), is_for_bot=True)
-        if command and command.verb == "tell":
-            text = command.rest
-            texts.add(text)
-        rest = split_verb(text)[1]
-        if rest:
-            texts.add(rest)
+    rest = split_verb(text)[1]
+    if rest:
+        texts.add(rest)
     return texts
 
 

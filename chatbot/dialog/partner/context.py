@@ -1,7 +1,6 @@
 """Gathers what people have said and attached since the design partner's last turn, for the model to read."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 
 from sqlalchemy import select
@@ -10,15 +9,19 @@ from agent.attachments import read_attachments
 from agent.code_tools import CodeTools
 from agent.conversation import Conversation
 from agent.messages import Image, Part, Text
+from chatbot.dialog import revisions
 from chatbot.dialog.permissions import IncomingMessage
 from chatbot.dialog.session import UNREAD, Session, stored
 from core.errors import Refused
-from core.markdown import clip
+from core.markdown import clip, literal
 from core.store.tables import MessageRow
 from core.templates import wrap_untrusted
 from pipelines.project import Project
 from sandbox.isolation import isolation_for
 
+_FOLLOWED_MESSAGES = 20
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]")
+"""The letters of scripts that put no spaces between words."""
 _IDENTIFIER = re.compile(r"`|\w_\w|[a-z][A-Z]|\w\w[./]\w\w|\w\(")
 
 
@@ -29,7 +32,7 @@ class Unread:
     rows: list[MessageRow]
     parts: list[Part | str]
     unreadable: list[str]
-    """For each file that was not read, why."""
+    """For each thing that was not read, why."""
 
 
 async def take_in_history(session: Session) -> None:
@@ -39,8 +42,10 @@ async def take_in_history(session: Session) -> None:
     keys = await session.db.all(select(MessageRow.key).filter_by(session=session.id).order_by(MessageRow.id))
     earlier = []
     if keys[0] != session.thread.id:
-        with suppress(Refused):
+        try:
             earlier = await session.chat.history(session.thread, keys[0])
+        except Refused as error:
+            session.state.history_error = f"The thread's earlier messages were not read. {clip(str(error), 300)}"
     session.state.has_history = True
     if earlier:
         async with session.transaction() as tx:
@@ -51,6 +56,8 @@ async def take_in_history(session: Session) -> None:
 async def unread(session: Session, project: Project, conversation: Conversation, code_tools: CodeTools) -> Unread:
     """Return the unread messages and their files. If they do not all fit, the newest messages stay."""
     settings = project.settings.agent
+    for row in (await session.waiting_for(UNREAD))[-_FOLLOWED_MESSAGES:]:  # a link adds to what is unread
+        await revisions.complete(session, row)
     rows = sorted(await session.waiting_for(UNREAD), key=lambda row: (row.received, row.id))
     messages: list[IncomingMessage] = []
     longest = settings.share_of_window(0.2, 30_000) * 4
@@ -58,13 +65,17 @@ async def unread(session: Session, project: Project, conversation: Conversation,
     for row in reversed(rows):
         if room > 0:
             messages.insert(0, await IncomingMessage.of(session, row, [project]))
-            room -= len(messages[0].message.text) + 40
-    parts: list[Part | str] = [_for_model(said, longest) for said in messages]
+            room -= len(messages[0].message.whole) + 40
+    typed = "\n".join(said.message.text for said in messages)
+    parts: list[Part | str] = [_for_model(said, longest, typed) for said in messages]
+    missed = _missed(session, project, messages, longest)
+    parts += [wrap_untrusted(note, "event") for note in missed]
     left_out = len(rows) - len(messages)
     if left_out:
         parts.insert(0, f"[The {left_out} oldest messages of the thread are left out.]")
+        missed.append(f"The {left_out} oldest messages of the thread were not read: it is too long.")
     attached = []
-    files = [file for said in reversed(messages) if said.may_use(project) for file in said.message.files]
+    files = [file for said in reversed(messages) if _may_attach(said, project) for file in said.message.files]
     if files:
         images = sum(isinstance(part, Image) for entry in conversation.entries for part in entry.parts)
         isolation = isolation_for(project.settings.sandbox)
@@ -72,13 +83,13 @@ async def unread(session: Session, project: Project, conversation: Conversation,
             files, session.chat.download, isolation, vision=settings.supports_vision, images_so_far=images
         )
     parts += attached
-    asked = "\n".join(said.message.text for said in messages[-3:])
+    asked = "\n".join(said.message.whole for said in messages[-3:])
     if await _is_worth_a_search(asked, code_tools, is_follow_up=bool(conversation.entries)):
         ranked = await code_tools.ranked(asked, 5)
         if ranked:
             parts.append(wrap_untrusted(ranked, "ranked_files"))
     notes = [part.text for part in attached if isinstance(part, Text) and "\n" not in part.text]
-    return Unread(rows, parts, [note for note in notes if " was not read: " in note])
+    return Unread(rows, parts, missed + [note for note in notes if " was not read: " in note])
 
 
 async def _is_worth_a_search(text: str, code_tools: CodeTools, *, is_follow_up: bool) -> bool:
@@ -86,11 +97,43 @@ async def _is_worth_a_search(text: str, code_tools: CodeTools, *, is_follow_up: 
     text = re.sub(r"https?://\S+", "", text)
     if _IDENTIFIER.search(text):
         return True
+    if len(_UNSPACED.findall(text)) >= (20 if is_follow_up else 6):  # these have no words to count
+        return True
     if is_follow_up and len(re.findall(r"\w{4,}", text)) < 8:
         return False
     return await code_tools.is_about_code(text)
 
 
-def _for_model(said: IncomingMessage, longest: int) -> str:
-    guest = "" if said.speaker.is_member else "yes"
-    return wrap_untrusted(clip(said.message.text, longest), "message", author=said.speaker.name, guest=guest)
+def _may_attach(said: IncomingMessage, project: Project) -> bool:
+    if said.message.is_app:
+        return not said.speaker.in_shared_channel
+    return said.may_use(project)
+
+
+def _missed(session: Session, project: Project, messages: list[IncomingMessage], longest: int) -> list[str]:
+    """Return a sentence for each thing in the thread that the model does not get."""
+    notes = [session.state.history_error]
+    session.state.history_error = ""
+    for said in reversed(messages):
+        name = literal(said.speaker.name)
+        notes += said.message.unread
+        if len(said.message.whole) > longest:
+            notes.append(f"The end of a message from {name} was not read: it is too long.")
+        if said.message.files and not _may_attach(said, project):
+            notes.append(f"The files from {name} were not read: I take files only from the project's members.")
+    return list(dict.fromkeys(filter(None, notes)))
+
+
+def _for_model(said: IncomingMessage, longest: int, typed: str) -> str:
+    """Enclose a message. It shows its id only if a link in what people `typed` leads to it."""
+    message = said.message
+    marks = {
+        "app": message.is_app,
+        "guest": not (message.is_app or said.speaker.is_member),
+        "edited": message.edited,
+    }
+    attributes = {name: "yes" for name, applies in marks.items() if applies}
+    digits = message.id.replace(".", "")
+    if re.search(rf"/p?{re.escape(digits)}\b", typed):
+        attributes["id"] = digits
+    return wrap_untrusted(clip(message.whole, longest), "message", author=said.speaker.name, **attributes)

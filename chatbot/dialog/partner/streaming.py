@@ -34,6 +34,7 @@ class Preview:
         """A preview on its way is waited for, or it could land on top of the finished answer."""
         self._is_over.set()
         await self._showing
+        await self._session.chat.show_working(self._session.thread, False)
 
     def write(self, text: str) -> None:
         self._text = text
@@ -46,6 +47,7 @@ class Preview:
 
     async def _keep_showing(self) -> None:
         session = self._session
+        await session.chat.show_working(session.thread, True)
         id = None
         pause = PAUSE_SECONDS
         written = shown = ""

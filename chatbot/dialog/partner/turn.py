@@ -12,6 +12,7 @@ from agent.code_tools import CodeTools
 from agent.conversation import Conversation
 from agent.loop import Agent, Role
 from agent.pull_request_tools import PullRequestTools
+from chatbot.dialog import revisions
 from chatbot.dialog.partner import context
 from chatbot.dialog.partner.citations import Citations
 from chatbot.dialog.partner.proposal_tools import ProposalTools
@@ -124,6 +125,9 @@ class Partner:
                     await session.reload()
                     return
                 round = await self._unless_stopped(next_round)
+                if await revisions.has_news(session, self._read):  # nothing is stored yet, so the turn begins again
+                    await session.reload()
+                    return
                 if round.is_last:
                     break
                 preview.reads(round.calls)

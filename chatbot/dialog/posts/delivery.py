@@ -4,12 +4,13 @@ import logging
 import time
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 
 from sqlalchemy import select, update
 
-from chatbot.dialog.posts import cards
+from chatbot.dialog.posts import cards, pieces
 from chatbot.dialog.session import POST, POST_JOB, Session
-from chatbot.platforms.chat import Post
+from chatbot.platforms.chat import Post, TooLong
 from core.errors import ConfigError, Refused
 from core.store.queue.job import Progress, explain, is_outage
 from core.store.tables import OutboxRow, PostRow
@@ -93,6 +94,13 @@ async def _show(session: Session, row: PostRow, post: Post) -> str:
         async with session.db.reading() as reader:
             if await cards.missing_text(session, reader, row.name):
                 raise Refused("Part of the card's text did not reach the thread, so I held the card back.")
+    try:
+        return await _show_whole(session, row, post)
+    except TooLong:
+        return await pieces.show_in_pieces(session, row, post, partial(post_once, session))
+
+
+async def _show_whole(session: Session, row: PostRow, post: Post) -> str:
     id = row.platform_id
     if id is None:
         was_tried = row.revision > 1 and await session.db.has(OutboxRow, f"post:{row.id}")
@@ -101,6 +109,8 @@ async def _show(session: Session, row: PostRow, post: Post) -> str:
             return id
     try:
         await session.chat.update(session.thread, id, post)
+    except TooLong:
+        raise
     except Refused:  # deleted, or too old to edit
         return await post_once(session, f"{row.id}:{row.revision}", post)
     return id

@@ -12,11 +12,12 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 from yarl import URL
 
-from chatbot.platforms.chat import Message, Post, Receive, Speaker, Thread
-from chatbot.platforms.slack import api, block_kit, listener
+from chatbot.platforms.chat import Event, Message, Post, Receive, Speaker, Thread
+from chatbot.platforms.slack import api, block_kit, listener, references
 from chatbot.platforms.slack.api import Json
+from chatbot.platforms.slack.blocks import FILE_BY_ID
 from chatbot.platforms.slack.definition import app_definition
-from chatbot.platforms.slack.incoming import FILE_BY_ID, Installation
+from chatbot.platforms.slack.incoming import Installation
 from chatbot.platforms.update_throttle import Previews, best_effort
 from core.download import download
 from core.errors import ConfigError, NotFound, Refused
@@ -27,6 +28,10 @@ log = logging.getLogger(__name__)
 
 _LOOKUP_SECONDS = 60
 _AGENT_SCOPE = "assistant:write"
+_OLD_MANIFEST = (
+    "The current manifest would add the agent view with its status, stop button and suggested prompts, the App Home, "
+    f"and the shortcut that drafts a ticket from a message. {api.ADVICE['missing_scope']}"
+)
 _PAGE = 200
 _MEMBERS_PAGE = 1000
 
@@ -40,26 +45,29 @@ class Slack:
         self._signing_secret = signing_secret
         # The SDK's default handler sends a request again after a dropped connection, which could post twice.
         self._client = AsyncWebClient(bot_token, base_url=api_url, timeout=TIMEOUT_SECONDS, retry_handlers=[])
+        self._client.proxy = api.proxy_for(api_url)
         self._socket: listener.Socket | None = None
         self._opened = AsyncExitStack()
         self._look_up = alru_cache(maxsize=4096, ttl=_LOOKUP_SECONDS)(self._call)
         # chat.update allows 50 calls a minute. Previews take at most 35, and fewer when updates need them.
         self._previews = Previews(seconds_apart=1.2, per_minute=25, burst=10)
 
-    async def probe(self) -> None:
+    async def probe(self) -> str | None:
         granted = _scopes(await self._me())
         needed = app_definition()["oauth_config"]["scopes"]["bot"]
-        missing = [scope for scope in needed if scope not in granted]
+        missing = [scope for scope in needed if scope not in (*granted, _AGENT_SCOPE)]
         if missing:
             raise ConfigError(f"The Slack app lacks {', '.join(missing)}. {api.ADVICE['missing_scope']}")
         if self._app_token:  # gives an address, which we do not open
             await self._sign_in("apps.connections.open", "SLACK_APP_TOKEN", self._app_token)
+        return None if _AGENT_SCOPE in granted else _OLD_MANIFEST
 
     async def connect(self, receive: Receive, app: web.Application) -> None:
         me = await self._me()
         self._is_agent = _AGENT_SCOPE in _scopes(me)
         self._bot = Installation(me["team_id"], me.get("enterprise_id"), me["user_id"], me["user"], me["url"])
-        bolt = listener.bolt_app(self._client, self._bot, receive)
+        self._receive = receive
+        bolt = listener.bolt_app(self._client, self._bot, self._on_event, self._on_shortcut)
         if self._signing_secret:
             listener.serve_http(bolt, self._signing_secret, app)
         if self._app_token:
@@ -76,7 +84,7 @@ class Slack:
         return self._socket is None or await self._socket.is_open()
 
     async def post(self, thread: Thread, post: Post, mark: str) -> str:
-        message = block_kit.render(post) | {
+        message: Json = {
             "channel": thread.channel,
             "metadata": {"event_type": "threadsmith_post", "event_payload": {"mark": mark}},
             "unfurl_links": False,
@@ -85,9 +93,7 @@ class Slack:
         if thread.id:
             message["thread_ts"] = thread.id
         try:
-            sent = await with_retries(
-                lambda: api.call(self._client, "chat.postMessage", json=message), repeatable=False
-            )
+            sent = await with_retries(lambda: self._send("chat.postMessage", post, message), repeatable=False)
         except Refused as error:
             if thread.route and not thread.id:
                 await self._tell_caller(thread.route, error)
@@ -131,17 +137,22 @@ class Slack:
         messages = [self._bot.post(post, thread.channel) for post in posts.values()]
         return [message for message in messages if message]
 
+    async def complete(self, message: Message) -> tuple[Message, list[Message]]:
+        named = await references.with_names(message, self._look_up)
+        return await references.with_links(named, self._bot, self._call)
+
     async def identify(self, message: Message) -> Speaker:
         user: Json = {}
         channel: Json = {}
-        with suppress(NotFound):
-            user = (await self._look_up("users.info", user=message.author))["user"]
+        if not message.is_app:
+            with suppress(NotFound):
+                user = (await self._look_up("users.info", user=message.author))["user"]
         with suppress(NotFound):  # a command from a channel that the bot is not in; `post` tells the caller
             channel = (await self._look_up("conversations.info", channel=message.thread.channel))["channel"]
         teams = [user.get("team_id"), *user.get("enterprise_user", {}).get("teams", [])]
         is_limited = any(user.get(flag) for flag in ("is_restricted", "is_ultra_restricted", "is_stranger", "deleted"))
         return Speaker(
-            name=user.get("profile", {}).get("display_name") or user.get("real_name") or message.author,
+            name=references.name_of(user) or message.author_name or message.author,
             is_member=self._bot.team in teams and not is_limited,
             in_shared_channel=message.from_outside or any(map(channel.get, ("is_ext_shared", "is_pending_ext_shared"))),
             is_direct=message.thread.channel.startswith("D"),
@@ -172,10 +183,7 @@ class Slack:
         return await download(url, origin=origin, authorization=f"Bearer {self._client.token}")
 
     async def link(self, thread: Thread) -> str | None:
-        channel = f"{self._bot.url}archives/{thread.channel}"
-        if thread.id:
-            return f"{channel}/p{thread.id.replace('.', '')}"
-        return channel
+        return self._bot.address(thread.channel, thread.id)
 
     async def _call(self, method: str, **params: Any) -> Json:
         return await with_retries(lambda: api.call(self._client, method, params=params))
@@ -193,7 +201,35 @@ class Slack:
             raise ConfigError(f"{error} Check {variable}; docs/slack.md says where to find it.") from error
 
     async def _replace(self, thread: Thread, id: str, post: Post) -> None:
-        await api.call(self._client, "chat.update", json=block_kit.render(post) | {"channel": thread.channel, "ts": id})
+        await self._send("chat.update", post, {"channel": thread.channel, "ts": id})
+
+    async def _send(self, method: str, post: Post, arguments: Json) -> Json:
+        """Send a post. If Slack refuses it with a native table, send it without."""
+        message = block_kit.render(post)
+        try:
+            return await api.call(self._client, method, json=message | arguments)
+        except Refused:
+            plain = block_kit.render(post, native_table=False)
+            if plain == message:
+                raise
+        return await api.call(self._client, method, json=plain | arguments)
+
+    async def _on_event(self, event: Event) -> None:
+        await self._receive(event)
+        # After its stop button, Slack leaves the status on until it is told otherwise.
+        if isinstance(event, Message) and event.text == "stop" and event.written is None:
+            await self.show_working(event.thread, False)
+
+    async def _on_shortcut(self, body: Json) -> None:
+        """Take the shortcut, which Slack also offers where the bot can neither read nor post."""
+        try:
+            found = (await self._call("conversations.info", channel=body["channel"]["id"]))["channel"]
+            if found.get("is_member") is False:
+                raise NotFound("The bot is not in the channel.")
+        except NotFound as error:
+            await self._tell_caller(body["response_url"], error)
+            return
+        await self._receive(self._bot.shortcut(body))
 
     async def _posts(self, thread: Thread, **params: str) -> AsyncIterator[Json]:
         """Yield a whole thread, or the newest page of a channel."""
@@ -217,8 +253,10 @@ class Slack:
         """
         invite = f"I can't post here. Add me with `/invite @{self._bot.name}`, or message me directly, and try again."
         text = invite if isinstance(error, NotFound) else f"I can't post here. {error}"
+        webhook = AsyncWebhookClient(response_url)
+        webhook.proxy = api.proxy_for(response_url)
         try:
-            await AsyncWebhookClient(response_url).send(text=text, response_type="ephemeral")
+            await webhook.send(text=text, response_type="ephemeral")
         except (aiohttp.ClientError, TimeoutError) as failed:
             log.warning("Could not tell the caller of a command that %s (%s)", error, type(failed).__name__)
 

@@ -4,18 +4,16 @@ Nothing here calls Slack, since the acknowledgement is waiting.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from chatbot.platforms.chat import Deletion, Event, HomeOpened, Message, Thread
+from chatbot.platforms.chat import APP, Deletion, Event, HomeOpened, Message, Thread
 from chatbot.platforms.slack.api import Json
-from core.files import Attachment
-from core.markdown import fenced, link
+from chatbot.platforms.slack.blocks import contents_of
+from chatbot.platforms.slack.mrkdwn import to_markdown
 
-FILE_BY_ID = "slack-file:"
+_SLACK_ITSELF = ("USLACKBOT", "USLACK")
+_SHOWN = ("text", "blocks", "attachments", "files")
 _WRITTEN_BY_PEOPLE = {None, "file_share", "thread_broadcast", "me_message"}
-_CODE = re.compile(r"\n?```\n?(.+?)\n?```\n?|(`[^`\n]+`)", re.DOTALL)
-_REFERENCE = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
-_EMPHASIS = re.compile(r"(?<![^\s(_])([*~])([^\s*~](?:[^\n*~]*[^\s*~])?)\1(?![^\s.,;:!?)_])")
 _MENTION = re.compile(r"<(?:@|!(?!date))([^<>|]+)")
 
 
@@ -32,7 +30,7 @@ class Installation:
     def event(self, body: Json) -> Event | None:
         """Read an event.
 
-        A post arrives as a message and perhaps again as a mention, so only what both copies carry is used.
+        A post arrives as a message and perhaps again as a mention, under one id. The dialog merges the copies.
         """
         event = body["event"]
         if event["type"] == "app_home_opened" and event.get("tab") == "home":
@@ -45,30 +43,61 @@ class Installation:
         if deleted:
             root = event.get("previous_message", {}).get("thread_ts") or deleted
             return Deletion(Thread("slack", self.team, event["channel"], root), deleted)
-        if event["type"] not in ("message", "app_mention") or "edited" in event:
+        if event["type"] not in ("message", "app_mention"):
             return None
-        return self.post(event, event["channel"], is_shared=bool(body.get("is_ext_shared_channel")))
+        is_shared = bool(body.get("is_ext_shared_channel"))
+        if event.get("subtype") != "message_changed":
+            message = self.post(event, event["channel"], is_shared=is_shared)
+            return message and replace(message, is_update="edited" in event)
+        previous = event.get("previous_message") or {}
+        if all(event["message"].get(key) == previous.get(key) for key in _SHOWN):  # such as its count of replies
+            return None
+        message = self.post(event["message"], event["channel"], is_shared=is_shared)
+        return message and replace(message, is_update=True)
 
     def post(self, post: Json, channel: str, *, is_shared: bool = False) -> Message | None:
-        author = post.get("user", "USLACKBOT")
-        if post.get("subtype") not in _WRITTEN_BY_PEOPLE or post.get("bot_id") or author in (self.user, "USLACKBOT"):
+        """Read a post, unless it is ours or shows nothing. Slack's own notices count as an app's."""
+        author = post.get("user") or "USLACKBOT"
+        if author == self.user or post.get("hidden") or post.get("subtype") == "tombstone":
             return None
+        is_typed = post.get("subtype") in _WRITTEN_BY_PEOPLE and not post.get("bot_id") and author not in _SLACK_ITSELF
         text = post.get("text") or ""
         mentioned = set(_MENTION.findall(text))
-        forwarded = [one["text"] for one in post.get("attachments", []) if one.get("is_share") and one.get("text")]
-        quotes = ["> " + to_markdown(quote).replace("\n", "\n> ") for quote in forwarded]
-        own_words = to_markdown(re.sub(rf"(?:^\s*<@{self.user}[^<>]*>[:,]?|<@{self.user}(?:\|[^<>]*)?>) ?", "", text))
-        return Message(
+        ours = rf"<@{self.user}(?:\|[^<>]*)?>"
+        message = Message(
             thread=Thread("slack", self.team, channel, post.get("thread_ts") or post["ts"]),
             id=post["ts"],
             author=author,
-            text="\n\n".join([own_words, *quotes]).strip(),
+            text=to_markdown(re.sub(rf"(?:^\s*{ours}[:,]?|{ours}) ?", "", text)),
             addressed=self.user in mentioned or channel.startswith("D"),
             mentions_others=bool(mentioned - {self.user}),
-            files=tuple(_attachment(file) for file in post.get("files", [])),
             from_outside=is_shared,
             written=float(post["ts"]),
+            edited=float((post.get("edited") or {}).get("ts") or 0),
         )
+        if not is_typed:
+            name = post.get("username") or (post.get("bot_profile") or {}).get("name") or ""
+            message = replace(message, author=APP + (post.get("bot_id") or "slack"), author_name=name, addressed=False)
+        return contents_of(post, is_typed=is_typed).added_to(message)
+
+    def shortcut(self, body: Json) -> Message:
+        """Read the shortcut on a message as a command in that message's thread."""
+        post = body["message"]
+        channel = body["channel"]["id"]
+        user = body["user"]["id"]
+        return Message(
+            thread=Thread("slack", self.team, channel, post.get("thread_ts") or post["ts"]),
+            id=f"{body['action_ts']}-{user}",
+            author=user,
+            text=f"/create-phase from this message: {self.address(channel, post['ts'])}",
+            addressed=True,
+        )
+
+    def address(self, channel: str, ts: str) -> str:
+        address = f"{self.url.rstrip('/')}/archives/{channel}"
+        if ts:
+            return f"{address}/p{ts.replace('.', '')}"
+        return address
 
     def command(self, body: Json) -> Message:
         return Message(
@@ -98,41 +127,3 @@ def _deleted_in(event: Json) -> str | None:
     if event.get("subtype") == "message_changed" and event["message"].get("subtype") == "tombstone":
         return str(event["message"]["ts"])
     return event.get("deleted_ts")
-
-
-def to_markdown(mrkdwn: str) -> str:
-    parts = []
-    at = 0
-    for found in _CODE.finditer(mrkdwn):
-        code = _unescaped(_REFERENCE.sub(lambda one: one[2] or one[1], found[1] or found[2]))
-        if found[1]:
-            code = f"\n{fenced(code)}\n"
-        parts += [_prose(mrkdwn[at : found.start()]), code]
-        at = found.end()
-    return "".join([*parts, _prose(mrkdwn[at:])]).strip()
-
-
-def _prose(mrkdwn: str) -> str:
-    text = re.sub(r"(?m)^( *)[•◦▪]\ufe0e? ", r"\1- ", _EMPHASIS.sub(r"\1\1\2\1\1", mrkdwn))
-    return _unescaped(_REFERENCE.sub(lambda found: _reference(found[1], found[2]), text))
-
-
-def _reference(target: str, label: str | None) -> str:
-    if target.startswith("!date"):
-        return label or ""
-    if target[0] in "@!#":
-        return target[0].replace("!", "@") + (label or target[1:]).removeprefix("@")
-    # Slack links whatever looks like an address, `setup.py` included, and keeps what was typed as the label.
-    if not label or target in (label, f"http://{label}", f"mailto:{label}", f"tel:{label}"):
-        return label or target
-    return link(_unescaped(label), target)
-
-
-def _unescaped(text: str) -> str:
-    """Undo the only three escapes that Slack makes."""
-    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
-
-
-def _attachment(file: Json) -> Attachment:
-    """Convert a file. A file from another organisation arrives as a bare id."""
-    return Attachment(file.get("name") or file["id"], file.get("url_private_download") or FILE_BY_ID + file["id"])

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
@@ -13,14 +14,16 @@ from slack_sdk.signature import SignatureVerifier
 from slack_sdk.web.async_client import AsyncWebClient
 
 from chatbot.platforms.chat import Receive
-from chatbot.platforms.slack.api import Json
+from chatbot.platforms.slack.api import Json, proxy_for
 from chatbot.platforms.slack.incoming import Installation
 
 PING_SECONDS = 5.0
 _ANY = re.compile("")
 
 
-def bolt_app(client: AsyncWebClient, bot: Installation, receive: Receive) -> AsyncApp:
+def bolt_app(
+    client: AsyncWebClient, bot: Installation, receive: Receive, on_shortcut: Callable[[Json], Awaitable[None]]
+) -> AsyncApp:
     async def authorize() -> AuthorizeResult:
         """Return the installation, since Bolt's own function would call `auth.test` while the first event waits."""
         return AuthorizeResult(enterprise_id=bot.enterprise, team_id=bot.team, bot_token=client.token)
@@ -53,6 +56,11 @@ def bolt_app(client: AsyncWebClient, bot: Installation, receive: Receive) -> Asy
         await receive(bot.press(body))
         await ack()
 
+    @app.message_shortcut(_ANY)
+    async def on_message_shortcut(body: Json, ack: AsyncAck) -> None:
+        await on_shortcut(body)
+        await ack()
+
     return app
 
 
@@ -77,6 +85,7 @@ class Socket:
     def __init__(self, bolt: AsyncApp, app_token: str, first_address: str) -> None:
         self._client = AsyncSocketModeHandler(bolt, app_token, ping_interval=PING_SECONDS).client
         self._client.wss_uri = first_address
+        self._client.proxy = proxy_for(first_address)
         connecting = self._client.connect()  # type: ignore[no-untyped-call]
         self._tasks = [asyncio.create_task(connecting), asyncio.create_task(self._forget_addresses())]
 

@@ -18,6 +18,9 @@ TEXT_LIMIT = 8000
 _MOST_BYTES = 80_000  # of about 100 KB, counted as UTF-16
 _BUTTONS_IN_A_ROW = 6  # Teams hides any more in a menu
 _TONES = {Tone.PRIMARY: "positive", Tone.DANGER: "destructive", Tone.PLAIN: "default"}
+_KNOWN_LANGUAGES = "Bash C Cpp Css Go Html Java JavaScript Json Perl Php PowerShell Python Sql TypeScript Xml CSharp"
+_LANGUAGES = {name.lower(): name for name in _KNOWN_LANGUAGES.split()}
+_LANGUAGES |= {"py": "Python", "js": "JavaScript", "ts": "TypeScript", "sh": "Bash", "cs": "CSharp"}
 _STYLES: dict[str, Json] = {
     "bold": {"weight": "bolder"},
     "italic": {"italic": True},
@@ -47,7 +50,7 @@ def _mention(id: str, name: str) -> Json:
 def _card(post: layout.Layout, for_old_clients: bool) -> Json:
     title = [_text(post.title, weight="bolder", size="large")] if post.title else []
     rows = [_beside(_text(label, isSubtle=True), 110, _text(value)) for label, value in post.facts]
-    body = _body(post.blocks)
+    body = _body(post.blocks, for_old_clients)
     if body and rows:
         body[0] |= {"separator": True, "spacing": "medium"}
     small_print = [_text(post.note, size="small", isSubtle=True)] if post.note else []
@@ -64,8 +67,13 @@ def _card(post: layout.Layout, for_old_clients: bool) -> Json:
     }
 
 
-def _body(blocks: list[Block]) -> list[Json]:
+def _body(blocks: list[Block], has_room: bool) -> list[Json]:
     elements = [_element(block) for block in blocks]
+    for at, block in enumerate(blocks):
+        if has_room and isinstance(block, CodeBlock):  # phones lack this element, so the code is sent twice
+            language = _LANGUAGES.get(block.language.lower(), "PlainText")
+            code = {"type": "CodeBlock", "codeSnippet": block.code, "language": language}
+            elements[at] = code | {"fallback": elements[at]}
     for element, (previous, block) in zip(elements[1:], pairwise(blocks), strict=True):
         if not (_is_item(previous) and _is_item(block)):
             is_heading = isinstance(block, Paragraph) and block.is_heading

@@ -5,23 +5,24 @@ Nothing here calls Teams, since the acknowledgement is waiting.
 
 import json
 import re
+import time
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 from xml.sax.saxutils import unescape
 
-from bs4 import BeautifulSoup
-from markdownify import MarkdownConverter
 from yarl import URL
 
-from chatbot.platforms.chat import WHOLE_CHAT, Deletion, Event, Installed, Message, Thread
+from chatbot.platforms.chat import APP, WHOLE_CHAT, Deletion, Event, Installed, Message, Thread
+from chatbot.platforms.contents import Contents
+from chatbot.platforms.teams.contents import own_words, pictures_in, read_attachment, tidy
 from chatbot.platforms.teams.microsoft import Json
 from core.errors import Refused
 from core.files import Attachment
 
 _FILE = "application/vnd.microsoft.teams.file.download.info"
 _SHAREPOINT = (".sharepoint.com", ".sharepoint.us", ".sharepoint-mil.us", ".sharepoint.cn")
-_MARKDOWN = MarkdownConverter(heading_style="atx", bullets="-", escape_asterisks=False, escape_underscores=False)
+UNSEEN_PICTURE = "A picture was not read: Teams did not hand it over. Paste it into a reply that mentions me."
 
 
 class Access(StrEnum):
@@ -31,6 +32,7 @@ class Access(StrEnum):
     """
 
     WITH_TOKEN = "token"
+    GRAPH = "graph"
     OPEN = "open"
     NONE = "none"
 
@@ -86,7 +88,8 @@ def message(activity: Json, tenant: str) -> Message | None:
     sender = activity["from"]
     bot = activity["recipient"]["id"]
     is_press = activity["type"] == "invoke" and activity.get("name") == "adaptiveCard/action"
-    if not (is_press or activity["type"] == "message") or sender["id"].startswith("28:") or sender.get("role") == "bot":
+    is_edit = activity["type"] == "messageUpdate" and activity.get("channelData", {}).get("eventType") == "editMessage"
+    if not (is_press or is_edit or activity["type"] == "message") or sender["id"] == bot:
         return None
     value = activity.get("value") or {}
     data = value
@@ -95,23 +98,28 @@ def message(activity: Json, tenant: str) -> Message | None:
     command = data.get("command")
     if value and not isinstance(command, str):
         return None
-    mentions = [entity for entity in activity.get("entities", []) if entity["type"] == "mention"]
-    ours = [mention["text"] for mention in mentions if mention["mentioned"]["id"] == bot]
+    mentions = [entity for entity in activity.get("entities") or [] if entity["type"] == "mention"]
+    ours = [_name_in(mention) for mention in mentions if mention["mentioned"]["id"] == bot]
     thread = _thread(activity, tenant)
     channel = activity.get("channelData", {}).get("channel", {})
-    return Message(
+    contents = Contents()
+    message = Message(
         thread=thread,
         id=activity["id"],
         author=sender.get("aadObjectId") or sender["id"],
-        text=command or _text(activity, ours),
+        text=command or _text(activity, ours, contents),
         addressed=bool(command or ours) or Route.of(thread).kind == "personal",
         mentions_others=len(mentions) > len(ours),
-        files=tuple(filter(None, (_file(one, activity["serviceUrl"]) for one in activity.get("attachments", [])))),
         pressed_on=activity.get("replyToId") if command else None,
         author_name=sender.get("name", ""),
         from_outside="shared" in (channel.get("type"), channel.get("membershipType")),
         written=time_of(activity["id"]) or _timestamp(activity),
     )
+    if is_edit:
+        message = replace(message, edited=_timestamp(activity) or time.time(), is_update=True)
+    if sender["id"].startswith("28:") or sender.get("role") == "bot":
+        message = replace(message, author=APP + sender["id"], addressed=False)
+    return contents.added_to(message)
 
 
 def _timestamp(activity: Json) -> float | None:
@@ -120,39 +128,40 @@ def _timestamp(activity: Json) -> float | None:
     return datetime.fromisoformat(activity["timestamp"]).timestamp()
 
 
-def to_markdown(html: str, bot_names: list[str]) -> str:
-    page = BeautifulSoup(html, "html.parser")
-    for mention in page.select("at, [itemtype$='/Mention']"):
-        mention.replace_with("" if mention.text in bot_names else f"@{mention.text}")
-    for picture in page.select("img, emoji"):
-        is_emoji = "emoji" in str(picture).lower()
-        picture.replace_with(str(picture.get("alt", "")) if is_emoji else "")
-    for block in page.select("codeblock"):
-        block.name = "pre"
-    for line_break in page.select("pre br"):
-        line_break.replace_with("\n")
-    try:
-        return _tidy(_MARKDOWN.convert_soup(page))
-    except RecursionError:  # a pasted email chain
-        return _tidy(page.get_text("\n"))
-
-
-def _text(activity: Json, our_mentions: list[str]) -> str:
-    """Return a message's Markdown.
+def _text(activity: Json, bot_names: list[str], contents: Contents) -> str:
+    """Return what the author typed, as Markdown, and gather the rest.
 
     `text` has lost code blocks and the addresses of links. The HTML beside it, if there is any, has them.
     """
-    for attachment in activity.get("attachments", []):
-        if attachment["contentType"] == "text/html" and attachment.get("content"):
-            return to_markdown(attachment["content"], [re.sub(r"</?at\b[^>]*>", "", one) for one in our_mentions])
-    text = activity.get("text", "")
-    for mention in our_mentions:
-        text = text.replace(mention, "")
-    return _tidy(unescape(re.sub(r"<at\b[^>]*>(.*?)</at>", r"@\1", text), {"&nbsp;": " ", "&quot;": '"'}))
+    html = ""
+    for attachment in activity.get("attachments") or []:
+        file = _file(attachment, activity["serviceUrl"])
+        if file:
+            contents.files.append(file)
+        elif attachment.get("contentType") == "text/html":
+            html += attachment.get("content") or ""
+        else:
+            read_attachment(attachment, contents)
+    if len(pictures_in(html)) > len(contents.files):
+        contents.unread.append(UNSEEN_PICTURE)
+    text = activity.get("text") or ""
+    if html:
+        text = own_words(html, bot_names, contents)
+    elif "<blockquote" in text:
+        text = own_words(text, bot_names, contents)
+    else:
+        text = re.sub(r"<at\b[^>]*>(.*?)</at>", lambda found: "" if found[1] in bot_names else f"@{found[1]}", text)
+        text = tidy(unescape(re.sub(r"<quoted\b[^>]*>", "", text), {"&nbsp;": " ", "&quot;": '"'}))
+    for entity in activity.get("entities") or []:
+        quoted = entity.get("quotedReply") or {}
+        preview = quoted.get("preview") or ""
+        if not any(preview in quote for quote in contents.shared):
+            contents.quote("Quoted message", preview, quoted.get("senderName"))
+    return text
 
 
-def _tidy(text: str) -> str:
-    return text.replace("\xa0", " ").replace("\r\n", "\n").strip()
+def _name_in(mention: Json) -> str:
+    return re.sub(r"</?at\b[^>]*>", "", mention.get("text") or mention["mentioned"].get("name") or "")
 
 
 def _thread(activity: Json, tenant: str) -> Thread:
@@ -168,11 +177,11 @@ def _thread(activity: Json, tenant: str) -> Thread:
 
 
 def _file(attachment: Json, service_url: str) -> Attachment | None:
-    kind = attachment["contentType"]
+    kind = attachment.get("contentType") or ""
     url = attachment.get("contentUrl")
     if kind == _FILE:
         url = attachment["content"]["downloadUrl"]
-    if not url:
+    if not url or (attachment.get("content") and ".card." in kind):
         return None
     address = URL(url)
     is_on_connector = address.absolute and address.origin() == URL(service_url).origin()

@@ -50,6 +50,9 @@ class Microsoft:
     async def bot_authorization(self) -> str:
         return await with_retries(lambda: self._authorization(self.cloud.framework_url))
 
+    async def graph_authorization(self) -> str:
+        return await with_retries(lambda: self._authorization(self.cloud.graph_url))
+
     async def get(self, url: str, scope: str | None = None) -> Json:
         """Read from the Bot Framework, unless `scope` names another service."""
         return await with_retries(lambda: self.request("GET", url, scope=scope or self.cloud.framework_url))

@@ -7,7 +7,7 @@ import pytest
 
 from chatbot.platforms.chat import Button, Message, Post, Speaker, Thread
 from chatbot.platforms.slack import from_env, listener
-from chatbot.platforms.slack.incoming import to_markdown
+from chatbot.platforms.slack.mrkdwn import to_markdown
 from core.errors import ConfigError, NotFound, Refused
 from core.files import Attachment
 from tests.fakes.slack import BOT, CHANNEL, PRIVATE_CHANNEL, SHARED_CHANNEL, TEAM, FakeSlack, signed
@@ -62,11 +62,8 @@ async def test_both_copies_of_a_mention_are_equal_and_cost_no_api_call(chat, sla
     "change",
     [
         {"user": BOT},
-        {"bot_id": "B0OTHER"},
-        {"user": "USLACKBOT"},
-        {"subtype": "channel_join"},
-        {"subtype": "message_changed", "message": {"user": "U0MEMBER", "text": "new", "ts": "1.0"}},
-        {"type": "app_mention", "edited": {"user": "U0MEMBER", "ts": "2.0"}},
+        {"subtype": "message_replied", "hidden": True},
+        {"subtype": "message_changed", "message": {"text": "a", "reply_count": 1}, "previous_message": {"text": "a"}},
         {"type": "reaction_added"},
     ],
 )
@@ -75,10 +72,12 @@ async def test_what_no_person_just_wrote_is_acknowledged_and_dropped(chat, slack
     assert inbox == []
 
 
-async def test_a_forwarded_message_is_quoted(chat, slack, inbox):
-    shared = [{"is_share": True, "text": "it *broke*\nagain"}, {"text": "a link's preview"}]
-    await slack.send_events(slack.write(f"<@{BOT}>: see this") | {"attachments": shared})
-    assert inbox[0].text == "see this\n\n> it **broke**\n> again"
+@pytest.mark.parametrize(
+    "change", [{"bot_id": "B0OTHER"}, {"user": "USLACKBOT"}, {"user": "USLACK"}, {"subtype": "channel_join"}]
+)
+async def test_apps_and_slack_itself_never_address_the_bot(chat, slack, inbox, change):
+    await slack.send_events(slack.write(f"<@{BOT}> hello") | change)
+    assert [(one.is_app, one.addressed) for one in inbox] == [(True, False)]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 from chatbot.platforms.chat import Button, Post, Speaker
 from chatbot.platforms.teams import authentication, from_env
-from chatbot.platforms.teams.incoming import to_markdown
+from chatbot.platforms.teams.contents import to_markdown
 from core.errors import ConfigError, Refused
 from tests.fakes.chat import MEMBER, NotAcknowledged
 from tests.fakes.service import FakeService
@@ -130,7 +130,6 @@ async def test_a_new_key_is_fetched_without_holding_up_other_messages(start, tea
 @pytest.mark.parametrize(
     "change",
     [
-        {"from": {"id": "28:another-bot"}},
         {"type": "messageUpdate"},
         {"type": "conversationUpdate", "membersAdded": [{"id": "29:member"}]},
         {"type": "messageReaction"},
@@ -186,10 +185,11 @@ async def test_a_conversation_open_to_another_organisation_is_recognised(chat, t
 
 
 @pytest.mark.parametrize("status", [403, 503])
-async def test_history_is_empty_where_graph_will_not_tell(chat, teams, inbox, status):
+async def test_history_is_refused_where_graph_will_not_tell(chat, teams, inbox, status):
     await teams.say("and this?", thread=await teams.say("root", mention=False))
     teams.fail("GET", "/v1.0/", status, times=9)
-    assert await chat.history(inbox[1].thread, inbox[1].id) == []
+    with pytest.raises(Refused, match="Graph"):
+        await chat.history(inbox[1].thread, inbox[1].id)
 
 
 async def test_history_has_each_post_once_though_a_new_one_shifts_its_pages(chat, teams, inbox):
@@ -231,7 +231,10 @@ async def test_an_attachment_that_points_elsewhere_is_not_fetched(chat, teams, i
         attachments = [
             {"contentType": "image/*", "contentUrl": url},
             {"contentType": "image/*", "contentUrl": f"token {url}"},
-            {"contentType": "application/vnd.microsoft.teams.file.download.info", "content": {"downloadUrl": url}},
+            {
+                "contentType": "application/vnd.microsoft.teams.file.download.info",
+                "content": {"downloadUrl": f"{url}2"},
+            },
         ]
         await teams.deliver(teams.write("see") | {"attachments": attachments})
         assert len(inbox[0].files) == 3

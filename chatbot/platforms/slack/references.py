@@ -1,0 +1,61 @@
+"""This module looks up the people and the messages that a Slack post refers to."""
+
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from chatbot.platforms.chat import MOST_LINKS, Message
+from chatbot.platforms.contents import Contents
+from chatbot.platforms.slack.api import Json
+from chatbot.platforms.slack.incoming import Installation
+from core.errors import NotFound, Refused
+
+Call = Callable[..., Awaitable[Json]]
+
+_MOST_NAMES = 30
+_PERSON = re.compile(r"@([UW](?=[A-Z]*\d)[A-Z0-9]+)\b", re.ASCII)
+_PERMALINK = re.compile(r"https?://[^\s/]+/archives/([CDG][A-Z0-9]+)/p(\d{10})(\d{6})")
+
+
+def name_of(user: Json) -> str:
+    return str(user.get("profile", {}).get("display_name") or user.get("real_name") or "")
+
+
+async def with_names(message: Message, look_up: Call) -> Message:
+    names = {}
+    for id in list(dict.fromkeys(_PERSON.findall(message.whole)))[:_MOST_NAMES]:
+        with suppress(Refused):
+            names[id] = name_of((await look_up("users.info", user=id))["user"]) or id
+    return message.with_names(names)
+
+
+async def with_links(message: Message, bot: Installation, call: Call) -> tuple[Message, list[Message]]:
+    """Read the linked messages of the same conversation. Those of another may not be for this audience."""
+    contents = Contents()
+    linked: list[Message] = []
+    for found in {found[0]: found for found in _PERMALINK.finditer(message.text)}.values():
+        address = found[0]
+        if any(address in quote for quote in message.shared):
+            continue
+        if found[1] != message.thread.channel:
+            contents.miss("link", address, "it leads to another conversation. Forward the message here")
+        elif len(linked) >= MOST_LINKS:
+            contents.miss("link", address, f"only {MOST_LINKS} links of a message are followed")
+        else:
+            try:
+                linked += await _message(bot, call, found[1], f"{found[2]}.{found[3]}")
+            except Refused as error:
+                contents.miss("link", address, str(error))
+    return contents.added_to(message), [replace(one, thread=message.thread) for one in linked]
+
+
+async def _message(bot: Installation, call: Call, channel: str, ts: str) -> list[Message]:
+    page = await call("conversations.replies", channel=channel, ts=ts, oldest=ts, inclusive="true", limit=2)
+    for post in page["messages"]:
+        if post["ts"] == ts:
+            message = bot.post(post, channel)
+            if message is None:
+                raise Refused("it is my own post, or a deleted one")
+            return [message]
+    raise NotFound("Slack has no such message")

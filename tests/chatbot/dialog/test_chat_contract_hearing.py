@@ -1,0 +1,143 @@
+"""The bot hears the same things in a thread on Slack and on Teams."""
+
+import pytest
+from sqlalchemy import select
+
+from core.store.tables import EntryRow, MessageRow
+from tests.fakes.chat import OTHER_MEMBER
+from tests.fakes.model import say
+
+both = pytest.mark.parametrize("platform", ["slack", "teams"])
+
+
+async def ask(team, text, **how):
+    team.script.append(say("Noted."))
+    await team.say(text, **how)
+    return team.asked[-1].last
+
+
+@both
+async def test_alerts_forwards_links_and_names_are_heard_and_only_a_person_starts_a_turn(team):
+    chat = team.chat
+    await team.start()
+    await chat.say("round half to even", mention=False, user=OTHER_MEMBER)
+    team.thread = await chat.alert("KeyError coupon")
+    elsewhere = chat.address("half to even").replace("C0DESIGN", "C0SHARED").replace("design", "shared")
+
+    heard = await ask(team, f"<@{chat.ids[OTHER_MEMBER]}> said {chat.address('half to even')} so why?")
+
+    assert '<message author="Pager" app="yes">' in heard
+    assert all(words in heard for words in ("Error: KeyError coupon", "@other-member said", "round half to even"))
+    assert (team.thread, True) in chat.working
+
+    await chat.alert("stop", thread=team.thread)
+    team.script.append(say("Seen."))
+    await chat.forward(f"and {elsewhere}", "it broke on Friday", thread=team.thread)
+    answer = await team.settled()
+
+    assert len(team.asked) == 2
+    assert all(words in team.asked[-1].last for words in ("Error: stop", "> it broke on Friday"))
+    assert "was not read: it leads to another conversation" in answer.text
+
+
+@both
+async def test_an_edit_is_answered_only_if_it_adds_the_mention_and_every_version_can_be_erased(team):
+    chat = team.chat
+    await ask(team, "how is a total computed?")
+    await team.say(f"<@{chat.ids[OTHER_MEMBER]}> cap it at 500 euro", mention=False)
+    await chat.edit("500 euro", "cap it at 60 euro")
+    heard = await ask(team, "so?")
+    assert ("60 euro" in heard, "500 euro" in heard) == (True, False)
+
+    await chat.edit("60 euro", "cap it at 70 euro")
+    await team.settled()
+    assert len(team.asked) == 2
+
+    team.script.append(say("Eighty."))
+    await chat.edit("70 euro", "cap it at 80 euro", mention=True)
+    await chat.redeliver()
+    await team.settled()
+    assert len(team.asked) == 3
+    assert 'edited="yes">\ncap it at 80 euro' in team.asked[-1].last
+
+    await chat.delete("80 euro")
+    await team.settled()
+    rows = [row for table in (EntryRow, MessageRow) for row in await team.world.app.db.all(select(table))]
+    assert not [row.body for row in rows if "cap it at" in row.body]
+
+
+async def test_a_deleted_message_is_erased_with_its_names_and_what_it_forwarded(team):
+    await team.start()
+    team.script.append(say("Noted."))
+    team.thread = await team.chat.forward(f"<@{team.chat.ids[OTHER_MEMBER]}> leaked this", "the door code")
+    await team.settled()
+    assert "the door code" in team.asked[-1].last
+
+    await team.chat.delete("leaked this")
+    await team.settled()
+
+    rows = [row for table in (EntryRow, MessageRow) for row in await team.world.app.db.all(select(table))]
+    assert not [row.body for row in rows if "door code" in row.body or "leaked" in row.body]
+
+
+async def test_an_edit_into_an_approval_approves_nothing(team):
+    await team.propose()
+    await team.say(f"<@{team.chat.ids[OTHER_MEMBER]}> look", mention=False)
+    await team.chat.edit("> look", "approve")
+    await team.settled()
+    assert not team.github.issues
+
+
+async def test_a_file_in_the_later_copy_of_a_post_reaches_the_answer(team):
+    await team.start()
+    post = team.chat.write("<@U0BOT> 合計はどのように計算されますか total")
+    team.thread = post["ts"]
+    team.script += [say("Without."), say("With the file.")]
+    first_round = team.world.model.hold("POST", "/v1/messages")
+    await team.chat.deliver(post | {"type": "app_mention"})
+    await first_round.reached.wait()
+    await team.chat.deliver(post | {"files": [team.chat._upload("log.txt", b"the logged line")]})
+    first_round.release.set()
+
+    assert "With the file." in (await team.settled()).text
+    assert len(team.posts) == 1
+    assert all(part in team.asked[-1].last for part in ("the logged line", "<ranked_files>"))
+
+
+async def test_an_answer_that_slack_finds_too_long_comes_whole_in_smaller_messages(team):
+    team.chat.longest = 3000
+    sentences = [f"Sentence {number} is here." for number in range(300)]
+    team.script.append(say("\n".join(sentences)))
+
+    last = await team.say("tell me all")
+
+    assert [line for post in team.posts for line in post.text.splitlines() if "Sentence" in line] == sentences
+    assert last.buttons == ["Draft a ticket"]
+    assert team.chat.working[-1] == (team.thread, False)
+
+
+async def test_slacks_shortcut_drafts_from_the_message_that_it_was_used_on(team):
+    await team.start()
+    team.thread = team.chat.write("release notes")["ts"]
+    reply = team.chat.write("refunds are counted twice", thread=team.thread, user=OTHER_MEMBER)
+    team.script.append(say("Which refunds?"))
+
+    await team.chat.shortcut(reply)
+
+    assert "Which refunds?" in (await team.settled()).text
+    assert f'id="{reply["ts"].replace(".", "")}">\nrefunds are counted twice' in team.asked[-1].last
+    assert "They ask for the card now" in team.asked[-1].last
+
+
+@pytest.mark.parametrize("platform", ["teams"])
+async def test_teams_is_welcomed_once_and_is_told_when_the_history_is_out_of_reach(team):
+    await team.start()
+    await team.chat.install()
+    await team.chat.redeliver()
+    (welcome,) = team.chat.posts(team.chat.channel)
+    assert "Mention me" in welcome.text
+
+    team.thread = team.chat.write("root")["conversation"]["id"]
+    team.chat.fail("GET", "/v1.0/", 403, times=9)
+    await ask(team, "why?")
+    assert "earlier messages were not read" in team.posts[-1].text
