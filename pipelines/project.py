@@ -46,6 +46,12 @@ class Repo:
         self.workspace_factory = WorkspaceFactory(self.mirror, project, home())
         self.packages = self.workspace_factory.packages
 
+    async def is_hidden_from(self, other: "Repo") -> bool:
+        """Whether the other repository has a wider audience, to whom its pull requests could give this one away."""
+        if await other.host.is_public():
+            return not await self.host.is_public()
+        return await self.host.is_private() and not await other.host.is_private()
+
     async def _login(self) -> Login | None:
         credentials = await self.host.credentials()
         return Login(self.url, credentials.user, credentials.token) if credentials else None

@@ -172,6 +172,13 @@ class Mirror:
     def branches(self) -> list[str]:
         return sorted(pygit2.Repository(str(self.path)).branches.local)
 
+    async def tagged_commits(self) -> list[str]:
+        """Fetch the tags, and return the commits that have one, newest first."""
+        tags = "+refs/tags/*:refs/tags/*"
+        async with self._transferring, AsyncFileLock(self.path.with_suffix(".lock")):
+            await _through_outages(partial(self._transfer, "fetch", "--quiet", "--", self.url, tags), self, "read")
+        return (await git("rev-list", "--no-walk", "--tags", cwd=self.path)).decode().split()
+
     @property
     def is_local(self) -> bool:
         return Path(self.url).is_absolute()

@@ -13,6 +13,7 @@ from trackers.code_host import (
     PullState,
     PullText,
 )
+from trackers.progress import Ci, Verdict
 from trackers.tracker import Comment, Delivery
 
 Look = Callable[[str], Awaitable[tuple[str, bool] | None]]
@@ -64,6 +65,18 @@ class Branches:
 
     async def ask_to_review(self, id: str, reviewer: str) -> None:
         """Do nothing, since a branch has no reviewers."""
+
+    async def retarget(self, id: str, base: str) -> None:
+        """Do nothing, since only its run knows what a branch is meant for."""
+
+    async def stack(self, id: str, *, on: str) -> None:
+        """Do nothing, since git's history is all the stack there is."""
+
+    async def ci(self, pull: PullRequest) -> Ci | None:
+        return None
+
+    async def verdict(self, id: str) -> Verdict | None:
+        return None
 
     async def comments(self, id: str) -> list[Comment]:
         return []

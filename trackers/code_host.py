@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol
 
+from trackers.progress import Ci, Verdict
 from trackers.tracker import Comment, Delivery
 
 
@@ -52,6 +53,8 @@ class PullRequest:
     is_draft: bool
     head: str
     """The commit at the tip of its branch."""
+    base: str = ""
+    """The branch that it is aimed at. Empty for a plain branch."""
 
 
 @dataclass(frozen=True)
@@ -119,6 +122,18 @@ class CodeHost(Protocol):
 
     async def update(self, id: str, draft: PullDraft) -> None:
         """Replace the title, the description and whether it is a draft."""
+
+    async def retarget(self, id: str, base: str) -> None:
+        """Aim an open pull request at another branch."""
+
+    async def stack(self, id: str, *, on: str) -> None:
+        """Put a pull request on top of the one that it is aimed at, where the host has stacks. It is safe to repeat."""
+
+    async def ci(self, pull: PullRequest) -> Ci | None:
+        """Return how CI stands on the pull request's tip, or None if no job has reported."""
+
+    async def verdict(self, id: str) -> Verdict | None:
+        """Return what the reviewers have decided, or None if none has."""
 
     async def comments(self, id: str) -> list[Comment]:
         """Return discussion, reviews and line comments, oldest first, without system notes.

@@ -11,10 +11,18 @@ from trackers import webhooks
 from trackers.api import Api, at
 from trackers.code_host import PullDetails, PullDraft, PullRequest, PullState, PullText
 from trackers.markdown_body import incoming, outgoing, outgoing_title, surely_fits
+from trackers.progress import Verdict, verdict_of
 from trackers.pulls import Pulls
 from trackers.repository import Repository, number
 from trackers.settings import Connection
 from trackers.tracker import Comment, Delivery, User
+
+_VERDICTS = {
+    "APPROVED": Verdict.APPROVED,
+    "CHANGES_REQUESTED": Verdict.CHANGES_REQUESTED,
+    "REQUEST_CHANGES": Verdict.CHANGES_REQUESTED,
+    "DISMISSED": None,
+}
 
 
 class Forge:
@@ -100,6 +108,16 @@ class ForgePulls(Forge, Pulls):
     async def update(self, id: str, draft: PullDraft) -> None:
         await self._edit(id, self._text(draft))
 
+    async def retarget(self, id: str, base: str) -> None:
+        await self._edit(id, {"base": base})
+
+    async def verdict(self, id: str) -> Verdict | None:
+        latest = {}
+        for review in await self._api.all(f"{self._path(id)}/reviews"):
+            if review["state"] in _VERDICTS:
+                latest[user_in(review["user"]).id] = None if review.get("dismissed") else _VERDICTS[review["state"]]
+        return verdict_of(latest.values())
+
     async def ask_to_review(self, id: str, reviewer: str) -> None:
         """Ask a person, or a team written as `organisation/team`, for a review."""
         organisation, _, name = reviewer.removeprefix("@").rpartition("/")
@@ -130,7 +148,7 @@ class ForgePulls(Forge, Pulls):
         is_merged = raw.get("merged_at") or raw.get("merged")
         state = PullState.MERGED if is_merged else PullState(raw["state"])
         is_draft = bool(raw.get("draft")) or raw["title"].startswith(self._draft_prefix)
-        return PullRequest(str(raw["number"]), raw["html_url"], state, is_draft, raw["head"]["sha"])
+        return PullRequest(str(raw["number"]), raw["html_url"], state, is_draft, raw["head"]["sha"], raw["base"]["ref"])
 
 
 def user_in(raw: Any) -> User:

@@ -24,6 +24,9 @@ class Pulls(ABC):
             return None
         return Credentials(self._git_user, token)
 
+    async def stack(self, id: str, *, on: str) -> None:  # noqa: B027
+        """Do nothing, since on most hosts a stack is no more than its pull requests' targets."""
+
     async def find(self, branch: str) -> PullRequest | None:
         pulls = await self._from_branch(branch, only_open=False)
         return max(pulls, key=lambda pull: (pull.state is PullState.OPEN, int(pull.id)), default=None)

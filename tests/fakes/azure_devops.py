@@ -336,7 +336,7 @@ class FakeAzureDevOps(FakeService):
         for part, limit in {"title": 400, "description": 4000}.items():
             if len(body.get(part, "").encode("utf-16-le")) // 2 > limit:
                 refuse(400, f"Invalid argument value. A {part} for a pull request must not be longer than {limit}.")
-        pull |= {part: body[part] for part in ("title", "description", "isDraft") if part in body}
+        pull |= {part: body[part] for part in ("title", "description", "isDraft", "targetRefName") if part in body}
         return self.shown(pull)
 
     def _tip(self, ref):

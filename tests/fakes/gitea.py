@@ -214,6 +214,8 @@ class FakeGitea(FakeService):
             refuse(412, "cannot close this issue or pull request because it still has open dependencies")
         if "assignees" in body:
             self._assign(issue, user, body["assignees"])
+        if "base" in body:
+            issue["pull_request"]["base"] = body["base"] if self._tip(body["base"]) else refuse(404, "no such base")
         issue.update({key: body[key] for key in ("title", "body", "state") if key in body}, updated_at=self._now())
         return self._shown(issue)
 

@@ -82,6 +82,8 @@ class FakeGitHub(FakeService):
         self.branches = {"main": "0" * 40}
         """Used only while no real repository is hosted."""
         self.check_runs, self.statuses = [], []
+        self.stacks = None
+        """By number, each stack's pull requests from the bottom up. None while stacks are switched off."""
         self.may_read_checks = True
         """False for a fine-grained token."""
         self.exchanges = []
@@ -198,7 +200,11 @@ class FakeGitHub(FakeService):
             ("GET", REPO + "/pulls", self._list_pulls),
             ("POST", REPO + "/pulls", self._create_pull),
             ("GET", PULL, lambda call: self._fresh(call.item)),
-            ("PATCH", PULL, lambda call: self._fresh(self._edit(call))),
+            ("PATCH", PULL, self._edit_pull),
+            ("GET", REPO + "/stacks", self._list_stacks),
+            ("POST", REPO + "/stacks", self._stack),
+            ("POST", REPO + "/stacks/{stack}/add", self._stack),
+            ("POST", REPO + "/stacks/{stack}/unstack", self._unstack),
             ("POST", PULL + "/requested_reviewers", self._request_review),
             ("GET", PULL + "/reviews", lambda call: call.item["_reviews"]),
             ("GET", PULL + "/comments", lambda call: call.item["_lines"]),
@@ -467,6 +473,41 @@ class FakeGitHub(FakeService):
             for pull in reversed(self.pulls.values())
             if state in ("all", pull["state"]) and (":" not in head or head == pull["head"]["label"])
         ]
+
+    def _edit_pull(self, call):
+        if base := call.body.get("base"):
+            if call.item.get("stack"):
+                raise invalid("base", "Cannot change the base branch because the pull request is part of a stack.")
+            if call.item["state"] != "open" or not self._tip(base):
+                raise invalid("base", "The base branch cannot be changed to that.")
+            call.item["base"] = {"ref": base, "label": f"acme:{base}", "sha": self._tip(base)}
+        return self._fresh(self._edit(call))
+
+    def _list_stacks(self, call):
+        if self.stacks is None:
+            raise Answer(404, "Not Found")
+        return [
+            {"number": number, "pull_requests": [{"number": each} for each in pulls]}
+            for number, pulls in self.stacks.items()
+            if int(call.request.query["pull_request"]) in pulls
+        ]
+
+    def _stack(self, call):
+        number = int(call.match.get("stack") or next(self._ids))
+        added = call.body["pull_requests"]
+        pulls = [self.pulls[each] for each in (*self.stacks.get(number, ()), *added)]
+        is_chain = all(upper["base"]["ref"] == lower["head"]["ref"] for lower, upper in itertools.pairwise(pulls))
+        if len(pulls) < 2 or not is_chain or any(self.pulls[each].get("stack") for each in added):
+            raise invalid("pull_requests", "The pull requests do not form a stack.")
+        self.stacks[number] = [pull["number"] for pull in pulls]
+        for pull in pulls:
+            pull["stack"] = {"number": number}
+        return {"number": number}
+
+    def _unstack(self, call):
+        for each in self.stacks.pop(int(call.match["stack"])):
+            del self.pulls[each]["stack"]
+        raise Answer(204, "")
 
     def _create_pull(self, call):
         ends = {end: call.body[end] for end in ("head", "base")}

@@ -71,6 +71,7 @@ class FakeGitLab(FakeService):
             ("POST", ISSUE + "/links", self._link),
             ("GET", PROJECT + "/merge_requests", self._list_merge_requests),
             ("POST", PROJECT + "/merge_requests", self._create_merge_request),
+            ("GET", ITEM + "/approvals", lambda call: {"approved_by": self._item(call).get("_approved_by", [])}),
             ("GET", ITEM + "/discussions", self._discussions),
             ("POST", ITEM + "/discussions/{discussion}/notes", self._reply),
             ("GET", PROJECT + "/pipelines", self._list_pipelines),
@@ -259,6 +260,8 @@ class FakeGitLab(FakeService):
         self._touch(item).update(
             {field: self._text(call, field) for field in ("title", "description") if field in call}
         )
+        if "target_branch" in call:
+            item["target_branch"] = call["target_branch"]
         if call.get("state_event") == "close":
             item["state"] = "closed"
         if self.access.get("bot", 0) >= REPORTER:

@@ -6,6 +6,7 @@ import pytest
 
 from core.errors import Refused, Unavailable
 from trackers.code_host import PullDraft, PullState
+from trackers.progress import Ci
 from trackers.tracker import Delivery
 
 BRANCH = "threadsmith/12-coupon"
@@ -230,6 +231,24 @@ async def test_a_check_has_failed_if_its_latest_result_on_the_tip_is_a_failure(r
     assert [check.name for check in await host.failed_checks(pull)] == ["test"]
     await rig.push(BRANCH)
     assert await host.failed_checks(await host.find(BRANCH)) == []
+
+
+async def test_ci_is_summed_up_by_its_worst_latest_result(rig, host, pull):
+    assert (await host.ci(pull), await host.verdict(pull.id)) == (None, None)
+    rig.needs("checks")
+    for name, state, ci in (("lint", "passed", Ci.PASSED), ("docs", "pending", Ci.RUNNING), ("a", "failed", Ci.FAILED)):
+        await rig.report_check(pull, name, state)
+        assert await host.ci(pull) is ci
+
+
+async def test_a_stacked_pull_request_can_be_aimed_at_the_base(rig, host, pull):
+    rig.needs("http")
+    await rig.push("upper")
+    upper = await host.open(PullDraft("upper", BRANCH, "On top", "More."))
+    await host.stack(upper.id, on=pull.id)
+    assert upper.base == BRANCH
+    await host.retarget(upper.id, rig.base)
+    assert (await host.find("upper")).base == (await rig.shown(upper.id)).base == rig.base
 
 
 async def test_only_writers_can_write(rig, host):

@@ -258,7 +258,7 @@ async def test_without_drafts_the_title_says_draft(fake, host):
 async def test_a_pull_request_that_someone_retargeted_is_not_opened_again(fake, host):
     pull = await host.open(PULL)
     fake.pulls[1]["base"]["ref"] = "release"
-    assert await host.open(PULL) == pull
+    assert (await host.open(PULL)).id == pull.id
 
 
 async def test_people_and_teams_are_asked_to_review(fake, host):
@@ -301,3 +301,31 @@ async def test_the_credentials_clone_and_push_and_the_pull_request_has_that_comm
     fake.merge(1)
     assert (await host.find("work")).state is PullState.MERGED
     assert git(fake.git.folder, "show", "main:cart.py") == "total = 1"
+
+
+async def test_a_native_stack_grows_at_its_top_and_is_dissolved_for_a_new_base(fake):
+    host = Pulls(fake).host
+    fake.stacks = {}
+    fake.branches |= dict.fromkeys(("second", "third", "beside"), "2" * 40) | {"third": "3" * 40}
+    await host.open(PULL)
+    for branch, base, below in (("second", "work", "1"), ("third", "second", "2"), ("beside", "work", "1")):
+        pull = await host.open(replace(PULL, branch=branch, base=base))
+        await host.stack(pull.id, on=below)
+        await host.stack(pull.id, on=below)
+    assert list(fake.stacks.values()) == [[1, 2, 3]]
+
+    await host.retarget("2", "main")
+    assert (fake.stacks, (await host.find("second")).base) == ({}, "main")
+
+
+async def test_each_reviewer_counts_with_their_latest_verdict(fake):
+    host = Pulls(fake).host
+    pull = await host.open(PULL)
+    for user, state, verdict in (
+        ("dana", "CHANGES_REQUESTED", "changes requested"),
+        ("sam", "APPROVED", "changes requested"),
+        ("dana", "COMMENTED", "changes requested"),
+        ("dana", "APPROVED", "approved"),
+    ):
+        fake.add_review(user, pull.id, "", state)
+        assert await host.verdict(pull.id) == verdict

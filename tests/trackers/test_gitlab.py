@@ -169,7 +169,7 @@ async def test_a_forks_branch_of_the_same_name_is_not_ours(fake, host):
 async def test_a_merge_request_that_someone_retargeted_is_not_opened_again(fake, host):
     pull = await host.open(PULL)
     fake.merge_requests[1]["target_branch"] = "release"
-    assert await host.open(PULL) == pull
+    assert (await host.open(PULL)).id == pull.id
 
 
 async def test_a_job_that_may_fail_holds_nothing_up(fake, host):

@@ -11,6 +11,7 @@ from trackers.api import at
 from trackers.azure_devops.api import AzureProject, user_in
 from trackers.code_host import CheckLog, CodeHost, FailedCheck, PullDetails, PullDraft, PullRequest, PullState, PullText
 from trackers.markdown_body import incoming, outgoing, outgoing_title
+from trackers.progress import Ci, Verdict, ci_of, verdict_of
 from trackers.pulls import Pulls
 from trackers.repository import number
 from trackers.settings import Connection
@@ -21,6 +22,7 @@ _DESCRIPTION_LIMIT = 4_000
 _COMMENT_LIMIT = 150_000
 _STATES = {"active": PullState.OPEN, "completed": PullState.MERGED, "abandoned": PullState.CLOSED}
 _BUILD = "0609b952-1397-4640-95ec-e00a01b2c241"  # the type of policy that runs a pipeline
+_VOTES = {10: Verdict.APPROVED, 5: Verdict.APPROVED, -5: Verdict.CHANGES_REQUESTED, -10: Verdict.CHANGES_REQUESTED}
 _DENIED = (Refused, ConfigError)  # a token without the scope for builds is answered as a bad one is
 
 
@@ -82,12 +84,23 @@ class AzurePulls(AzureProject, Pulls):
         made = await self._api.send("POST", f"{self._path(id)}/threads/{thread}/comments", comment, repeatable=False)
         return f"{thread}-{made['id']}"
 
+    async def retarget(self, id: str, base: str) -> None:
+        await self._api.send("PATCH", self._path(id), {"targetRefName": f"refs/heads/{base}"})
+
+    async def verdict(self, id: str) -> Verdict | None:
+        reviewers = (await self._api.get(self._path(id))).get("reviewers") or ()
+        return verdict_of(_VOTES.get(each.get("vote")) for each in reviewers)
+
+    async def ci(self, pull: PullRequest) -> Ci | None:
+        builds = [policy["status"] for policy in await self._policies(pull) if _is_build_of(policy, pull.head)]
+        return ci_of([*builds, *(raw.get("state") for raw in _latest(await self._statuses(pull)).values())])
+
     async def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
         """Return the checks that failed.
 
         Azure Pipelines reports through a build policy; other services post a status.
         """
-        return [*await self._builds(pull), *await self._statuses(pull)]
+        return [*await self._builds(pull), *_failed_statuses(await self._statuses(pull))]
 
     async def failed_on(self, commit: str) -> list[FailedCheck]:
         """Return the commit's failed statuses, and its failed builds among the project's latest."""
@@ -155,14 +168,18 @@ class AzurePulls(AzureProject, Pulls):
     def _pull(self, raw: Any) -> PullRequest:
         id = str(raw["pullRequestId"])
         head = at(raw, "lastMergeSourceCommit", "commitId") or ""
-        return PullRequest(id, f"{self._page}/pullrequest/{id}", _STATES[raw["status"]], bool(raw.get("isDraft")), head)
+        url = f"{self._page}/pullrequest/{id}"
+        base = raw["targetRefName"].removeprefix("refs/heads/")
+        return PullRequest(id, url, _STATES[raw["status"]], bool(raw.get("isDraft")), head, base)
 
-    async def _builds(self, pull: PullRequest) -> list[FailedCheck]:
+    async def _policies(self, pull: PullRequest) -> list[Any]:
         project = (await self._api.get(self._path(pull.id)))["repository"]["project"]["id"]
         query = {"artifactId": f"vstfs:///CodeReview/CodeReviewId/{project}/{pull.id}", "api-version": "7.1-preview.1"}
-        policies = await self._api.all("policy/evaluations", within="value", **query)
+        return await self._api.all("policy/evaluations", within="value", **query)
+
+    async def _builds(self, pull: PullRequest) -> list[FailedCheck]:
         failed = []
-        for policy in policies:
+        for policy in await self._policies(pull):
             build = at(policy, "context", "buildId")
             if _is_failed_build(policy, pull.head) and not (build and await self._is_cancelled(build)):
                 failed.append(self._build(_build_name(policy), build))
@@ -179,35 +196,40 @@ class AzurePulls(AzureProject, Pulls):
             return FailedCheck(name)
         return FailedCheck(name, url=f"{self._place.project_url}/_build/results?buildId={id}", job=str(id))
 
-    async def _statuses(self, pull: PullRequest) -> list[FailedCheck]:
-        """Return the statuses that failed.
+    async def _statuses(self, pull: PullRequest) -> list[Any]:
+        """Return the statuses of the pull request's tip.
 
         A status belongs to one push, called an iteration, or to the pull request as a whole.
         """
         pushes = await self._listed(pull.id, "iterations")
         tip = {None, *(push["id"] for push in pushes if at(push, "sourceRefCommit", "commitId") == pull.head)}
-        return _failed_statuses(
-            [raw for raw in await self._listed(pull.id, "statuses") if raw.get("iterationId") in tip]
-        )
+        return [raw for raw in await self._listed(pull.id, "statuses") if raw.get("iterationId") in tip]
 
 
-def _failed_statuses(statuses: list[Any]) -> list[FailedCheck]:
-    latest = {
+def _latest(statuses: list[Any]) -> dict[str, Any]:
+    return {
         "/".join(filter(None, (raw["context"].get("genre"), raw["context"]["name"]))): raw
         for raw in sorted(statuses, key=lambda raw: raw["id"])
     }
+
+
+def _failed_statuses(statuses: list[Any]) -> list[FailedCheck]:
     return [
         FailedCheck(name, raw.get("description") or "", raw.get("targetUrl") or "")
-        for name, raw in latest.items()
+        for name, raw in _latest(statuses).items()
         if raw.get("state") in ("failed", "error")
     ]
 
 
 def _is_failed_build(policy: Any, head: str) -> bool:
+    return _is_build_of(policy, head) and policy["status"] in ("rejected", "broken")
+
+
+def _is_build_of(policy: Any, head: str) -> bool:
     is_build = at(policy, "configuration", "type", "id") == _BUILD
     is_of_the_tip = at(policy, "context", "lastMergeSourceCommitId") in (None, head)
     is_stale = at(policy, "context", "isExpired")
-    return is_build and is_of_the_tip and not is_stale and policy["status"] in ("rejected", "broken")
+    return is_build and is_of_the_tip and not is_stale
 
 
 def _build_name(policy: Any) -> str:

@@ -10,6 +10,7 @@ from trackers.code_host import CheckLog, CodeHost, FailedCheck, PullDraft, PullR
 from trackers.forge import ForgePulls, comment_in
 from trackers.gitea.api import Gitea
 from trackers.markdown_body import outgoing
+from trackers.progress import Ci, ci_of
 from trackers.tracker import Comment
 
 _CANCELLED = "Has been cancelled"  # Actions reports such a job as a failure, with these words
@@ -49,6 +50,10 @@ class GiteaPulls(Gitea, ForgePulls):
         review = await self._api.send("POST", reviews, {"event": "COMMENT", "comments": [comment]}, repeatable=False)
         made = await self._api.get(f"{reviews}/{review['id']}/comments")
         return str(made[-1]["id"])
+
+    async def ci(self, pull: PullRequest) -> Ci | None:
+        statuses = await self._api.all(f"commits/{pull.head}/status", within="statuses")
+        return ci_of("cancelled" if each["description"] == _CANCELLED else each["status"] for each in statuses)
 
     async def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
         return await self.failed_on(pull.head)

@@ -23,6 +23,22 @@ async def failed_on(api: Api, commit: str) -> list[FailedCheck]:
     return failed
 
 
+async def results_on(api: Api, commit: str) -> list[str | None]:
+    """Return each job's latest result, or None for one that has none yet."""
+    results: dict[object, str | None] = {}
+    try:
+        runs = await api.all(f"commits/{commit}/check-runs", within="check_runs", filter="latest")
+    except Forbidden:
+        runs = await api.all("actions/runs", within="workflow_runs", head_sha=commit)
+    for run in sorted(runs, key=lambda run: run["id"]):
+        name = (run.get("workflow_id"), run.get("name"))
+        # Two workflows may each have a job of one name, and the later one does not excuse the other's failure.
+        if "workflow_id" in run or results.get(name) not in _FAILURES:
+            results[name] = run["conclusion"]
+    statuses = await api.all(f"commits/{commit}/status", within="statuses")
+    return [*results.values(), *(status["state"] for status in statuses)]
+
+
 async def log_of(api: Api, check: FailedCheck) -> CheckLog:
     """Return the annotations and the log, as far as the token may read them. An Actions job has its check run's id."""
     if not check.job:

@@ -4,12 +4,14 @@ import asyncio
 from dataclasses import replace
 from typing import Any
 
-from core.errors import Refused
+from core.errors import NotFound, Refused
+from trackers.api import at
 from trackers.code_host import CheckLog, CodeHost, FailedCheck, PullDraft, PullRequest
 from trackers.forge import ForgePulls, comment_in
 from trackers.github import checks
 from trackers.github.api import GitHub
 from trackers.markdown_body import outgoing
+from trackers.progress import Ci, ci_of
 from trackers.tracker import Comment
 
 
@@ -46,6 +48,26 @@ class GitHubPulls(GitHub, ForgePulls):
         path = f"{self._path(id)}/comments/{thread}/replies"
         made = await self._api.send("POST", path, {"body": outgoing(body, mark, self._body_limit)}, repeatable=False)
         return f"line-{made['id']}"
+
+    async def retarget(self, id: str, base: str) -> None:
+        """GitHub refuses a new base for a pull request in a stack, and can only dissolve a stack as a whole."""
+        stack = at(await self._api.get(self._path(id)), "stack", "number")
+        if stack:
+            await self._api.send("POST", f"stacks/{stack}/unstack")
+        await super().retarget(id, base)
+
+    async def stack(self, id: str, *, on: str) -> None:
+        try:
+            stacks = await self._api.get("stacks", pull_request=on)
+        except NotFound:  # they are not switched on for this repository
+            return
+        if not stacks:
+            await self._api.send("POST", "stacks", {"pull_requests": [int(on), int(id)]})
+        elif stacks[0]["pull_requests"][-1]["number"] == int(on):  # a stack has no room for a second branch on one
+            await self._api.send("POST", f"stacks/{stacks[0]['number']}/add", {"pull_requests": [int(id)]})
+
+    async def ci(self, pull: PullRequest) -> Ci | None:
+        return ci_of(await checks.results_on(self._api, pull.head))
 
     async def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
         return await checks.failed_on(self._api, pull.head)

@@ -11,6 +11,7 @@ from trackers.code_host import CheckLog, CodeHost, FailedCheck, PullDetails, Pul
 from trackers.forge import ForgePulls
 from trackers.gitlab.api import GitLab, comment_in, is_shown
 from trackers.markdown_body import outgoing
+from trackers.progress import Ci, Verdict, ci_of
 from trackers.tracker import Comment, Delivery
 
 _ENDED = {"merged": PullState.MERGED, "closed": PullState.CLOSED}
@@ -35,7 +36,23 @@ class GitLabPulls(GitLab, ForgePulls):
         made = await self._api.send("POST", path, {"body": outgoing(body, mark, self._body_limit)}, repeatable=False)
         return str(made["id"])
 
+    async def retarget(self, id: str, base: str) -> None:
+        await self._edit(id, {"target_branch": base})
+
+    async def verdict(self, id: str) -> Verdict | None:
+        if (await self._api.get(self._path(id))).get("detailed_merge_status") == "requested_changes":
+            return Verdict.CHANGES_REQUESTED
+        approvals = await self._api.get(f"{self._path(id)}/approvals")
+        return Verdict.APPROVED if approvals["approved_by"] else None
+
+    async def ci(self, pull: PullRequest) -> Ci | None:
+        latest = {job["name"]: job for job in sorted(await self._jobs_of(pull), key=lambda job: job["id"])}
+        return ci_of(job["status"] for job in latest.values() if not job.get("allow_failure"))
+
     async def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
+        return self._failed(await self._jobs_of(pull))
+
+    async def _jobs_of(self, pull: PullRequest) -> list[Any]:
         jobs = await self._jobs(pull.head)
         pipeline = (await self._api.get(self._path(pull.id))).get("head_pipeline")
         # A merged results pipeline runs on a trial merge, which counts if it was made from this commit.
@@ -43,7 +60,7 @@ class GitLabPulls(GitLab, ForgePulls):
             trial = await self._api.get(f"repository/commits/{pipeline['sha']}")
             if pull.head in trial["parent_ids"]:
                 jobs += await self._jobs(trial["id"])
-        return self._failed(jobs)
+        return jobs
 
     async def failed_on(self, commit: str) -> list[FailedCheck]:
         return self._failed(await self._jobs(commit))
@@ -124,7 +141,8 @@ class GitLabPulls(GitLab, ForgePulls):
 
 
 def _pull(raw: Any, head: str) -> PullRequest:
-    return PullRequest(str(raw["iid"]), raw["web_url"], _ENDED.get(raw["state"], PullState.OPEN), raw["draft"], head)
+    state = _ENDED.get(raw["state"], PullState.OPEN)
+    return PullRequest(str(raw["iid"]), raw["web_url"], state, raw["draft"], head, raw["target_branch"])
 
 
 code_host: type[CodeHost] = GitLabPulls
