@@ -71,14 +71,15 @@ async def serving(
 
 
 def _chats(config: Config) -> list[Chat]:
-    """Return the configured chat platforms, and refuse a server that nothing could reach."""
+    """Return the configured chat platforms, and warn of a server that nothing can give new work."""
     chats = [platforms.platform(name).from_env() for name in platforms.configured()]
     has_triggers = any(project.has_triggers for project in config.projects.values())
     if not (chats or has_triggers or os.environ.get(CONSOLE_TOKEN)):
         variables = " or ".join(first for first, *_ in platforms.PLATFORMS.values())
-        raise ConfigError(
-            f"There is nothing to serve. Set {variables}, or give a project `webhook_secret` or `poll_seconds`. "
-            "To try it without any of them, run `threadsmith chat`."
+        log.warning(
+            "This server only follows runs that were started in a terminal. To take new work, set %s, or give a "
+            "project `webhook_secret` or `poll_seconds`.",
+            variables,
         )
     for name, settings in config.projects.items():
         if chats and settings.lacks_channels:

@@ -40,7 +40,7 @@ class ProjectSettings(CodeSettings):
     webhook_secret: Secret | None = None
     """Turns on triggers by webhook, at `/webhooks/{project}`."""
     poll_seconds: PositiveFloat | None = None
-    """Turns on triggers by polling, at this interval."""
+    """Turns on triggers by polling, at this interval. A run's ticket and pull request are followed without it."""
     pipeline_from_label: dict[str, PipelineName] = {}
     """Labels that start a run, besides `phase`."""
     bot_user: str | None = None
@@ -58,7 +58,7 @@ class ProjectSettings(CodeSettings):
     done_status: str | None = None
     """Jira and Azure DevOps: the status in which `close_ticket` leaves it. Default: the workflow's usual one."""
     close_ticket: Literal["never", "on_open", "on_merge"] = "never"
-    """When the ticket is closed. `on_merge` needs triggers."""
+    """When the ticket is closed. `on_merge` needs a running `serve`."""
 
     @property
     def lacks_channels(self) -> bool:

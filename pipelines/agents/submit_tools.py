@@ -51,6 +51,8 @@ class GaveUp:
 class ReviewReport:
     findings: list[Finding]
     """There is one for each criterion, in their order."""
+    defects: list[str]
+    summary: str
 
 
 class ScoutTools(MethodToolset):
@@ -133,7 +135,14 @@ class ReviewerTools(MethodToolset):
         self._is_follow_up = is_follow_up
 
     @tool(Effect.ENDS)
-    async def submit_review(self, findings: list[Finding]) -> Submission:
+    async def submit_review(
+        self,
+        findings: list[Finding],
+        summary: Annotated[str, Field(description="What the whole diff does, in brief. Always give it.")] = "",
+        defects: Annotated[
+            tuple[str, ...], Field(max_length=10, description="Bugs outside the criteria, each with its file and line.")
+        ] = (),
+    ) -> Submission:
         """Hand in one finding for each criterion."""
         count = self._count
         if self._is_follow_up and all(finding.criterion != count for finding in findings):
@@ -141,4 +150,4 @@ class ReviewerTools(MethodToolset):
         findings = sorted(findings, key=lambda finding: finding.criterion)
         if [finding.criterion for finding in findings] != list(range(1, count + 1)):
             raise Refused(f"Give exactly one finding for each of the criteria 1 to {count}.")
-        return Submission(ReviewReport(findings), "Received.")
+        return Submission(ReviewReport(findings, list(defects), summary.strip()), "Received.")

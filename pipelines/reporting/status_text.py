@@ -1,7 +1,10 @@
 """Puts a run into words, which are the same for a thread, a ticket and the terminal."""
 
+from collections.abc import Mapping
+
 from agent.budget import costs
 from core.markdown import code, link, literal
+from core.redaction import redact_all
 from core.store.database import Transaction
 from core.store.tables import RunRow
 from core.templates import render
@@ -32,6 +35,7 @@ _BY_COMMAND = {
     Wait.PREREQUISITES: "Once that is merged, a running `serve` or `chat` starts it; so does `execute-phase` again. "
     "To go on without it: `threadsmith runs answer {} waive`",
 }
+_MOST_RED_CHECKS = 5
 _LABELS = {step.name: step.label for pipeline in PIPELINES.values() for step in pipeline.steps}
 
 
@@ -86,12 +90,39 @@ async def progress(
     return text if is_public else f"{text} Cost: {await cost(reader, row)}"
 
 
+def red_checks(links: Mapping[str, str]) -> str:
+    """Name the CI jobs that fail, with their links."""
+    names = []
+    for name, url in links.items():
+        names.append(link(name, url) if url.startswith(("https://", "http://")) else literal(name))
+    if len(names) > _MOST_RED_CHECKS:
+        names[_MOST_RED_CHECKS:] = [f"and {len(names) - _MOST_RED_CHECKS} more"]
+    return ", ".join(names)
+
+
+def red_ci(row: RunRow, state: RunState, why: str) -> Event:
+    """Return the event that corrects a run's ending, once its CI has turned out red and will stay so."""
+    heading = f"Run {row.id} for {link(reference(row.ticket), state.ticket.url)}: CI is red"
+    text = f"**{heading} in {red_checks(state.work.delivery.red_checks)}.**\n\n{why}"
+    return Event(kind=EventKind.ENDED, text=text, public_text=f"**{heading}.**\n\n{why}", ending=state.position.ending)
+
+
+def thread_replies(state: RunState) -> dict[str, str]:
+    """Return what an ended run says in each review thread. Without an answer of its own, one gets the coder's last."""
+    template = "pipelines/reporting/templates/thread_reply.md"
+    return {
+        thread: redact_all(render(template, state=state, answer=answer or state.coding.reply))
+        for thread, answer in state.inbox.threads.items()
+    }
+
+
 async def ending(reader: Transaction, row: RunRow, state: RunState, settings: ProjectSettings | None) -> Event:
     values = {
         "run": row.id,
         "state": state,
         "ticket": link(reference(row.ticket), state.ticket.url),
         "cost": await cost(reader, row),
+        "red_checks": red_checks(state.work.delivery.red_checks),
         "more": settings.agent.budget.usd_per_run if settings else 0,
     }
     text = render("pipelines/reporting/templates/ending.md", **values, is_public=False)

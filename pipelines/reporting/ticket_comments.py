@@ -21,7 +21,7 @@ from pipelines.runs.outcomes import Outcome, Question
 from pipelines.runs.queries import project_of, state_of
 from pipelines.runs.status import ENDED, LIVE, RunStatus
 from trackers.code_host import PullRequest
-from trackers.writing import comment_once
+from trackers.writing import comment_once, reply_once
 
 EDIT_SECONDS = 10
 log = logging.getLogger(__name__)
@@ -122,15 +122,19 @@ class TicketReports:
         state = state_of(row)
         pull = state.work.delivery.pull
         repo = project.repos.get(state.work.repo)
-        if not (pull and repo and state.inbox.remarks and event.ending):
+        if not (pull and repo and event.ending):
             return
-        comments = await repo.host.comments(pull.id)
+        key = f"review:{row.id}:{event.number}"
+        comments = [each for each in await repo.host.comments(pull.id) if each.thread not in event.replies]
         if comments and not comments[-1].mark:
             # These give the coder's answer, as the description does. Any other ending may quote a private ticket.
             outcome = event.ending.outcome
             is_answer = outcome.has_finished_change or outcome in (Outcome.NO_CHANGE, Outcome.BLOCKED)
-            text = event.text if is_answer else event.public_text
-            await comment_once(self._worker.outbox, f"review:{row.id}:{event.number}", repo.host, pull.id, text)
+            text = event.text if is_answer and state.inbox.remarks else event.public_text
+            await comment_once(self._worker.outbox, key, repo.host, pull.id, text)
+        for thread, text in event.replies.items():
+            with _tolerated(row, Refused):  # someone has deleted the thread
+                await reply_once(self._worker.outbox, f"{key} {thread}", repo.host, pull.id, thread, text)
 
     async def _update_ticket(self, project: Project, row: RunRow, status: str | None) -> None:
         """Close the ticket if the project closes it this early, and otherwise give it the status."""
@@ -146,8 +150,9 @@ class TicketReports:
 
 def _asking(project: Project, row: RunRow, question: Question) -> tuple[str, str]:
     """Return the question in full, and as it is put on a public tracker."""
-    unread = f"Replies here are not read. {status_text.by_command(row.id, question.kind)}"
-    how = status_text.how_to_answer(question, project.settings, "" if project.settings.has_triggers else unread)
+    by_command = status_text.by_command(row.id, question.kind)
+    without_server = f"A reply here is read while `threadsmith serve` runs. {by_command}"
+    how = status_text.how_to_answer(question, project.settings, "" if project.settings.has_triggers else without_server)
     hidden = f"This tracker is public, so read it in the thread or with `threadsmith runs show {row.id}`."
     is_about_the_ticket = not (state_of(row).work.repo or question.options)  # no code has been read yet
     public_body = question.text if is_about_the_ticket else hidden

@@ -39,6 +39,10 @@ class Message:
     """Answers a waiting run, reaches a working one in its next round, or follows up on an ended one."""
 
     text: str
+    thread: str = ""
+    """The review thread that it was written in, which gets the answer."""
+    surroundings: str = ""
+    """What a model is told along with it."""
 
 
 @dataclass(frozen=True)

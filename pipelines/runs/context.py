@@ -123,6 +123,8 @@ class RunContext:
         inbox.said += texts
         for message in self.messages:
             inbox.heard = message.number
+            if message.thread:
+                inbox.threads[message.thread] = ""
             if self.state.work.delivery.pull and message.remark:
                 inbox.remarks.append(message.remark)
         self.messages = []

@@ -30,6 +30,10 @@ class Event(Stored):
     """The same for a public place: status and links only."""
     remark: str = ""
     """A message in short, as people read it."""
+    thread: str = ""
+    """The review thread that a message was written in."""
+    replies: dict[str, str] = {}
+    """What an ending says in each review thread."""
     question: Question | None = None
     answers: int | None = None
     """The number of the question that is now settled."""

@@ -80,6 +80,20 @@ class Runs:
         """Close a run in review, now that its pull request is merged or closed."""
         transitions.settle(await _held(tx, run), fate)
 
+    async def restore(self, tx: Transaction, run: int) -> None:
+        """Put a run back in review, now that its closed pull request is open again."""
+        await transitions.restore(tx, await _held(tx, run))
+
+    async def note_ci(self, tx: Transaction, run: int, red_checks: dict[str, str]) -> None:
+        """Store which jobs fail on the pull request of a run in review, each with its link."""
+        steering = await self._steering(tx, run)
+        steering.note_ci(red_checks)
+
+    async def announce_red_ci(self, tx: Transaction, run: int, why: str) -> None:
+        """Say that the jobs last noted stay red, and why the run does nothing about them."""
+        steering = await self._steering(tx, run)
+        await steering.announce_red_ci(why)
+
     async def erase(self, tx: Transaction, run: int, texts: Collection[str]) -> None:
         """Take messages that people have deleted out of a run."""
         await erasure.erase(self._worker, tx, run, texts)

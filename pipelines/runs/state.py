@@ -78,6 +78,8 @@ class Inbox(Stored):
     """What each role must be told in its next round."""
     answers: list[Answer] = []
     """To the questions that a model asked."""
+    threads: dict[str, str] = {}
+    """The review threads that await an answer, each with the coder's if it has given one."""
 
     def note(self, role: RoleName, text: str) -> None:
         """Have a role told this in its next round."""
@@ -103,6 +105,7 @@ class Coding(Stored):
     was_reminded: bool = False
     """The coder was told of the checks that are red before and after."""
     was_sent_back: bool = False
+    was_told_of_defects: bool = False
 
 
 class Merge(Stored):
@@ -150,6 +153,8 @@ class Delivery(Stored):
     recorded_at: float = 0
     records_fail_checks: bool = False
     delivered_as: Outcome | None = None
+    red_checks: dict[str, str] = {}
+    """The host's CI jobs that fail on what was pushed, by name, each with its link."""
 
 
 class RepoWork(Stored):

@@ -49,6 +49,8 @@ class Input(StrEnum):
     REOPEN = "reopen"
     SETTLE = "settle"
     """Its pull request is merged, is closed, or passes to a later run."""
+    RESTORE = "restore"
+    """Its pull request was closed, and is open again."""
 
 
 class IllegalTransition(RuntimeError):
@@ -85,4 +87,6 @@ def transition(status: RunStatus, input: Input) -> RunStatus:
             return RunStatus.WORKING
         case Input.SETTLE if status is RunStatus.IN_REVIEW:
             return RunStatus.CLOSED
+        case Input.RESTORE if status is RunStatus.CLOSED:
+            return RunStatus.IN_REVIEW
     raise IllegalTransition(f"A run that is {status} cannot take the input {input}.")

@@ -54,8 +54,8 @@ class Steering:
                 if asked is None or asked.number != question:
                     raise Refused("That question has been answered already.")
                 await self.send_message(text, by.name)
-            case commands.Message(text):
-                await self.send_message(text, by.name)
+            case commands.Message(text, thread, surroundings):
+                await self.send_message(text, by.name, thread, surroundings)
             case commands.Retry(message):
                 await self._retry(message, by)
             case commands.Extend(message):
@@ -70,11 +70,14 @@ class Steering:
             case _:
                 assert_never(command)
 
-    async def send_message(self, text: str, author: str | None) -> None:
+    async def send_message(self, text: str, author: str | None, thread: str = "", surroundings: str = "") -> None:
         """Pass a message to the run. One with no author is our own, and answers no question."""
         state = self._state
         question = state.position.question
         message = _message(text, author)
+        message.thread = thread
+        if surroundings:
+            message.text += f"\n{surroundings}"
         if self._row.status in ENDED:
             await self._follow_up(message)
         elif author and self._row.status == RunStatus.AWAITING_APPROVAL:
@@ -86,6 +89,14 @@ class Steering:
             await self._settle_question(Input.RESUME, f"Answered by {literal(author)}.", message)
         else:
             await self._record(message)
+
+    def note_ci(self, red_checks: dict[str, str]) -> None:
+        self._state.work.delivery.red_checks = red_checks
+        transitions.save(self._row, self._state)
+
+    async def announce_red_ci(self, why: str) -> None:
+        """Tell everyone who was told of the run's ending that its CI stays red."""
+        await self._record(status_text.red_ci(self._row, self._state, why))
 
     async def stop(self, why: str) -> None:
         row = self._row
@@ -188,8 +199,7 @@ class Steering:
         if not paths or self._project.may_approve_ci(by):
             return
         ways = f"The operator can run `threadsmith runs answer {self._row.id} approve`."
-        if self._project.settings.has_triggers:
-            ways += " A writer on the tracker can comment `approve` on the ticket."
+        ways += " A writer on the tracker can comment `approve` on the ticket."
         raise Refused(
             f"This plan changes CI files ({clip(', '.join(map(code, paths)), 500)}), which run with the "
             f"repository's secrets, so it is not approved. {ways} To approve such plans here, {code(by.id)} has to "

@@ -3,10 +3,12 @@
 A local repository's base branch is whichever is checked out, so a run remembers the one that it began on.
 """
 
+import asyncio
 from dataclasses import replace
 
 from pipelines.project import Repo
 from pipelines.runs.state import RunState
+from sandbox import merging
 from sandbox.changes import contains
 from sandbox.source import Source
 from trackers.branches import Branches
@@ -46,3 +48,20 @@ async def pull_of(repo: Repo, state: RunState) -> PullRequest | None:
         return pull
     is_merged = await holds(repo, state, pull.head)
     return replace(pull, state=PullState.MERGED if is_merged else PullState.OPEN)
+
+
+async def conflicts_with(repo: Repo, state: RunState, head: str) -> bool:
+    """Return whether the branch at `head` conflicts with its target as that stands.
+
+    A target that has lost the run's base, as after a squash below it, calls for more than a merge and does not count.
+    """
+    await repo.mirror.refresh()
+    latest = await source_of(repo, state)
+    if head not in latest.repository or not contains(latest, state.work.branch.base):
+        return False
+    tip = repo.mirror.at(head)
+    fork = merging.fork_point(tip, latest, state.work.branch.landed)
+    if fork is None or fork == latest.commit:
+        return False
+    merged = await asyncio.to_thread(merging.merge, repo.mirror.at(fork), tip, latest)
+    return bool(merged.conflicts)

@@ -80,6 +80,16 @@ def settle(row: RunRow, fate: PullState) -> None:
     save(row, state)
 
 
+async def restore(tx: Transaction, row: RunRow) -> None:
+    """Put a closed run back in review, unless its ticket has had a later run."""
+    state = state_of(row)
+    later = await tx.scalar(select(RunRow.id).where(*_others_on_its_ticket(row), RunRow.id > row.id))
+    if row.status == RunStatus.CLOSED and state.work.delivery.pull and not later:
+        state.work.delivery.pull = replace(state.work.delivery.pull, state=PullState.OPEN)
+        _apply(row, Input.RESTORE)
+        save(row, state)
+
+
 async def enqueue(
     worker: Worker, tx: Transaction, row: RunRow, state: RunState, input: Input, *happened: Event
 ) -> None:
@@ -110,12 +120,16 @@ async def close(
         in_review = select(RunRow).where(*_others_on_its_ticket(row), RunRow.status == RunStatus.IN_REVIEW)
         for earlier in await tx.scalars(in_review):
             _apply(earlier, Input.SETTLE)
+    replies = status_text.thread_replies(state)
     if state.position.ending.outcome.has_finished_change or state.position.ending.outcome is Outcome.NO_CHANGE:
         state.inbox.remarks_settled = len(state.inbox.remarks)
+        state.inbox.threads = {}
     closing = [answered(state, f"The run ended: {state.position.ending.outcome}.")] if state.position.question else []
     _apply(row, Input.END_WITH_PULL if state.work.delivery.pull else Input.END)
     save(row, state)
-    await event_log.record(worker, tx, row, [*closing, await status_text.ending(tx, row, state, settings)])
+    ended = await status_text.ending(tx, row, state, settings)
+    ended.replies = replies
+    await event_log.record(worker, tx, row, [*closing, ended])
     if has_messages and (state.is_done or state.position.ending.outcome is Outcome.BLOCKED):
         await reopen(worker, tx, row, state, EXECUTE)
 
@@ -129,6 +143,9 @@ async def reopen(worker: Worker, tx: Transaction, row: RunRow, state: RunState, 
     is_new_request = any(event.kind is EventKind.MESSAGE for event in happened)
     if is_new_request and state.position.ending and state.position.ending.outcome is Outcome.BLOCKED:
         state.inbox.remarks_settled = len(state.inbox.remarks)  # people know that those were not done
+        state.inbox.threads = {}
+    if is_new_request:
+        state.coding.was_told_of_defects = False
     row.live = live
     state.position.step = step
     state.position.ending = None

@@ -7,6 +7,7 @@ from core.templates import render
 from pipelines.agents import roles
 from pipelines.agents.briefing import briefing
 from pipelines.agents.coder_tools import CoderTools
+from pipelines.agents.review_answers import ReviewAnswers
 from pipelines.agents.submit_tools import Amendment, CoderExits, GaveUp
 from pipelines.pipeline import APPROVAL, EXECUTE, Again, Back, Continue, End, Park, StepResult, step
 from pipelines.runs import branch_sync, checking, target_merge
@@ -41,6 +42,8 @@ def _is_idle_follow_up(run: RunContext) -> bool:
     delivered_as = state.work.delivery.delivered_as
     if run.worktree.patch or state.work.branch.merge.commit or not delivered_as:
         return False
+    if state.inbox.threads:  # a question gets an answer and no commit, on a draft too
+        return True
     return delivered_as.is_successful or (delivered_as.has_finished_change and bool(state.requests))
 
 
@@ -90,7 +93,13 @@ async def _code(run: RunContext) -> StepResult:
         return render("pipelines/agents/prompts/code.md", plan=plan, briefing=await briefing(run))
 
     code_tools = await run.code_tools()
-    toolsets = [code_tools, CoderTools(run, code_tools), roles.HumanTools(run), CoderExits(run)]
+    toolsets = [
+        code_tools,
+        CoderTools(run, code_tools),
+        roles.HumanTools(run),
+        CoderExits(run),
+        ReviewAnswers(state.inbox),
+    ]
     before = await run.worktree.head()
     round = await roles.take_round(run, roles.CODER, task, toolsets)
     if merge.is_whole_task:

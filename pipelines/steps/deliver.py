@@ -69,6 +69,7 @@ async def commit_and_pr(run: RunContext) -> StepResult:
     await pull_text.open_or_update(run, commit.commit, ending.outcome)
     await run.worktree.save_changes(commit, on=commit.commit)
     state.work.branch.merge = Merge()
+    state.work.delivery.red_checks = {}
     state.work.delivery.delivered_as = ending.outcome
     state.inbox.remarks_delivered = len(state.inbox.remarks)
     return Continue()

@@ -75,14 +75,25 @@ async def _review(run: RunContext) -> Review | None:
     round = await roles.take_round(run, roles.REVIEWER, partial(review_task, run, head, criteria), toolsets, name)
     if not isinstance(round.result, ReviewReport):
         return None
-    findings = round.result.findings
-    state.review = Review(count=review.count + 1, inputs_digest=inputs_digest, criteria=criteria, findings=findings)
+    state.review = Review(
+        count=review.count + 1,
+        inputs_digest=inputs_digest,
+        criteria=criteria,
+        findings=round.result.findings,
+        defects=round.result.defects,
+        summary=round.result.summary,
+    )
     return state.review
 
 
 def _act_on(run: RunContext, review: Review, verification: Verification) -> StepResult:
-    """Send an unmet criterion back to the coder once. A follow-up that nobody has confirmed is no success."""
+    """Send unmet criteria, and defects, back to the coder once. A follow-up that nobody has confirmed is no success."""
     state = run.state
+    has_new_defects = bool(review.defects) and not state.coding.was_told_of_defects
+    if has_new_defects:
+        state.coding.was_told_of_defects = True
+        defects = "".join(f"\n- {literal(defect)}" for defect in review.defects)
+        state.inbox.note("coder", f"The reviewer reports these defects:\n{defects}\n\nMend them, or say why not.")
     if review.unmet:
         why = "The reviewer found these criteria unmet:\n"
         for finding in review.unmet:
@@ -91,6 +102,8 @@ def _act_on(run: RunContext, review: Review, verification: Verification) -> Step
             return End(Outcome.CRITERIA_UNMET, why, resume_at=EXECUTE)
         state.coding.was_sent_back = True
         state.inbox.note("coder", f"{why}\n\nMeet them, or say why the reviewer is wrong.")
+        return Back(EXECUTE)
+    if has_new_defects:
         return Back(EXECUTE)
     if review.unconfirmed_follow_up:
         said = "The reviewer could not confirm that the follow-up does what was asked"

@@ -23,9 +23,11 @@ from pipelines.runs.commands import (
     parse_run_command,
 )
 from pipelines.runs.outcomes import Wait
+from pipelines.runs.queries import state_of
 from pipelines.runs.service import Runs
 from pipelines.runs.status import RunStatus
-from trackers.code_host import CodeHost
+from pipelines.triggers import review_threads
+from trackers.code_host import CodeHost, PullRequest
 from trackers.tracker import Comment, Tracker
 from trackers.writing import comment_once
 
@@ -60,24 +62,30 @@ async def process_ticket_comments(
 
 
 async def process_review_comments(
-    worker: Worker, project: Project, row: RunRow, repo: Repo, pull: str, *, is_heeded: bool
+    worker: Worker, project: Project, row: RunRow, repo: Repo, pull: PullRequest, *, is_heeded: bool
 ) -> None:
     """All that is new reaches the run at once, so that a review's many comments make one follow-up."""
-    unhandled = await _new_comments(worker, f"review:{repo.url} {pull}", await repo.host.comments(pull))
+    comments = await repo.host.comments(pull.id)
+    unhandled = await _new_comments(worker, f"review:{repo.url} {pull.id}", comments)
     runs = Runs(worker, {project.name: project})
     parsed = {each: parse_run_command(each.body, NO_QUESTION) for each in unhandled.values() if not each.is_approval}
     # Here an approval is of the code, never of a plan.
     commands = {each: command for each, command in parsed.items() if not isinstance(command, Approve)}
     authors = await _allowed_authors(project, repo.host, commands) if is_heeded else {}
+    base = state_of(row).work.branch.base
+    for comment, command in commands.items():
+        if comment.place or isinstance(command, Decision):
+            command = Message(f"On {comment.place or 'the pull request'}:\n{comment.body}")
+        if comment.thread and comment.id in authors and isinstance(command, Message):
+            surroundings = await review_threads.surroundings(repo, base, pull.head, comment, comments)
+            command = Message(command.text, comment.thread, surroundings)
+        commands[comment] = command
     refusals = {}
     async with worker.db.transaction() as tx:
         for key, comment in unhandled.items():
             if await mark_handled(tx, key) and comment.id in authors and not is_pleasantry(comment.body):
-                command = commands[comment]
-                if comment.place or isinstance(command, Decision):
-                    command = Message(f"On {comment.place or 'the pull request'}:\n{comment.body}")
-                refusals[key] = await _apply(runs, tx, row.id, command, authors[comment.id])
-    await _reply(worker, repo.host, pull, refusals)
+                refusals[key] = await _apply(runs, tx, row.id, commands[comment], authors[comment.id])
+    await _reply(worker, repo.host, pull.id, refusals)
 
 
 async def _since_the_start(worker: Worker, project: Project, row: RunRow) -> dict[Comment, int]:

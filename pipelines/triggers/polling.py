@@ -16,7 +16,7 @@ from core.store.queue.job import JobName, Queue
 from core.store.queue.worker import Worker
 from core.store.tables import RunRow
 from pipelines.project import Project
-from pipelines.runs.queries import waiting_slices
+from pipelines.runs.queries import runs_of, waiting_slices
 from pipelines.runs.service import Runs
 from pipelines.triggers import pull_requests
 from pipelines.triggers.coalescing import coalesced_job
@@ -26,6 +26,8 @@ POLL_JOB = JobName("poll", Queue.BACKGROUND)
 READ_JOB = JobName("read-ticket", Queue.BACKGROUND)
 CATCH_UP_SECONDS = 300
 """How often a project that has only webhooks is polled, for the deliveries that never came."""
+FOLLOW_SECONDS = 60
+"""How often a project with neither setting is polled, for the tickets and pull requests of its runs."""
 RECHECK_SECONDS = 60
 PULLS_PER_POLL = 5
 _INDEX_LAG_SECONDS = 600
@@ -34,8 +36,13 @@ log = logging.getLogger(__name__)
 
 
 async def backlog_end(db: Database, project: Project) -> float:
-    """Return the tracker's time when triggers came on, or 0 while they are off. Nothing older is acted on."""
+    """Return the tracker's time when triggers came on, or 0 while they are off. No older change starts a run."""
     return await position_of(db, _key("backlog", project))
+
+
+async def followed_since(db: Database, project: Project) -> float:
+    """Return the tracker's time when a server first followed the project's runs. No older comment is acted on."""
+    return await position_of(db, _key("followed", project)) or await backlog_end(db, project)
 
 
 class Polling:
@@ -69,20 +76,28 @@ class Polling:
                 seen.position = 0
 
     async def _mark_backlog(self, project: Project) -> None:
-        end = await backlog_end(self._db, project) if project.settings.has_triggers else 0
-        is_new = project.settings.has_triggers and not end
-        if is_new:
-            end = await _latest_change(project)
+        since = await followed_since(self._db, project)
+        end = 0.0
+        if project.settings.has_triggers:
+            end = await backlog_end(self._db, project) or await _latest_change(project)
+        is_new = not since
+        if is_new and not end and await self._has_runs(project):
+            since = await _latest_change(project)
         async with self._db.transaction() as tx:
             await move_cursor(tx, _key("backlog", project), end)
+            await move_cursor(tx, _key("followed", project), since or end or time.time() - _MOST_CLOCK_ERROR_SECONDS)
             await move_cursor(tx, _key("poll", project), 0)  # webhooks were missed while we were down
             if is_new:
                 await pull_requests.leave_backlog(tx, project)
 
+    async def _has_runs(self, project: Project, ticket: str | None = None) -> bool:
+        return bool(await self._db.first(runs_of(project, ticket).with_only_columns(RunRow.id).limit(1)))
+
     async def _start_due(self, project: Project) -> None:
-        interval = project.settings.poll_seconds or CATCH_UP_SECONDS
-        is_polled = self._is_on and project.settings.has_triggers  # a terminal command only rechecks its slices
-        if is_polled and await self._is_due(_key("poll", project), interval):
+        usual = CATCH_UP_SECONDS if project.settings.webhook_secret else FOLLOW_SECONDS
+        interval = project.settings.poll_seconds or usual
+        # A terminal command only rechecks its slices.
+        if self._is_on and await self._is_due(_key("poll", project), interval):
             async with self._db.transaction() as tx:
                 await self._worker.enqueue(tx, POLL_JOB, project.name)
         only = [] if self._is_on else [RunRow.lane == self._worker.lane]
@@ -109,6 +124,9 @@ class Polling:
         if name not in self._projects:  # it was renamed or removed while this job waited
             return
         project = self._projects[name]
+        has_triggers = project.settings.has_triggers
+        if not (has_triggers or await self._has_runs(project)):
+            return
         async with self._db.transaction() as tx:
             await pull_requests.refresh_pulls_in_turn(self._worker, tx, project, PULLS_PER_POLL)
         try:
@@ -118,15 +136,17 @@ class Polling:
             return
         if changed:
             await _let_the_second_end(changed)
+            wanted = [ticket for ticket in changed if has_triggers or await self._has_runs(project, ticket.id)]
             async with self._db.transaction() as tx:
                 for ticket in changed:
                     await _note_reading(tx, project, ticket)
+                for ticket in wanted:
                     await self._worker.enqueue(tx, READ_JOB, f"{ticket.id} {name}")
                 newest = await locked_cursor(tx, _key("newest", project))
                 newest.position = min(max(newest.position, changed[0].updated.timestamp()), time.time())
 
     async def _changed(self, project: Project) -> list[Ticket]:
-        end = await backlog_end(self._db, project)
+        end = await followed_since(self._db, project)
         if not end:
             return []
         end -= project.tracker.quiet_seconds  # the backlog's last tickets may have got a quiet comment since

@@ -18,7 +18,7 @@ from pipelines.runs.service import Runs
 from pipelines.runs.status import ENDED
 from pipelines.triggers import comments, pull_requests
 from pipelines.triggers.coalescing import coalesced_job
-from pipelines.triggers.polling import READ_JOB, backlog_end
+from pipelines.triggers.polling import READ_JOB, backlog_end, followed_since
 from trackers.tracker import Action, Change, Delivery, Ticket
 from trackers.writing import comment_once
 
@@ -54,7 +54,7 @@ class Triggers:
 
     async def read_comments(self, project: Project, row: RunRow) -> None:
         """Pass on what people wrote on a run's ticket while no server was reading it."""
-        await comments.process_ticket_comments(self._worker, project, row, await backlog_end(self._db, project))
+        await comments.process_ticket_comments(self._worker, project, row, await followed_since(self._db, project))
 
     async def _read_ticket(self, key: str) -> None:
         id, _, name = key.partition(" ")
@@ -68,7 +68,7 @@ class Triggers:
             return
         row = await self._db.first(runs_of(project, id).limit(1))
         if row:
-            await self._follow(project_of(row, self._projects), row, ticket, backlog)
+            await self._follow(project_of(row, self._projects), row, ticket, await followed_since(self._db, project))
         if ticket.is_open and backlog:
             await self._start_if_asked(project, ticket, backlog)
 

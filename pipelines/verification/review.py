@@ -26,6 +26,10 @@ class Review(Stored):
     inputs_digest: str = ""
     criteria: list[str] = []
     findings: list[Finding] = []
+    defects: list[str] = []
+    """What the reviewer found wrong with the change, outside the criteria."""
+    summary: str = ""
+    """What the whole diff does, for the pull request's description."""
 
     @property
     def unmet(self) -> list[Finding]:

@@ -2,6 +2,7 @@
 
 import yaml
 
+from core.store.cursors import move_cursor
 from pipelines.reporting import status_text
 from pipelines.runs.queries import state_of
 from pipelines.specs import ticket_fields
@@ -43,7 +44,8 @@ async def test_a_review_is_one_follow_up_and_bots_strangers_and_praise_are_none(
     first, _ = world.asked("coder")[coded:]
     assert all(f"On cart.py:{n}:\nNit {n}" in first.last for n in range(1, 9)) and WORDS in first.text
     assert desk.commits() == 2 and len(github.pulls) == 1
-    _, answer = await desk.notices(pull, desk.code.host)
+    _, answer, *replies = await desk.notices(pull, desk.code.host)
+    assert len(replies) == 8
     assert answer == (await desk.notices(id))[-1] and "> Done." in answer
 
 
@@ -53,12 +55,14 @@ async def test_red_ci_is_followed_up_a_bounded_number_of_times(desk, world):
     branch = (await desk.state()).work.branch.name
     for _ in range(2):
         desk.script_an_edit()
-        desk.fake.add_check_run(desk.fake.git.tip(branch), "lint", "failure", "Line too long")
+        desk.fake.add_check_run(desk.fake.git.tip(branch), "lint", "failure", "Line too long", log="cart.py:1:1 E501")
         await desk.poll()
         await desk.hook(pull, desk.code)
     assert desk.commits() == 2 and "lint: Line too long" in world.asked("coder")[-1].text
     (notice,) = await desk.notices(pull, desk.code.host)
-    assert "`ci_follow_ups` (1)" in notice
+    assert "`ci_follow_ups` (1)" in notice and "cart.py:1:1 E501" in world.asked("coder")[-1].text
+    headline = (await desk.notices("1"))[-1].partition("\n")[0]
+    assert f"CI is red in [lint]({desk.fake.check_runs[-1]['html_url']})" in headline
 
 
 async def test_red_ci_does_not_answer_a_question_that_was_put_to_a_person(desk, world):
@@ -71,13 +75,14 @@ async def test_red_ci_does_not_answer_a_question_that_was_put_to_a_person(desk, 
     assert (await desk.state()).position.question.text == "Percent or amount?"
 
 
-async def test_what_was_on_a_pull_request_before_triggers_were_on_starts_nothing(desk, world):
+async def test_what_was_on_a_pull_request_before_any_server_followed_it_starts_nothing(desk, world):
     await desk.on("gitlab", close_ticket="on_merge")
     async with world.serving():
         id, pull = await desk.deliver_work()
         head = (await desk.state()).work.delivery.pull.head
-        world.app.project.settings = world.app.project.settings.model_copy(update={"webhook_secret": None})
-        await world.app.polling.switch_on()
+        async with world.app.db.transaction() as tx:
+            for cursor in ("backlog", "followed"):
+                await move_cursor(tx, f"{cursor}:shop {world.app.project.tracker.address}", 0)
     await desk.code.comment_as("dana", pull, "An old remark")
     await desk.rig.comment_as("dana", id, "Another old remark")
     desk.fake.add_status(head, "lint", "failed")

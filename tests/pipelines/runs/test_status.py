@@ -18,6 +18,7 @@ end            closed    closed    closed    closed    closed      closed      .
 end_with_pull  in_review in_review in_review in_review in_review   in_review   .          .
 reopen         .         .         .         .         .           .           working    working
 settle         .         .         .         .         .           .           closed     .
+restore        .         .         .         .         .           .           .          in_review
 """
 COLUMNS, *ROWS = (line.split() for line in TABLE.strip().splitlines())
 EXPECTED = {input: dict(zip(COLUMNS, cells, strict=True)) for input, *cells in ROWS}
