@@ -51,6 +51,8 @@ def _shown(prefix: str, found: References) -> str:
         "Elsewhere": [f"{prefix}{uses[0].path}:{uses[0].line} ({count})" for uses, count in found.others],
     }
     parts = ["\n".join([f"{title}:", *lines]) for title, lines in groups.items() if lines]
+    if found.unparsed:
+        parts.append(f"[{found.unparsed} more files define it. Their definitions are among the uses.]")
     if found.unread:
         parts.append(f"[{found.unread} more files may hold the name. Use search_code on a folder.]")
     return "\n".join(parts)

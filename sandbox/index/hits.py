@@ -35,5 +35,7 @@ class References:
     code: list[Uses] = field(default_factory=list)
     tests: list[Uses] = field(default_factory=list)
     others: list[Uses] = field(default_factory=list)
+    unparsed: int = 0
+    """How many files that define the name were read without telling its definitions from its uses."""
     unread: int = 0
     """How many more files may hold the name."""

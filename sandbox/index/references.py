@@ -17,9 +17,9 @@ from sandbox.index.snapshot import Snapshot
 from sandbox.index.words import names, pairs, terms
 from sandbox.source import RUN_RECORDS, Source
 
-_FILES_READ = {Kind.CODE: 150, Kind.TEST: 100}
-_OTHER_FILES_READ = 20
-_FILES_PARSED = 8
+_FILES_READ = {Kind.CODE: 100, Kind.TEST: 60}
+_OTHER_FILES_READ = 10
+_FILES_PARSED = 5
 _USES_PER_FILE = 5
 _LINES_SEARCHED_UP = 400
 _HEADING = re.compile(
@@ -57,6 +57,8 @@ def references(snapshot: Snapshot, indexed: Source, source: Source, name: str) -
         if may_define and (parsed < _FILES_PARSED or path in changed):
             parsed += path not in changed
             defined = _definitions(path, content).get(name, [])
+        elif may_define:
+            found.unparsed += 1
         _add(found, path, content, kind, lines, defined)
     return found
 

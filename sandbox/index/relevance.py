@@ -1,11 +1,14 @@
 """Tells a message about the code from small talk and from talk about the work, without a model."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sandbox.index.segment import Field
 from sandbox.index.snapshot import Snapshot
 from sandbox.index.words import terms
 
+_MOST_WORDS = 50
+"""A text with more different words would match by chance, and is searched for without a test."""
 _CHAT = terms(
     "a about after again ahead all also am an and any anyone anything are as at back be because been before but by can "
     "could d did do does doing don done for from get go going got had has have he her here him his how i if in into is "
@@ -14,18 +17,27 @@ _CHAT = terms(
     "very want was we were what when where which who why will with would yes yet you your "
     "afternoon bye cool everyone fine good great hello help hey hi lunch make meet morning nice please sense sorry "
     "sound team thank today tomorrow week yesterday "
-    "approve bug card draft epic file issue merged phase plan pr pull run status ticket work"
+    "approve bug card decide last draft epic file issue merged phase plan pr pull run status ticket work"
 )
 
 
 def is_about_code(snapshot: Snapshot, text: str) -> bool:
-    """Return whether a word of the text is in a code file's path, or at least half of them are in the code."""
+    """Return whether some code file holds two of the text's words, with one in its path or in a name that it defines.
+
+    A large repository holds nearly every English word somewhere, so one match is enough only among very few words.
+    """
     words = np.setdiff1d(terms(text), _CHAT)
-    if not len(words):
-        return False
 
-    def count_in(field: Field) -> int:
-        which, files, _ = snapshot.files.matches(field, words)
-        return len(np.unique(which[snapshot.is_code[files]]))
+    def held(*fields: Field) -> NDArray[np.intp]:
+        """Return, for each file, how many of the words it has in these fields."""
+        has = np.zeros((len(words), snapshot.files.size), bool)
+        for field in fields:
+            which, files, _ = snapshot.files.matches(field, words)
+            has[which, files] = True
+        return np.asarray(has.sum(axis=0))
 
-    return count_in(Field.PATH) > 0 or 2 * count_in(Field.WORD) >= len(words)
+    if not 0 < len(words) <= _MOST_WORDS:
+        return bool(len(words))
+    needed = 1 if len(words) <= 2 else 2
+    is_named = held(Field.PATH, Field.DEFINED_WORD) > 0
+    return bool((snapshot.is_code & is_named & (held(Field.PATH, Field.WORD) >= needed)).any())

@@ -185,6 +185,6 @@ def test_rules_bring_what_they_import_and_a_folders_rules_come_once(tmp_path):
 
 async def test_only_a_message_about_the_code_is_taken_for_one(shop):
     await shop.use("list_files")
-    about = ["how are the prices summed?", "wie funktioniert der cart hier"]
+    about = ["how are the prices summed?", "is the till slow?"]
     others = ["hi there, what can you do?", "thanks, that makes sense", "who is on holiday in August?"]
     assert [text for text in about + others if await shop.tools.is_about_code(text)] == about
