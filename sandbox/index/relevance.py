@@ -22,7 +22,7 @@ _CHAT = terms(
 
 
 def is_about_code(snapshot: Snapshot, text: str) -> bool:
-    """Return whether some code file holds two of the text's words, with one in its path or in a name that it defines.
+    """Return whether some code file holds all the text's words, or two with one of them in its path or definitions.
 
     A large repository holds nearly every English word somewhere, so one match is enough only among very few words.
     """
@@ -40,4 +40,5 @@ def is_about_code(snapshot: Snapshot, text: str) -> bool:
         return bool(len(words))
     needed = 1 if len(words) <= 2 else 2
     is_named = held(Field.PATH, Field.DEFINED_WORD) > 0
-    return bool((snapshot.is_code & is_named & (held(Field.PATH, Field.WORD) >= needed)).any())
+    counts = held(Field.PATH, Field.WORD) * snapshot.is_code
+    return bool((counts[is_named] >= needed).any() or (counts >= max(len(words), 2)).any())

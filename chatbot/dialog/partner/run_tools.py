@@ -8,25 +8,28 @@ from core.markdown import clip
 from core.store.database import Database
 from core.templates import wrap_untrusted
 from pipelines.project import Project
-from pipelines.runs.queries import runs_of, state_of
+from pipelines.runs.service import Runs
 from pipelines.runs.state import RunState
+from pipelines.runs.view import RunView
 from pipelines.specs.ticket_fields import reference
 
 
 class RunTools(MethodToolset):
-    def __init__(self, db: Database, project: Project) -> None:
+    def __init__(self, db: Database, runs: Runs, project: Project) -> None:
         self._db = db
+        self._runs = runs
         self._project = project
 
     @tool()
     async def read_run(self, ticket: str | int) -> str:
         """How a ticket's latest run stands now: its open question or its ending, its pull request, CI and review."""
         found = await fit_for_chat(self._project.tracker, ticket)
-        rows = await self._db.all(runs_of(self._project, found.id).limit(1))
-        if not rows:
+        async with self._db.transaction() as tx:
+            row = await self._runs.latest(tx, self._project, found.id)
+        if row is None:
             return f"{reference(found.id)} has had no run."
-        state = state_of(rows[0])
-        parts = [run_reports.summary(rows[0])]
+        state = RunView(row).state
+        parts = [run_reports.summary(row)]
         if state.position.question:
             parts.append(wrap_untrusted(clip(state.position.question.text, 6000), "open_question"))
         if state.position.ending and state.position.ending.why:

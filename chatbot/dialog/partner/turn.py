@@ -115,7 +115,7 @@ class Partner:
         citations = Citations(code_tools, project.repos)
         proposal_tools = ProposalTools(session, project, code_tools)
         tools = [code_tools, TicketTools(project.tracker), proposal_tools]
-        tools += [PullRequestTools(code_tools.view, project.repos), RunTools(session.db, project)]
+        tools += [PullRequestTools(code_tools.view, project.repos), RunTools(session.db, session.run_service, project)]
         meter = Meter(session.db, self._settings, project.name, turn.account, "usd_per_turn", turn.person.id)
         agent = Agent(PARTNER, project.model, meter, "DesignPartner")
         async with Preview(session, cards.turn_name(turn.upto), citations.checked) as preview:

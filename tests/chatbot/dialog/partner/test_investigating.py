@@ -47,7 +47,7 @@ async def test_the_pull_request_behind_a_commit_is_read_after_its_branch_is_gone
 
 async def test_a_run_shows_its_open_question_and_later_its_pull_request_with_ci_and_review(runs):
     await runs.start(headless=False)
-    tools = RunTools(runs.app.db, runs.app.project)
+    tools = RunTools(runs.app.db, runs.app.runs, runs.app.project)
     waiting = await answer(tools, "read_run", ticket="#1")
     assert "waiting for approval" in waiting and "Add a discount." in waiting.partition("<open_question>")[2]
 
