@@ -29,12 +29,16 @@ def new_failures(results: Results, earlier: ByCommand) -> list[CheckResult]:
     return [result for result in results if not result.passed and is_new(result, earlier[result.command])]
 
 
+def newly_failing_tests(results: Results, baseline: ByCommand) -> list[str]:
+    return [name for now in results for name in sorted(set(now.failed) - set(baseline[now.command].failed))]
+
+
 def failure(results: Results, baseline: ByCommand) -> Verdict | None:
     """Name the new failures, since the excerpt of a long output may show only old ones."""
     failed = new_failures(results, baseline)
     if not failed:
         return None
-    names = [name for now in failed for name in sorted(set(now.failed) - set(baseline[now.command].failed))]
+    names = newly_failing_tests(failed, baseline)
     if not names:
         return Outcome.CHECKS_FAILED, shown(failed)
     return Outcome.CHECKS_FAILED, f"{shown(failed)}\n\nNewly failing: {listed(names)}."

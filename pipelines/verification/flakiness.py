@@ -1,18 +1,17 @@
 """Notices checks that give different results on the same files, so that a lucky run verifies nothing."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 
 from core.hashing import digest
 from core.markdown import code
 from pipelines.runs.outcomes import Outcome
-from pipelines.verification import change_policy, check_runner, comparison
-from pipelines.verification.comparison import Results, Verdict
-from pipelines.verification.environment import Environment
+from pipelines.verification import change_policy, comparison, selection
+from pipelines.verification.change_checks import ChangeChecks
+from pipelines.verification.comparison import ByCommand, Results, Verdict
 from pipelines.verification.results import CheckHistory, CheckResult, listed
-from sandbox.dependencies import Dependencies
 from sandbox.source import Source
-from sandbox.workspaces import WorkspaceFactory
 
 REPEATS = 3
 
@@ -21,10 +20,7 @@ REPEATS = 3
 class FlakinessDetector:
     """The detector compares results with those in its history, and adds to that history."""
 
-    workspaces: WorkspaceFactory
-    environment: Environment
-    installed: Dependencies
-    base: Source
+    checks: ChangeChecks
     history: CheckHistory
 
     def remember(self, source: Source, failed: Results) -> None:
@@ -40,36 +36,68 @@ class FlakinessDetector:
         """
         history = self.history
         now = comparison.by_command(results)
-        failed = comparison.new_failures(history.red_runs.get(self._key(source), []), now)
+        earlier = [result for result in history.red_runs.get(self._key(source), []) if result.command in now]
+        failed = comparison.new_failures(earlier, now)
         if not (failed or history.flaky):
             return None
-        commands = self._checks_to_repeat()
-        with_change = await self._repeated(source, self.installed, commands)
+        commands = [command for command in self._checks_to_repeat() if command in now]
+        left_out = await asyncio.to_thread(self._unconcerned, source, now)
+        with_change = await _repeated(self.checks.run, selection.without(source, left_out), commands)
+        if left_out and not _can_run_alone(with_change, now):
+            left_out = []
+            with_change = await _repeated(self.checks.run, source, commands)
+        if left_out:
+            with_change = list(map(_by_its_tests, with_change))
         failed += comparison.new_failures(with_change, now)
         if not failed:
             return None
         self.remember(source, list(comparison.by_command(failed).values()))
-        on_base = await self._repeated(self.base, replace(self.installed, withheld=()), commands)
+        base = selection.without(self.checks.base, left_out)
+        on_base = await _repeated(self.checks.run_with_old_build, base, commands)
         concerned = dict.fromkeys(result.command for result in failed)
         history.flaky = " ".join(_seen(command, failed, with_change, on_base) for command in concerned)
         return Outcome.FLAKY, f"{history.flaky} So the change is not verified."
 
     def _key(self, source: Source) -> str:
-        return digest(change_policy.fingerprint(source), self.environment.checks_digest)
+        return digest(change_policy.fingerprint(source), self.checks.environment.checks_digest)
+
+    def _unconcerned(self, source: Source, now: ByCommand) -> list[str]:
+        """Return the test files that hold none of the tests which have failed. A failure with no name concerns all."""
+        red = [result for results in self.history.red_runs.values() for result in results if result.command in now]
+        if not all(result.failed for result in red):
+            return []
+        return selection.Suite(source).unneeded_for(set(comparison.newly_failing_tests(red, now)))
 
     def _checks_to_repeat(self) -> list[str]:
         """Return the checks up to the last that has been red, which may need what those before it built."""
         suspects = {result.command for red in self.history.red_runs.values() for result in red}
-        checks = self.environment.checks
+        checks = self.checks.environment.checks
         count = max((number for number, command in enumerate(checks, 1) if command in suspects), default=0)
         return checks[:count]
 
-    async def _repeated(self, source: Source, installed: Dependencies, commands: Sequence[str]) -> list[CheckResult]:
-        """Run the checks several times in turn, since load can itself make a test fail."""
-        results: list[CheckResult] = []
-        for _ in range(REPEATS):
-            results += await check_runner.run_checks(self.workspaces, source, installed, commands)
-        return results
+
+async def _repeated(
+    run: Callable[[Source, Sequence[str]], Awaitable[Results]], source: Source, commands: Sequence[str]
+) -> list[CheckResult]:
+    """Run the checks several times in turn, since load can itself make a test fail."""
+    results: list[CheckResult] = []
+    for _ in range(REPEATS):
+        results += await run(source, commands)
+    return results
+
+
+def _can_run_alone(repeats: Results, whole: ByCommand) -> bool:
+    """Whether narrowed repeats ran tests, and none of those failed every time for want of the others."""
+    failures = comparison.newly_failing_tests(repeats, whole)
+    has_run = all(result.ran for result in repeats if whole[result.command].ran)
+    return has_run and all(failures.count(name) < REPEATS for name in failures)
+
+
+def _by_its_tests(result: CheckResult) -> CheckResult:
+    """Judge a narrowed run by its tests alone, since it falls short of any coverage threshold."""
+    if result.ran and not (result.failed or result.failures or result.timed_out):
+        return result.model_copy(update={"passed": True})
+    return result
 
 
 def _seen(command: str, failed: Results, with_change: Results, on_base: Results) -> str:

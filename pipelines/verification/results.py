@@ -65,6 +65,10 @@ class CheckResult(Stored):
             return f"{tail}\n\nChecks have no network. Name one that needs none under `verify`."
         return tail
 
+    def names(self, word: str) -> bool:
+        """Whether the check failed, with this word in its output or in the name of a failed test."""
+        return word in f"{self.output}{self.failed}"
+
     def __str__(self) -> str:
         if self.timed_out:
             return "ran out of time (`check_timeout`)"

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from sandbox.index import kinds
+from sandbox.source import Entry, Source
 
 _JAVASCRIPT = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
 RUN_WHEN_FOUND = (".py", ".rb", *_JAVASCRIPT)
@@ -27,12 +28,51 @@ _CANARIES = {
     (".py",): "import unittest\nclass Test{0}(unittest.TestCase):\n    def test_{0}(self): self.assertEqual(1, 2)",
     _JAVASCRIPT: ';(typeof it === "function" ? it : test)("{0}", () => {{ throw new Error("{0}") }})',
     ("_test.go",): "func Test{0}(t *testing.T) {{ t.Fail() }}",
-    (".rs",): "#[test]\nfn {0}() {{ panic!() }}",
+    (".rs",): "#[test]\n#[allow(non_snake_case)]\nfn {0}() {{ panic!() }}",
+    (".java",): "@Test public void test{0}() {{ throw new AssertionError(); }}",
 }
+_MARKED = re.compile(r"^\s*(?:@(?:Parameterized)?Test\b|#\[(?:\w+::)?test\b)", re.MULTILINE)
+_INLINE_TESTS = re.compile(r"^#\[cfg\(test\)\]\s*mod \w+ \{\r?\n(?:(?!\}).*\n)*+\}\s*\Z", re.MULTILINE)
 
 
 def is_test(path: str) -> bool:
     return kinds.is_test(path) or _ALSO_TESTS.search(path) is not None
+
+
+def is_test_code(path: str) -> bool:
+    return is_test(path) and not is_expectation(path)
+
+
+def may_hold_tests(path: str) -> bool:
+    """Whether the file is a test, or is in Rust, which keeps tests beside the code."""
+    return is_test(path) or path.endswith(".rs")
+
+
+def count_in(text: str) -> int:
+    """Count the tests that a file defines."""
+    return max(len(_NAME.findall(text)), len(_MARKED.findall(text)))
+
+
+def tests_taken_from(source: Source, paths: Iterable[str], *, into: Source) -> dict[str, bytes | Entry | None]:
+    """Return the files that would give `into` the tests of `source`, as far as these paths go."""
+    files: dict[str, bytes | Entry | None] = {}
+    for path in paths:
+        if is_test(path):
+            files[path] = source.entry(path)
+        elif path.endswith(".rs") and source.entry(path) and into.entry(path):
+            _, theirs = _code_and_tests(source.text_or_empty(path))
+            product, own = _code_and_tests(into.text_or_empty(path))
+            if theirs != own and "#[cfg(test)]" not in product:
+                files[path] = f"{product}{theirs}".encode()
+    return files
+
+
+def _code_and_tests(text: str) -> tuple[str, str]:
+    """Split a Rust file before the module of tests that ends it, if one does."""
+    tests = _INLINE_TESTS.search(text)
+    if not tests:
+        return text, ""
+    return text[: tests.start()], tests[0]
 
 
 def is_expectation(path: str) -> bool:
@@ -55,7 +95,14 @@ def newly_skipped(before: str, after: str) -> bool:
 def with_canary(path: str, text: str, name: str) -> bytes | None:
     """Return the test file with one more test, which must fail, or None if we cannot write one for it."""
     template = next((template for suffixes, template in _CANARIES.items() if path.endswith(suffixes)), None)
-    return f"{text}\n{template.format(name)}\n".encode() if template and _NAME.search(text) else None
+    if not (template and count_in(text)):
+        return None
+    if not path.endswith(".java"):
+        return f"{text}\n{template.format(name)}\n".encode()
+    if "@Test" not in text:
+        template = template.removeprefix("@Test ")
+    body, brace, rest = text.rpartition("}")
+    return f"{body}{template.format(name)}\n{brace}{rest}".encode()
 
 
 def _skipped(text: str) -> Counter[str]:
