@@ -30,8 +30,9 @@ class ResponsesModel:
         self._client = OpenAIClient(server)
 
     async def reply(self, request: Request, usage: Usage, on_text: Callable[[str], None]) -> Reply:
-        response = _Response(usage, on_text)
-        await self._client.stream("/responses", _body(request), request, usage, response.add)
+        body = _body(request)
+        response = _Response(body["max_output_tokens"], usage, on_text)
+        await self._client.stream("/responses", body, request, usage, response.add)
         if response.error:
             raise self._server.failure_in_stream(response.error)
         match response.ending:
@@ -120,11 +121,12 @@ def _item(part: Text | ToolCall) -> Json:
 class _Response:
     """A reply as its events arrive."""
 
-    def __init__(self, usage: Usage, on_text: Callable[[str], None]) -> None:
+    def __init__(self, limit: int, usage: Usage, on_text: Callable[[str], None]) -> None:
         self.ending: str | None = None
         self.error: Json | None = None
         self.parts: list[Part] = []
         self.text = ""
+        self._limit = limit
         self._usage = usage
         self._on_text = on_text
         self._characters = 0
@@ -167,8 +169,9 @@ class _Response:
 
     def _end(self, response: Json) -> None:
         counted = response.get("usage") or {}
-        count(
-            self._usage, counted.get("input_tokens"), counted.get("input_tokens_details"), counted.get("output_tokens")
-        )
+        output = counted.get("output_tokens")
+        count(self._usage, counted.get("input_tokens"), counted.get("input_tokens_details"), output)
         self.error = response.get("error")
         self.ending = self.ending or (response.get("incomplete_details") or {}).get("reason") or response["status"]
+        if self.ending == "completed" and (output or 0) >= self._limit:  # llama.cpp does not say that it cut the reply
+            self.ending = "max_output_tokens"

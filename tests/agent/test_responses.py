@@ -80,3 +80,8 @@ async def test_a_refusal_is_no_answer(fake, settings):
     fake.script(events({"type": "response.refusal.delta", "delta": "No."}, ending))
     with pytest.raises(Declined):
         await ask_once(settings)
+
+
+async def test_a_reply_that_fills_the_limit_is_cut_off_whatever_the_server_calls_it(fake, settings):
+    fake.script(say("Once upon a").using(input=10, output=16))
+    assert (await ask_once(settings, max_tokens=16)).is_cut_off

@@ -1,4 +1,4 @@
-"""Both protocols against a server that we did not write.
+"""All three protocols against a server that we did not write.
 
 Set LLAMA_MODEL to a small instruction-tuned GGUF file in ChatML format, and LLAMA_SERVER unless `llama-server` is on
 the PATH. Nothing here depends on the model being any good.
@@ -19,7 +19,7 @@ from agent.settings import AgentSettings
 from core.errors import Refused
 from tests.agent.asking import ask_once, user
 
-pytestmark = [pytest.mark.peers, pytest.mark.parametrize("provider", ["anthropic", "openai"])]
+pytestmark = [pytest.mark.peers, pytest.mark.parametrize("provider", ["anthropic", "openai", "responses"])]
 
 KEY = "llama-test-key"
 SCHEMA = {
@@ -72,7 +72,8 @@ def llama():
 
 @pytest.fixture
 def settings(llama, provider):
-    return lambda **others: AgentSettings(**{"provider": provider, "base_url": llama, "api_key": KEY, **others})
+    kind = {"provider": "openai", "openai_api": "responses"} if provider == "responses" else {"provider": provider}
+    return lambda **others: AgentSettings(**{**kind, "base_url": llama, "api_key": KEY, **others})
 
 
 def writing(text):
@@ -93,8 +94,8 @@ async def test_text_streams_and_is_counted(settings):
 
 async def test_the_output_limit_cuts_a_reply_off(settings):
     usage = Usage()
-    reply = await ask_once(settings(), user("Tell me a long story."), tools=(), max_tokens=5, usage=usage)
-    assert (reply.is_cut_off, usage.output) == (True, 5)
+    reply = await ask_once(settings(), user("Tell me a long story."), tools=(), max_tokens=16, usage=usage)
+    assert (reply.is_cut_off, usage.output) == (True, 16)
 
 
 async def test_a_native_call_is_read_and_its_result_accepted(settings):
