@@ -71,7 +71,8 @@ class Disk:
     def _entries(self) -> set[Path]:
         elsewhere = filter(None, (project.settings.sandbox.workspace_folder for project in self._projects))
         workspaces = (path for folder in (home() / "workspaces", *elsewhere) for path in folder.glob("threadsmith-*/"))
-        caches = (path for pattern in ("mirrors/*/", "dependencies/*/", "index/*/*") for path in home().glob(pattern))
+        patterns = ("mirrors/*/", "dependencies/*/", "index/*/*", "baselines/*")
+        caches = (path for pattern in patterns for path in home().glob(pattern))
         return {*workspaces, *caches}
 
     def _touch_mirrors(self) -> None:

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 
 from agent.models.model import Model
 from agent.models.providers import model_for
+from core.background import Background
 from core.errors import ConfigError
 from core.home import home
 from pipelines.settings import ProjectSettings
+from pipelines.verification.baselines import BaselineStore
 from sandbox.changes import contains
 from sandbox.git import Login
 from sandbox.index.code_index import CodeIndex
@@ -44,6 +46,8 @@ class Repo:
             self.url, home() / "mirrors", self._login, base_branch=project.base_branch, timeout=timeout
         )
         self.workspace_factory = WorkspaceFactory(self.mirror, project, home())
+        self.baselines = BaselineStore(home() / "baselines", self.url, self.workspace_factory)
+        self.background = Background()
         self.packages = self.workspace_factory.packages
 
     async def is_hidden_from(self, other: "Repo") -> bool:
@@ -116,6 +120,7 @@ class Project:
 
     async def close(self) -> None:
         for repo in self.repos.values():
+            await repo.background.close()
             await repo.mirror.close()
         if "model" in vars(self):
             await self.model.close()

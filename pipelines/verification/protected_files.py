@@ -74,8 +74,13 @@ def scripts_of(base: Source, commands: Iterable[str]) -> set[str]:
 
 def may_lint_every_file(base: Source, commands: Sequence[str]) -> bool:
     """Whether the checks may judge files that are no code, such as our run records."""
+    return any(map(_LINTS_TEXT.search, texts_run_by(base, commands)))
+
+
+def texts_run_by(base: Source, commands: Sequence[str]) -> list[str]:
+    """Return the commands, and the text of each rule and script that they reach."""
     recipes = [recipe for _, recipe in _recipes(base, "\n".join(commands))]
-    return any(map(_LINTS_TEXT.search, [*recipes, *map(base.text_or_empty, scripts_of(base, commands))]))
+    return [*recipes, *map(base.text_or_empty, scripts_of(base, commands))]
 
 
 def changes_test_settings(before: Source, after: Source, path: str) -> bool:

@@ -126,5 +126,7 @@ class CheckHistory(Stored):
     """The tests that newly failed in the latest attempt."""
     red_on_old_code: dict[str, bool] = {}
     """For each set of new tests that has been run on the old code, whether it failed."""
+    formatters: list[str] = []
+    """The formatters that have altered the work."""
     flaky: str = ""
     """What was seen when a check last gave different results on the same files."""
