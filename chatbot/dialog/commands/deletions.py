@@ -47,6 +47,7 @@ def _texts_of(rows: Iterable[MessageRow]) -> set[str]:
     texts = set()
     for row in rows:
         for message in _versions(row):
+            texts.update(message.unread)
             for text in _wordings(message):
                 texts |= {text, replace(message, text=text).whole}
     return texts

@@ -20,6 +20,7 @@ from pipelines.project import Project
 from sandbox.isolation import isolation_for
 
 _FOLLOWED_MESSAGES = 20
+_MOST_NOTES = 5
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]")
 """The letters of scripts that put no spaces between words."""
 _IDENTIFIER = re.compile(r"`|\w_\w|[a-z][A-Z]|\w\w[./]\w\w|\w\(")
@@ -69,7 +70,7 @@ async def unread(session: Session, project: Project, conversation: Conversation,
     typed = "\n".join(said.message.text for said in messages)
     parts: list[Part | str] = [_for_model(said, longest, typed) for said in messages]
     missed = _missed(session, project, messages, longest)
-    parts += [wrap_untrusted(note, "event") for note in missed]
+    parts += [wrap_untrusted(note, "message", unread="yes") for note in missed]
     left_out = len(rows) - len(messages)
     if left_out:
         parts.insert(0, f"[The {left_out} oldest messages of the thread are left out.]")
@@ -89,7 +90,10 @@ async def unread(session: Session, project: Project, conversation: Conversation,
         if ranked:
             parts.append(wrap_untrusted(ranked, "ranked_files"))
     notes = [part.text for part in attached if isinstance(part, Text) and "\n" not in part.text]
-    return Unread(rows, parts, missed + [note for note in notes if " was not read: " in note])
+    missed += [note for note in notes if " was not read: " in note]
+    if len(missed) > _MOST_NOTES:
+        missed[_MOST_NOTES - 1 :] = [f"{len(missed) - _MOST_NOTES + 1} more things were not read."]
+    return Unread(rows, parts, missed)
 
 
 async def _is_worth_a_search(text: str, code_tools: CodeTools, *, is_follow_up: bool) -> bool:

@@ -35,7 +35,7 @@ class Installation:
         event = body["event"]
         if event["type"] == "app_home_opened" and event.get("tab") == "home":
             direct = Thread("slack", self.team, event["channel"], "")
-            return HomeOpened(Message(direct, event["event_ts"], event["user"], "", addressed=True))
+            return HomeOpened(Message(direct, "home", event["user"], "", addressed=True))
         if event["type"] == "agent_session_stopped":
             thread = Thread("slack", self.team, event["channel"], event["thread_ts"])
             return Message(thread, f"{event['event_ts']}-{event['user']}", event["user"], "stop", addressed=True)

@@ -7,6 +7,7 @@ from core.store.tables import EntryRow, MessageRow
 from tests.fakes.chat import OTHER_MEMBER
 from tests.fakes.model import say
 
+LINK = "https://home.slack.com/archives/C0SHARED/p1800000000000001"
 both = pytest.mark.parametrize("platform", ["slack", "teams"])
 
 
@@ -69,7 +70,7 @@ async def test_an_edit_is_answered_only_if_it_adds_the_mention_and_every_version
 async def test_a_deleted_message_is_erased_with_its_names_and_what_it_forwarded(team):
     await team.start()
     team.script.append(say("Noted."))
-    team.thread = await team.chat.forward(f"<@{team.chat.ids[OTHER_MEMBER]}> leaked this", "the door code")
+    team.thread = await team.chat.forward(f"<@{team.chat.ids[OTHER_MEMBER]}> leaked this {LINK}", "the door code")
     await team.settled()
     assert "the door code" in team.asked[-1].last
 
@@ -77,7 +78,7 @@ async def test_a_deleted_message_is_erased_with_its_names_and_what_it_forwarded(
     await team.settled()
 
     rows = [row for table in (EntryRow, MessageRow) for row in await team.world.app.db.all(select(table))]
-    assert not [row.body for row in rows if "door code" in row.body or "leaked" in row.body]
+    assert not [row.body for row in rows if any(words in row.body for words in ("door code", "leaked", LINK))]
 
 
 async def test_an_edit_into_an_approval_approves_nothing(team):
