@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from filelock import FileLock
 from pydantic import TypeAdapter
 
 from chatbot.config import Config, located
@@ -21,6 +22,11 @@ def installation_of(config: Config, path: Path) -> str:
     record = home() / "installations.json"
     if config.installation != digest(str(path)) or not path.exists():
         return config.installation
+    with FileLock(record.with_suffix(".lock")):  # a chat server and a runs server start at the same moment
+        return _recorded_name(config, path, record)
+
+
+def _recorded_name(config: Config, path: Path, record: Path) -> str:
     known = _KNOWN.validate_json(record.read_bytes()) if record.exists() else {}
     trackers = {project.tracker.url for project in config.projects.values()}
     same = [name for name, (was, _) in known.items() if was == path]
@@ -30,7 +36,7 @@ def installation_of(config: Config, path: Path) -> str:
     if default in known:
         default = digest(str(path), *known)
     name = [*same, *moved, default][0]
-    written = record.with_suffix(f".{name}")
+    written = record.with_suffix(".new")
     written.write_bytes(_KNOWN.dump_json(known | {name: (path, trackers)}))
     written.replace(record)
     return name

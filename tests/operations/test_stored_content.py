@@ -141,3 +141,12 @@ def test_a_move_is_followed_when_the_config_is_reached_through_a_link(tmp_path):
     first = installation_of(load_config(path), path)
     moved = path.rename(tmp_path / "real" / ".." / "moved.yml")
     assert installation_of(load_config(moved), moved) == first
+
+
+async def test_servers_that_start_at_once_get_the_same_name(world):
+    path = world.write_config()
+    config = load_config(path)
+
+    names = await asyncio.gather(*(asyncio.to_thread(installation_of, config, path) for _ in range(40)))
+
+    assert set(names) == {config.installation}
