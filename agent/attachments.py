@@ -2,9 +2,9 @@
 
 import asyncio
 import base64
-import codecs
 import io
 import logging
+import re
 import sys
 import sysconfig
 from collections.abc import Awaitable, Callable, Sequence
@@ -15,9 +15,13 @@ import PIL.Image
 import PIL.ImageOps
 
 from agent.messages import Image, Text
+from core.encoding import decode
 from core.errors import Refused, ThreadsmithError
 from core.files import MAX_FILE_BYTES, Attachment
 from core.markdown import clip, code, fenced
+from core.redaction import redact
+from core.text import without_terminal_codes
+from sandbox import notebooks
 from sandbox.isolation.command import Command, Isolation
 
 MAX_FILES = 20
@@ -32,19 +36,10 @@ CONVERSION_MEMORY_MB = 1024
 _AT_ONCE = 3
 _DAMAGED = 3
 _BOTH_ENDS = "from its start and its end"
-_CONVERT = f"""
-import io, os, sys
-from markitdown import StreamInfo, converters
-os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-data = sys.stdin.buffer.read()
-is_utf8 = data.decode(errors="ignore").encode() == data  # left to guess, markitdown garbles short UTF-8
-try:
-    about = StreamInfo(charset="utf-8-sig" if is_utf8 else None)
-    result = getattr(converters, sys.argv[1])().convert(io.BytesIO(data), about)
-except Exception:
-    sys.exit({_DAMAGED})
-sys.stdout.buffer.write(result.markdown.encode(errors="replace"))
-"""
+_CONVERT = (Path(__file__).parent / "conversion.py.txt").read_text(encoding="utf-8")
+_OFFICE_FOLDERS = (b"word/", b"xl/", b"ppt/")
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_HTML = re.compile(r"\s*+(<\?xml[^>]*>\s*+|<!--[^>]*>\s*+)*+<(!doctype html|html)\b", re.IGNORECASE)
 # Our own Python and libraries where they can run; in a container where they cannot, the image's.
 _WITH_PYTHON = """\
 if "$0" -S -c '' 2>/dev/null; then PYTHONPATH="$1" exec "$0" -c "$2" "$3"; fi
@@ -128,17 +123,32 @@ async def _content(data: bytes, isolation: Isolation, vision: bool) -> str | Ima
             raise Refused("it is an image, which this model cannot view (agent.supports_vision is false)")
         return await asyncio.to_thread(_image, data)
     if data[:1024].lstrip().startswith(b"%PDF-"):
-        converter = "PdfConverter"
-    elif data.startswith(b"PK\x03\x04") and b"word/" in data:
-        converter = "DocxConverter"
-    elif b"\0" not in data[:8192] or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        converter = "PlainTextConverter"
+        text = await _converted(data, "PdfConverter", isolation)
+    elif data.startswith(b"PK\x03\x04") and any(folder in data for folder in _OFFICE_FOLDERS):
+        text = await _converted(data, "Office", isolation)
+    elif data.startswith(_OLD_OFFICE):
+        raise Refused("it is an Office file in an old format, or has a password. Save it as docx, xlsx or pptx")
     else:
-        raise Refused("it is not a PNG, JPEG, GIF, WebP, PDF, docx or text file")
-    text = await _converted(data, converter, isolation)
+        text = await _text(data, isolation)
     if not text.strip():
         raise Refused("it holds no text. If it is a scan, attach its pages as images")
     return text
+
+
+async def _text(data: bytes, isolation: Isolation) -> str:
+    decoded = await asyncio.to_thread(decode, data)
+    if decoded.is_binary:
+        raise Refused("it is not a PNG, JPEG, GIF, WebP, PDF, docx, xlsx, pptx or text file")
+    text = decoded.text
+    if _HTML.match(text):
+        # A page that is all script has no Markdown, and its source is then what was meant.
+        text = (await _converted(text.encode(), "HtmlConverter", isolation)).strip() or text
+    elif '"nbformat"' in text:
+        cells = await asyncio.to_thread(notebooks.view, text)
+        text = cells or text
+    if decoded.note:
+        text = f"[This file is {decoded.note}.]\n{text}"
+    return await asyncio.to_thread(lambda: redact(without_terminal_codes(text)))
 
 
 def _image(data: bytes) -> Image:

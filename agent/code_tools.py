@@ -19,7 +19,10 @@ from agent.tools import MethodToolset, Tool, tool
 from core.errors import NotFound, Refused
 from core.markdown import clip
 from sandbox.index.code_index import CodeIndex
+from sandbox.notebooks import is_notebook
+from sandbox.readable import Readable
 from sandbox.source import Source, normal_path
+from sandbox.text_search import Form, path_of, unsearched
 
 MAX_LINE = 1000
 MAX_LISTED = 300
@@ -60,13 +63,14 @@ class CodeTools(MethodToolset):
         In every reading tool, a path may also lead into a submodule, into `.deps/PACKAGE/` for an installed
         dependency, or into `.at/REVISION/` for another branch, tag or commit."""
         await self.view.open(path)
-        lines = self.lines(path)
+        file = await asyncio.to_thread(self._readable, path)
+        lines = _split(file.text)
         if start_line > len(lines):
             return f"[{path} has {len(lines)} lines.]"
         if end_line and end_line < start_line:
             raise Refused("end_line is before start_line.")
-        shown = []
-        room = MAX_RESULT_CHARACTERS - 100
+        shown = [f"[{path} is {file.note}.]"] if file.note else []
+        room = MAX_RESULT_CHARACTERS - 100 - len("".join(shown))
         for number, line in enumerate(lines[start_line - 1 : end_line], start_line):
             shown.append(f"{number}\t{clip(line, MAX_LINE)}")
             room -= len(shown[-1]) + 1
@@ -84,12 +88,15 @@ class CodeTools(MethodToolset):
         scopes = await self.view.scopes(path)
         lines: list[str] = []
         counts: list[str] = []
+        unusual: dict[str, Form] = {}
         for prefix, source in {mount.prefix: mount.source for mount, _ in scopes}.items():
             under = [inside for mount, inside in scopes if mount.prefix == prefix]
             matches = await source.grep(pattern, *under, ignore_case=ignore_case)
             lines += [prefix + line for line in matches.lines]
             counts += [prefix + line for line in matches.counts]
+            unusual |= {prefix + file: form for file, form in matches.unusual.items()}
         shown = await asyncio.to_thread(self._hits, lines, path, scopes)
+        shown = "\n".join([*await asyncio.to_thread(self._search_notes, lines, unusual), shown])
         skipped = ", ".join(await asyncio.to_thread(_submodules_in, scopes))
         if skipped:
             shown = f"[A submodule is searched only when `path` is in it. Left out: {clip(skipped, 1000)}]\n{shown}"
@@ -98,6 +105,15 @@ class CodeTools(MethodToolset):
         files = clip("\n".join(counts), MAX_RESULT_CHARACTERS // 2)
         advice = "[Too many lines match, so the search stopped. Narrow `pattern` or `path`. Matching lines by file:]"
         return f"{clip(shown, MAX_RESULT_CHARACTERS // 3)}\n{advice}\n{files}"
+
+    def _search_notes(self, lines: list[str], unusual: Mapping[str, Form]) -> list[str]:
+        """Say what was not searched, and what the first few matching files in other encodings were read as."""
+        converted = [path for path in dict.fromkeys(map(path_of, lines)) if path in unusual and not is_notebook(path)]
+        notes = [f"[{path} is {self._readable(path).note}.]" for path in converted[:_HITS_IN_CONTEXT]]
+        left_out = unsearched(unusual)
+        if left_out:
+            notes.append(f"[Not searched: {clip(left_out, 1000)}]")
+        return notes
 
     def _hits(self, lines: list[str], path: str, scopes: list[tuple[Mount, str]]) -> str:
         parsed = filter(None, map(_HIT.match, lines))
@@ -149,16 +165,18 @@ class CodeTools(MethodToolset):
         return any([await self._index.is_about_code(source, text) for source in self._indexed.values()])
 
     def lines(self, path: str) -> list[str]:
+        return _split(self._readable(path).text)
+
+    def _readable(self, path: str) -> Readable:
         mount, inside = self.view.find(path)
         try:
-            text = mount.source.text(inside)
+            return mount.source.readable(inside)
         except NotFound as error:
             name = posixpath.basename(inside)
             alike = self.named(name) + self.named(name, mounted=True)
             if alike:
                 raise NotFound(f"{error} These do: {', '.join(alike[:5])}") from None
             raise
-        return text.removesuffix("\n").split("\n") if text else []
 
     async def ranked(self, query: str, top: int) -> str:
         each = max(top // len(self._indexed), 3)
@@ -182,6 +200,10 @@ class CodeTools(MethodToolset):
     async def _packages(self, repo: str) -> str:
         packages = await self.view.packages(repo)
         return "\n".join(f"{self.prefix(repo)}{PACKAGES}/{name}/ ({each.version})" for name, each in packages.items())
+
+
+def _split(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n") if text else []
 
 
 def _files(scopes: list[tuple[Mount, str]]) -> list[str]:

@@ -13,7 +13,7 @@ from pydantic_core import from_json
 from agent.settings import AgentSettings
 from chatbot import DEFAULT_CONFIG
 from chatbot.config_places import dotted, field_at, problem
-from chatbot.environment import read_env, reading, use
+from chatbot.environment import read_env, read_text, use
 from core.errors import ConfigError, NotFound
 from core.hashing import digest
 from core.redaction import holds_secret
@@ -83,8 +83,7 @@ def load_config(given: Path | None) -> Config:
     if not given and not path.exists() and misnamed.exists():
         raise ConfigError(f"{misnamed} would not be read. Rename it to {path}, or give it with --config.")
     variables = read_env(path.parent / ".env")
-    with reading(path):
-        text = path.read_text(encoding="utf-8-sig") if given or path.exists() else ""
+    text = read_text(path) if given or path.exists() else ""
     try:
         with chdir(path.parent):  # paths in the file start from its folder
             config = _parsed(text, variables)

@@ -16,6 +16,8 @@ MAX_DEPTH = 20
 MAX_ALIASES = 100
 _NULLS = ("", "~", "null", "Null", "NULL")
 _NUMBER_OR_BOOL = re.compile(r"true|false|-?(0|[1-9][0-9]{0,400})(\.[0-9]+(e[+-][0-9]+)?)?")
+_TICKET = re.compile(r"\s+(#\d{1,12})")
+_HASH_WORD = re.compile(r" (#\w{1,30})")
 _QUOTE_IT = "If it is text, put it in quotes."
 
 
@@ -24,14 +26,17 @@ class Unreadable(Exception):
         super().__init__(f"line {line}: {problem}")
 
 
-def load(text: str, plain: Scalar | None = None) -> tuple[JsonValue, dict[Place, int]]:
-    """Return the data, and the line of each place in it."""
+def load(text: str, plain: Scalar | None = None, *, is_prose: bool = False) -> tuple[JsonValue, dict[Place, int]]:
+    """Return the data, and the line of each place in it.
+
+    In prose, a comment that looks like the rest of its sentence, such as `#12`, is refused instead of dropped.
+    """
     odd = yaml.reader.Reader.NON_PRINTABLE.search(text)
     if odd:
         raise Unreadable(text.count("\n", 0, odd.start()) + 1, f"YAML cannot hold the character {odd[0]!a}. Remove it.")
     if text.startswith("```"):
         raise Unreadable(1, "this is a Markdown fence. Keep only the YAML inside it.")
-    reader = _Reader(text, plain or _plain)
+    reader = _Reader(text, plain or _plain, is_prose)
     try:
         return reader.document(), reader.lines
     except yaml.MarkedYAMLError as error:
@@ -50,7 +55,8 @@ def line_of(place: Place, lines: Mapping[Place, int]) -> int | None:
 class _Reader:
     """Builds from parser events, since PyYAML's loaders drop repeated keys and follow any depth."""
 
-    def __init__(self, text: str, plain: Scalar) -> None:
+    def __init__(self, text: str, plain: Scalar, is_prose: bool) -> None:
+        self._prose = text.splitlines() if is_prose else []
         self._plain = plain
         self.lines: dict[Place, int] = {}
         self._events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
@@ -79,6 +85,7 @@ class _Reader:
             raise Unreadable(_line(event), f"{event.tag} reads as a YAML tag. {_QUOTE_IT}")
         value: JsonValue
         if isinstance(event, yaml.ScalarEvent):
+            self._refuse_cut(event)
             value = self._plain(event.value, place) if event.implicit[0] else event.value
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(item, (*place, at)) for at, item in enumerate(iter(self._next_inside, None))]
@@ -87,6 +94,18 @@ class _Reader:
         if event.anchor:
             self._anchors[event.anchor] = value
         return value
+
+    def _refuse_cut(self, event: Any) -> None:
+        end = event.end_mark
+        if not event.implicit[0] or end.line >= len(self._prose):
+            return
+        rest = self._prose[end.line][end.column :]
+        cut = _TICKET.match(rest)
+        if not cut and " " in event.value:
+            cut = _HASH_WORD.match(rest)
+        if cut:
+            problem = f"YAML takes {cut[1]} for the start of a comment, and would drop the rest of the line."
+            raise Unreadable(end.line + 1, f"{problem} Put the text in quotes, or a space after the # of a comment.")
 
     def _next_inside(self) -> Any:
         event = next(self._events)

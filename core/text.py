@@ -1,7 +1,15 @@
 """Text from outside, made fit to store and to send."""
 
 import json
+import re
 from typing import Any
+
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\r(?=\n)|\x00")
+
+
+def without_terminal_codes(text: str) -> str:
+    """Return the text with plain newlines, and without colour codes or NULs."""
+    return _TERMINAL_CODES.sub("", text)
 
 
 def well_formed(text: str) -> str:

@@ -15,6 +15,8 @@ from pygit2.enums import DeltaStatus, FileMode, MergeFlag, SortMode
 
 from core.errors import Refused
 from sandbox.git import GitError, plumbing
+from sandbox.notebooks import is_notebook
+from sandbox.readable import MAX_TEXT_BYTES, as_utf8
 from sandbox.source import Entry, Source, normal_path
 
 _NAME = "Threadsmith"
@@ -40,14 +42,32 @@ def changed(base: Source, head: Source) -> list[FileChange]:
     patches = defaultdict(list)  # a file that became a link has two
     for file in filter(None, base.tree.diff_to_tree(head.tree)):
         patches[file.delta.new_file.raw_path].append(file)
-    return [_file_change(path, found) for path, found in patches.items()]
+    return [_file_change(path, found, head.repository) for path, found in patches.items()]
 
 
 def diff(base: Source, head: Source) -> str:
     """Return a diff for people and models to read. To store a change, use `patch`."""
     difference = base.tree.diff_to_tree(head.tree)
     difference.find_similar()
-    return b"".join(file.data for file in difference if file).decode(errors="replace").replace("\r\n", "\n")
+    patches = [_as_text(file, head.repository) for file in difference if file]
+    return b"".join(file.data for file in patches).decode(errors="replace").replace("\r\n", "\n")
+
+
+def _as_text(file: pygit2.Patch, repository: pygit2.Repository) -> pygit2.Patch:
+    """Return the patch between the readable texts of a file in another encoding, and any other patch as it is."""
+    old = file.delta.old_file
+    new = file.delta.new_file
+    if file.delta.status not in (DeltaStatus.MODIFIED, DeltaStatus.ADDED):
+        return file
+    path = new.raw_path.decode(errors="replace")
+    # A notebook stays JSON, since its view would hide a secret in a long output.
+    if new.mode == FileMode.COMMIT or is_notebook(path) or max(old.size, new.size) > MAX_TEXT_BYTES:
+        return file
+    stored = [repository.odb.read(side.id)[1] if side.mode else b"" for side in (old, new)]
+    before, after = (as_utf8(path, content) for content in stored)
+    if [before, after] == stored or before == after:
+        return file
+    return pygit2.Patch.create_from(before if old.mode else None, after, old_as_path=path, new_as_path=path)
 
 
 def patch(base: Source, head: Source) -> bytes:
@@ -174,9 +194,10 @@ def contains(head: Source, commit: str) -> bool:
     return commit == head.commit or (known and head.repository.descendant_of(head.commit, commit))
 
 
-def _file_change(path: bytes, patches: list[pygit2.Patch]) -> FileChange:
+def _file_change(path: bytes, patches: list[pygit2.Patch], repository: pygit2.Repository) -> FileChange:
     lines = defaultdict(list)
-    for line in (line for file in patches for hunk in file.hunks for line in hunk.lines):
+    texts = [_as_text(file, repository) for file in patches]
+    for line in (line for file in texts for hunk in file.hunks for line in hunk.lines):
         lines[line.origin].append(line.raw_content.decode(errors="replace").rstrip("\r\n"))
     kind = _KINDS.get(patches[0].delta.status, "modified") if len(patches) == 1 else "modified"
     size = max(file.delta.new_file.size for file in patches)

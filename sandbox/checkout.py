@@ -4,6 +4,7 @@ Repository code writes this folder, so on the host git never adds a file from it
 Git only lists names, under a configuration that repository code cannot change, and we read the files ourselves.
 """
 
+import codecs
 import os
 import re
 import shutil
@@ -15,6 +16,7 @@ import pygit2
 from pygit2.enums import FileMode
 
 from core.errors import Refused
+from sandbox.attributes import as_added
 from sandbox.changes import wip_commit, with_files
 from sandbox.folders import remove
 from sandbox.git import plumbing
@@ -47,7 +49,7 @@ class Checkout:
         self._filled_with = folder / "filled-with"
 
     def fill(self, base: Source, current: Source) -> None:
-        """Write `current`, byte for byte. Git inside the sandbox sees it as uncommitted work on `base`."""
+        """Write `current` as a clone has it. Git inside the sandbox sees it as uncommitted work on `base`."""
         tags = plumbing(base.git_dir, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
         ignored = [*_LEFTOVERS, *_NEVER, *map(_exactly, [*self._produced, *_build_output(base)])]
         ours = {
@@ -56,7 +58,6 @@ class Checkout:
             "packed-refs": tags,
             "refs/heads/.keep": b"",
             "objects/info/alternates": os.fsencode(base.git_dir / "objects"),
-            "info/attributes": b"* -text -filter -ident -working-tree-encoding\n",
             "info/exclude": os.fsencode("\n".join(ignored)),
         }
         shallow = base.git_dir / "shallow"
@@ -84,7 +85,8 @@ class Checkout:
         touched = self._names("diff-files", "-z", "--name-only", "--ignore-submodules=all")
         new = [name for name in new if not self._is_compiled(name)]
         files = {name: self._entry(name, on.repository) for name in (*touched, *new)}
-        return wip_commit(with_files(Source(on.git_dir, self._filled_with.read_text()), files), on)
+        filled = Source(on.git_dir, self._filled_with.read_text())
+        return wip_commit(with_files(filled, as_added(files, filled, self.path / ".git", self._index)), on)
 
     def untracked(self) -> list[str]:
         """Return every path that the commit does not have, ignored or not. A whole folder is named once."""
@@ -93,6 +95,15 @@ class Checkout:
     def is_ignored(self, path: str) -> bool:
         asked = os.fsencode(f"./{path}\0")
         return self._is_dependency(path) or bool(self._names("check-ignore", "-z", "--stdin", stdin=asked))
+
+    def required_encoding(self, path: str) -> str:
+        """Return Python's name for the encoding that `.gitattributes` gives this path in a checkout, or else UTF-8."""
+        asked = os.fsencode(f"./{path}\0")
+        name = self._names("check-attr", "-z", "--stdin", "working-tree-encoding", stdin=asked)[-1]
+        try:
+            return codecs.lookup(name.upper().replace("LE-BOM", "")).name
+        except LookupError:
+            return "utf-8"
 
     def reaches(self, path: str) -> bool:
         """Return whether the way to this path passes through no link."""

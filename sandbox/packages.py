@@ -20,7 +20,8 @@ from pygit2.enums import FileMode
 from core.errors import Refused
 from core.hashing import digest
 from sandbox.folders import remove
-from sandbox.source import MAX_TEXT_BYTES, Source
+from sandbox.readable import MAX_TEXT_BYTES
+from sandbox.source import Source
 from sandbox.toolchains import is_dependency_file
 
 MAX_FILES = 20_000

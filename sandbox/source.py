@@ -1,5 +1,6 @@
 """A repository at one commit, read from git's objects. Nothing here can write or run anything."""
 
+import asyncio
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -12,11 +13,11 @@ from pygit2.enums import FileMode
 
 from core.errors import ConfigError, NotFound, Refused
 from sandbox.git import git
+from sandbox.readable import Readable, readable, size_limit
+from sandbox.text_search import Converted, Form, is_under, path_of, unusual_files
 
-MAX_TEXT_BYTES = 5 * 2**20
 RUN_RECORDS = ".agentsmith/runs/"
 """Run records repeat every ticket's words, so a search passes over them unless pointed at them."""
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _MAX_LINK_HOPS = 8
 _QUERY_SECONDS = 30
 _QUERY_BYTES = 2**20
@@ -41,6 +42,8 @@ class Matches:
     """`path:line:text` for each matching line."""
     counts: list[str]
     """If there were too many lines to give them all, `path:count` for each file that has any."""
+    unusual: Mapping[str, Form]
+    """The files in the search's scope that are not plain UTF-8."""
 
 
 def normal_path(path: str) -> str:
@@ -116,17 +119,15 @@ class Source:
                 raise Refused(f"{path} is a link to {target}, outside the repository.") from None
         raise Refused(f"{path} is a loop of links.")
 
-    def text(self, path: str) -> str:
-        """Return a file's text with plain newlines. What is not text is refused, saying what it is."""
+    def readable(self, path: str) -> Readable:
+        """Return a file as people and models see it. What is not text is refused, saying what it is."""
         blob = self._blob(path)
-        if self.repository.odb.read_header(blob.id)[1] > MAX_TEXT_BYTES:
-            raise Refused(f"{path} is larger than {MAX_TEXT_BYTES // 2**20} MiB.")
-        content = blob.data
-        if b"\0" in content[:8000]:
-            raise Refused(f"{path} is a binary file of {len(content):,} bytes.")
-        if content.startswith(_LFS_POINTER):
-            raise Refused(f"{path} is a Git LFS pointer; its content is not in the repository.")
-        return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+        if self.repository.odb.read_header(blob.id)[1] > size_limit(path):
+            raise Refused(f"{path} is larger than {size_limit(path) // 2**20} MiB.")
+        return readable(path, blob.data)
+
+    def text(self, path: str) -> str:
+        return self.readable(path).text
 
     def text_or_empty(self, path: str) -> str:
         with suppress(Refused):
@@ -139,18 +140,33 @@ class Source:
         if ignore_case:
             flags.append("-i")
         paths = [normal_path(path) for path in under]
+        unusual = await asyncio.to_thread(_unusual_files, self.git_dir, self.tree_id)
         if not paths or "" in paths:
             paths = [f":!{RUN_RECORDS}"]
+            unusual = {path: form for path, form in unusual.items() if not path.startswith(RUN_RECORDS)}
+        else:
+            unusual = {path: form for path, form in unusual.items() if is_under(path, paths)}
+        converted = {path: self.entries[path].blob for path, form in unusual.items() if form is Form.CONVERTED}
 
-        async def search(mode: str) -> bytes:
-            return await self.query("grep", mode, *flags, "-e", pattern, self.commit, "--", *paths, ok=(0, 1))
+        async def search(mode: str) -> tuple[list[str], bool]:
+            """Return the lines of output, and whether they were cut."""
+            command = ["grep", mode, *flags, "-e", pattern]
+            # Outputs of notebooks alone could use up the limit.
+            outputs = [await self.query(*command, self.commit, "--", *paths, ":!*.ipynb", ok=(0, 1))]
 
-        def without_commit(output: bytes) -> list[str]:
-            return [line.removeprefix(f"{self.commit}:") for line in _lines(output)]
+            async def in_folder(folder: Path) -> list[str]:
+                asked = [*command, "--no-index", "--no-full-name"]
+                outputs.append(await git(*asked, cwd=folder, timeout=_QUERY_SECONDS, ok=(0, 1), limit=_QUERY_BYTES))
+                return _lines(outputs[-1])
 
-        found = await search("--line-number")
-        counts = await search("--count") if len(found) == _QUERY_BYTES else b""
-        return Matches(without_commit(found), without_commit(counts))
+            lines = [line.removeprefix(f"{self.commit}:") for line in _lines(outputs[0])]
+            lines = [line for line in lines if path_of(line) not in unusual]
+            lines += await Converted(self.git_dir, converted).search(in_folder)
+            return lines, _QUERY_BYTES in map(len, outputs)
+
+        found, is_cut = await search("--line-number")
+        counts = (await search("--count"))[0] if is_cut else []
+        return Matches(found, counts, unusual)
 
     async def log(self, path: str = "", text: str = "") -> list[str]:
         """Return a line for each of the latest 20 commits of a path. With `text`, of those that added or removed it."""
@@ -210,6 +226,13 @@ def _paths_by_name(git_dir: Path, tree: str) -> Mapping[str, Sequence[str]]:
     for path in _entries(git_dir, tree):
         paths.setdefault(path.rpartition("/")[2], []).append(path)
     return paths
+
+
+@lru_cache(_LISTINGS_KEPT)
+def _unusual_files(git_dir: Path, tree: str) -> Mapping[str, Form]:
+    files = (FileMode.BLOB, FileMode.BLOB_EXECUTABLE)
+    blobs = {path: entry.blob for path, entry in _entries(git_dir, tree).items() if entry.mode in files}
+    return unusual_files(pygit2.Repository(str(git_dir)), blobs)
 
 
 def _walk(tree: pygit2.Tree, prefix: str, *, nested: bool = True) -> Iterator[Entry]:

@@ -8,20 +8,22 @@ from pathlib import Path
 
 from pygit2.enums import FileMode
 
+from core.encoding import Decoded, decode
 from core.errors import NotFound, Refused
 from sandbox.checkout import Checkout
 from sandbox.dependencies import Dependencies
-from sandbox.editing import decoded, edited, with_line_ends_of
+from sandbox.editing import with_edit, with_text
 from sandbox.isolation import HOME, Command, Completed, Isolation
 from sandbox.isolation.command import Layer
 from sandbox.layers import mountable
+from sandbox.readable import LFS_POINTER, size_limit
 from sandbox.report_files import ReportFiles, merged
 from sandbox.reports import Report, ReportReader
 from sandbox.runtimes import variables_for
 from sandbox.services import start_script
 from sandbox.settings import CodeSettings
 from sandbox.shell import in_shell, in_strict_shell
-from sandbox.source import MAX_TEXT_BYTES, Source, normal_path
+from sandbox.source import Source, normal_path
 
 # PATH is extended inside, because only a container knows its own.
 _PATH = 'PATH="$HOME/.venv/bin:$PWD/.venv/bin:$HOME/.local/bin:"{}"$PATH:$PWD/node_modules/.bin:$HOME/go/bin"; '
@@ -89,22 +91,25 @@ class Workspace:
     def write(self, path: str, content: str) -> str:
         """Create or replace a file, keeping an old one's encoding and line ends. Returns what to tell the coder."""
         file = self._file(path)
-        old, encoding = decoded(file.read_bytes()) if _is_text(file) else ("", "utf-8")
-        self._save(file, with_line_ends_of(old, content), encoding)
-        if content.startswith("#!") and not old:
+        old = _text_of(file)
+        if old is None:
+            encoding = self.checkout.required_encoding(str(file.relative_to(self.checkout.path)))
+            old = Decoded("".encode(encoding), encoding, "")
+        self._save(file, with_text(old, content, path))
+        if content.startswith("#!") and not old.text:
             file.chmod(0o755)
-        return f"Wrote {path}.{self._warning(file)}"
+        return f"Wrote {path}.{self._warning(file, old)}"
 
     def edit(self, path: str, old: str, new: str) -> str:
         """Replace the one place where `old` stands; every other byte stays. Returns what to tell the coder."""
         file = self._file(path)
         if not os.path.lexists(file):
             raise NotFound(f"{path} does not exist. To create it, write it.")
-        if not _is_text(file):
-            raise Refused(f"{path} is binary or too large to edit as text.")
-        text, encoding = decoded(file.read_bytes())
-        self._save(file, edited(text, old, new, path), encoding)
-        return f"Edited {path}.{self._warning(file)}"
+        before = _text_of(file)
+        if before is None:
+            raise Refused(f"{path} is binary, in Git LFS, or too large to edit as text.")
+        self._save(file, with_edit(before, old, new, path))
+        return f"Edited {path}.{self._warning(file, before)}"
 
     async def snapshot(self) -> Source:
         """Return the files now, without ignored ones, caches, build output and what setup produced."""
@@ -172,24 +177,25 @@ class Workspace:
             raise Refused(f"{path} is a folder or a special file.")
         return file
 
-    def _save(self, file: Path, text: str, encoding: str) -> None:
-        name = file.relative_to(self.checkout.path)
+    def _save(self, file: Path, content: bytes) -> None:
         self._holds.unlink(missing_ok=True)
         try:
-            content = text.encode(encoding)
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(content)
-        except UnicodeEncodeError as error:
-            character = error.object[error.start]
-            raise Refused(f"{name} is saved as {encoding}, which has no {character!r}. Use an escape.") from None
         except OSError as error:
-            raise Refused(f"{name} cannot be written: {error.strerror}.") from None
+            raise Refused(f"{file.relative_to(self.checkout.path)} cannot be written: {error.strerror}.") from None
 
-    def _warning(self, file: Path) -> str:
+    def _warning(self, file: Path, before: Decoded) -> str:
+        warning = f" It was {before.note}, and keeps its encoding." if before.note else ""
         if self.checkout.is_ignored(str(file.relative_to(self.checkout.path))):
-            return " That path is ignored: it will not be committed, and the final checks will not see it."
-        return ""
+            warning += " That path is ignored: it will not be committed, and the final checks will not see it."
+        return warning
 
 
-def _is_text(file: Path) -> bool:
-    return os.path.lexists(file) and file.stat().st_size <= MAX_TEXT_BYTES and b"\0" not in file.read_bytes()
+def _text_of(file: Path) -> Decoded | None:
+    if not os.path.lexists(file) or file.stat().st_size > size_limit(file.name):
+        return None
+    decoded = decode(file.read_bytes())
+    if "\0" in decoded.text or decoded.content.startswith(LFS_POINTER):
+        return None
+    return decoded

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from chatbot.cli.options import ConfigOption, JsonOption, ProjectOption, RepoOption, print_json, say, sources
+from core.encoding import decode
 from core.errors import ConfigError
 from core.home import home
 from sandbox.index.code_index import CodeIndex, Indexed
@@ -32,7 +33,7 @@ def find(
     _hurry()
     text = " ".join(query)
     if query == ["-"]:
-        text = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
+        text = decode(sys.stdin.buffer.read()).text
     if not text.strip():
         raise ConfigError("The query is empty. Give a few words, or - and an issue's text on standard input.")
     searched = sources(config, project, repo, rev)

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from core.encoding import decode
+
 spec = typer.Typer(help="Work with phase specs.", no_args_is_help=True)
 
 
@@ -20,7 +22,8 @@ def check(
         if not verdict["ok"]:
             typer.echo(f"{verdict['file']}: {verdict['error']}", err=True)
         elif not as_json:
-            typer.echo(f"{verdict['file']}: ok")
+            read_as = f", read as {verdict['encoding']}" if "encoding" in verdict else ""
+            typer.echo(f"{verdict['file']}: ok{read_as}")
     if as_json:
         typer.echo(json.dumps(verdicts, indent=2))
     if not all(verdict["ok"] for verdict in verdicts):
@@ -31,13 +34,16 @@ def _verdict(file: Path) -> dict[str, object]:
     from pipelines.specs.phase_spec import MAX_FILE_CHARACTERS, SpecError, read_spec
 
     try:
-        with file.open(encoding="utf-8-sig") as opened:
-            text = opened.read(MAX_FILE_CHARACTERS + 1)
-        return {"ok": True, "spec": read_spec(text).model_dump(exclude_defaults=True)}
+        with file.open("rb") as opened:
+            decoded = decode(opened.read(4 * (MAX_FILE_CHARACTERS + 2)))  # no character takes more than four bytes
+        if decoded.fault:
+            raise SpecError(f"The file {decoded.fault}")
+        verdict: dict[str, object] = {"ok": True, "spec": read_spec(decoded.text).model_dump(exclude_defaults=True)}
+        if decoded.note:
+            verdict["encoding"] = decoded.name
+        return verdict
     except SpecError as error:
         problem = str(error)
-    except UnicodeDecodeError:
-        problem = "The file is not UTF-8 text. Save it as UTF-8."
     except OSError as error:
         problem = f"The file cannot be read: {error.strerror}."
     return {"ok": False, "error": problem}

@@ -8,7 +8,7 @@ from core.markdown import code
 from pipelines.pipeline import TEST
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
-from pipelines.verification import change_policy, check_runner, dependencies, keystone, protected_files
+from pipelines.verification import change_policy, check_runner, dependencies, git_filters, keystone, protected_files
 from pipelines.verification.change import Change, apply_policy, policy_violation
 from pipelines.verification.comparison import Verdict
 from pipelines.verification.environment import detect_environment
@@ -25,6 +25,7 @@ async def prepare_environment(run: RunContext, touched: Sequence[str]) -> None:
     work = run.state.work
     workspaces = run.repo.workspace_factory
     base = await run.worktree.base()
+    work.evidence.not_fetched = await asyncio.to_thread(git_filters.not_fetched, base)
     validators = [shlex.join([f"./{script}", *args]) for script, args in work.validators.items()]
     work.environment = await asyncio.to_thread(detect_environment, base, run.settings, touched, validators)
     if TEST in run.pipeline.names:
@@ -64,6 +65,9 @@ async def change_of(run: RunContext) -> Change:
         change = await asyncio.to_thread(apply_policy, base, theirs, head, run.plan, checks, has_pull=has_pull)
         work.evidence.left_out |= change.screening.weakening | change.screening.dropped
         work.evidence.changed = change.paths
+        work.evidence.not_filtered = await asyncio.to_thread(
+            git_filters.not_applied, change.allowed, change.paths, change.screening.dropped
+        )
         run.changes = {key: change}
     return run.changes[key]
 

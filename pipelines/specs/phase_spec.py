@@ -128,7 +128,7 @@ def read_spec(text: str) -> PhaseSpec:
     if len(text) > MAX_FILE_CHARACTERS:
         raise SpecError(f"The spec is longer than {MAX_FILE_CHARACTERS:,} characters. Split it into several phases.")
     try:
-        return _validated(*load(text.removeprefix("\ufeff")))
+        return _validated(*load(text.removeprefix("\ufeff"), is_prose=True))
     except (Unreadable, SpecError) as error:
         if "\xa0" in text:  # as copied from a web page
             return read_spec(text.replace("\xa0", " "))

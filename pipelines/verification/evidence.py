@@ -25,6 +25,10 @@ class Evidence(Stored):
     caught: list[str] = []
     """Other ways in which the checks were found weakened."""
     changed: list[str] = []
+    not_fetched: str = ""
+    """A sentence about the Git LFS files that the checks saw as pointers."""
+    not_filtered: list[str] = []
+    """Sentences about the changed files that one of git's filters would have handled."""
 
     def try_again(self) -> None:
         """Have work that fell short checked once more, even if none of its inputs change.

@@ -15,6 +15,8 @@ from sandbox.index.parsing import symbols_or_die
 from sandbox.index.segment import PASSAGE_LINES, Document, Field, Segment, Trait
 from sandbox.index.symbols import Symbol
 from sandbox.index.words import LINE_END, names, pairs, terms, terms_by_line
+from sandbox.notebooks import is_notebook
+from sandbox.readable import MAX_NOTEBOOK_BYTES, as_utf8
 
 Parse = Callable[[str, bytes], list[Symbol] | None]
 
@@ -86,11 +88,12 @@ def _traits(path: str, kind: Kind, content: bytes) -> dict[Trait, int]:
 
 def _read(repository: pygit2.Repository, blob: str, path: str) -> tuple[Kind, bytes]:
     with suppress(KeyError):
-        if not is_unreadable(path) and repository.odb.read_header(blob)[1] <= MAX_FILE_BYTES:
-            content = repository.odb.read(blob)[1]
+        limit = MAX_NOTEBOOK_BYTES if is_notebook(path) else MAX_FILE_BYTES
+        if not is_unreadable(path) and repository.odb.read_header(blob)[1] <= limit:
+            content = as_utf8(path, repository.odb.read(blob)[1])
             kind = kind_of(path, content)
-            if kind == Kind.UNREAD:
-                return kind, b""
+            if kind == Kind.UNREAD or len(content) > 2 * MAX_FILE_BYTES:
+                return Kind.UNREAD, b""
             return kind, content
     return Kind.UNREAD, b""
 

@@ -44,7 +44,7 @@ _GENERATED = re.compile(
 _CODE = re.compile(
     r"py[ix]?|pxd|[cm]?[jt]sx?|vue|svelte|astro|go|rs|java|kts?|scala|groovy|cs|fs|vb|[ch](pp|xx|\+\+)?|cc|hh|inl|ipp"
     r"|cu|mm?|swift|rb|rake|php|p[lm]|lua|r|jl|dart|exs?|erl|hs|mli?|clj[sc]?|zig|nim|sol|sql|(ba|z)?sh|ps1|[yl]|tf"
-    r"|proto|s?css|less"
+    r"|ipynb|proto|s?css|less"
 )
 _DOCUMENT = re.compile(r"mdx?|markdown|rst|txt|adoc|tex|\d|readme|changelog|changes|news|authors|license|copying")
 _TEST_AFFIX = re.compile(r"^(unit)?tests?_?|[_-]?(unit)?(tests?|spec)$")

@@ -11,6 +11,7 @@ from sandbox.index.corpus import Corpus, Scores
 from sandbox.index.kinds import Kind
 from sandbox.index.segment import Field, Segment, Trait
 from sandbox.index.words import names, terms
+from sandbox.readable import as_utf8
 from sandbox.source import Source
 
 _RECENT_COMMITS = 100
@@ -59,7 +60,8 @@ class Snapshot:
         ]
 
     def content(self, source: Source, file: int) -> bytes:
-        return source.repository.odb.read(self._keys[file].partition(" ")[0])[1]
+        blob, _, path = self._keys[file].partition(" ")
+        return as_utf8(path, source.repository.odb.read(blob)[1])
 
     def _recent_changes(self, commits: Corpus) -> Scores:
         """Return how often each file changed, counting old commits and sweeping ones for less."""

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -10,13 +9,13 @@ from contextlib import suppress
 
 from core.errors import Refused
 from core.redaction import redact
+from core.text import without_terminal_codes
 from sandbox.isolation.command import Command, Completed
 
 KEPT_BYTES = 500_000  # of the head, and again of the tail
 KILLED = 128 + signal.SIGKILL
 _WATCH_SECONDS = 0.2
 _UNREAD_BYTES = 2_000_000  # with more waiting for `on_output`, the command is made to wait
-_TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\r(?=\n)|\x00")
 
 
 class _Output(asyncio.SubprocessProtocol):
@@ -77,7 +76,7 @@ class _Output(asyncio.SubprocessProtocol):
 
 
 def _as_text(output: bytearray) -> str:
-    return redact(_TERMINAL_CODES.sub("", output.decode(errors="replace")))
+    return redact(without_terminal_codes(output.decode(errors="replace")))
 
 
 async def supervise(

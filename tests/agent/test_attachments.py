@@ -5,7 +5,9 @@ import struct
 import zipfile
 import zlib
 
+import openpyxl
 import PIL.Image
+import pptx
 import pytest
 
 from agent import attachments
@@ -14,19 +16,11 @@ from agent.messages import Image, Text
 from core.errors import NotFound
 from core.files import MAX_FILE_BYTES, Attachment
 from sandbox.isolation.bubblewrap import Bubblewrap
-from sandbox.isolation.command import Completed
 from sandbox.settings import SandboxSettings
 from tests.agent.asking import ask_once, user
 from tests.fakes.model import FakeModel, say
 
 WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
-
-
-class Echo:
-    """Stands in for the sandbox where only the limits on text are under test, since a conversion takes seconds."""
-
-    async def run(self, command):
-        return Completed(0, command.stdin.decode())
 
 
 async def read(files, *, isolation=None, vision=True, **others):
@@ -91,9 +85,37 @@ async def test_documents_become_markdown_whatever_they_are_called():
     assert "Attachment `a.docx`:\n```\nRefunds take 14 days" in parts[0].text
     assert parts[1:] == [
         Text("Attachment `b.txt`:\n```\n**Never round up**\n```"),
-        Text("Attachment `c.png`:\n````\nGröße: 12 €\n```\n````"),
+        Text("Attachment `c.png`:\n````\n[This file is read as UTF-16.]\nGröße: 12 €\n```\n````"),
         Text("Attachment `d.txt`:\n```\nné → 1\n```"),
     ]
+
+
+def office(document):
+    document.save(written := io.BytesIO())
+    return written.getvalue()
+
+
+async def test_sheets_slides_and_pages_are_read_with_their_values_as_written():
+    book = openpyxl.Workbook()
+    for row in (["sku", "region", "rate"], ["007", "NA", 0.123456789], ["008", None, 2]):
+        book.active.append(row)
+    book.active["A2"].comment = openpyxl.comments.Comment("Withdrawn", "Kim")
+    deck = pptx.Presentation()
+    deck.slides.add_slide(deck.slide_layouts[0]).shapes.title.text = "Refunds"
+    page = "<!DOCTYPE html><h1>Die Gebühr für größere Bestellungen</h1>".encode("cp1252")
+    sheet, slides, html = await read({"a": office(book), "b": office(deck), "c": page})
+    assert "| 007 | NA | 0.123456789 |\n| 008 |  | 2 |" in sheet.text
+    assert "has comments, which were not read" in sheet.text
+    assert "# Refunds" in slides.text
+    assert "read as Windows-1252.]\n# Die Gebühr für größere" in html.text
+
+
+async def test_a_comment_in_a_word_file_is_kept():
+    comment = '<w:comment w:id="0"><w:p><w:r><w:t>Legal says 14</w:t></w:r></w:p></w:comment>'
+    with zipfile.ZipFile(written := io.BytesIO(docx('30 days</w:t><w:commentReference w:id="0"/><w:t>')), "a") as word:
+        word.writestr("word/comments.xml", f'<w:comments xmlns:w="{WORD}">{comment}</w:comments>')
+    (part,) = await read({"a.docx": written.getvalue()})
+    assert "Legal says 14" in part.text
 
 
 async def test_a_scan_and_a_corrupt_document_become_notes():
@@ -173,7 +195,7 @@ async def test_images_are_counted_across_the_conversation_and_need_vision():
 
 
 async def test_long_text_keeps_both_ends_and_every_limit_is_stated():
-    parts = await read({f"{n}.log": b"first" + b"x" * 50_000 + b"last" for n in range(22)}, isolation=Echo())
+    parts = await read({f"{n}.log": b"first" + b"x" * 50_000 + b"last" for n in range(22)})
     assert parts[0].text.startswith(
         "Attachment `0.log`, cut to 30,000 characters from its start and its end:\n```\nfirst"
     )

@@ -52,8 +52,8 @@ def use(tmp_path):
             "windows.txt:1:one\n2\ttwo\x0cstill two",
         ),
         ("search_code", {"pattern": "total", "path": "*.go"}, "No file is at *.go, so nothing was searched."),
-        ("search_code", {"pattern": "stream"}, "No line matches."),
-        ("search_code", {"pattern": "--nothing"}, "No line matches."),
+        ("search_code", {"pattern": "stream"}, "[Not searched: logo.ai, logo.png (binary)]\nNo line matches."),
+        ("search_code", {"pattern": "--nothing", "path": "shop"}, "No line matches."),
         ("list_files", {"path": "shop/"}, "shop/cart.py\nshop/long.txt"),
         ("list_files", {"path": "*.png"}, "logo.png"),
         ("list_files", {"path": "nowhere"}, "No file is there."),
@@ -88,7 +88,7 @@ async def test_a_long_file_is_read_on_from_where_it_was_cut(use):
 
 
 async def test_one_files_many_hits_crowd_out_no_others_and_all_come_when_it_is_searched_alone(use):
-    *shown, note, last = (await use("search_code", pattern="^line|two")).split("\n")
+    _, *shown, note, last = (await use("search_code", pattern="^line|two")).split("\n")
     assert (len(shown), note, last) == (20, "[280 more in shop/long.txt]", "windows.txt:2:two\x0cstill two")
     assert (await use("search_code", pattern="^line", path="shop/long.txt")).count("\n") == 299
 

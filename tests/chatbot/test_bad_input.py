@@ -108,6 +108,6 @@ async def test_a_failure_while_serving_is_told_in_the_thread_and_loses_no_messag
     assert "How is the total worked out?" in world.asked("partner")[-1].text
 
 
-def test_a_manifest_beside_an_env_file_in_another_encoding(refusal):
-    Path(".env").write_text("TEAMS_APP_ID=1", encoding="utf-16")
+def test_a_manifest_beside_an_env_file_that_is_not_text(refusal):
+    Path(".env").write_bytes(b"TEAMS_APP_ID=1\0")
     assert "Save it as UTF-8" in refusal("manifest slack")

@@ -88,7 +88,7 @@ def test_the_manuals_reference_is_up_to_date():
         ("agent:\n\xa0\xa0model: m", "The file holds no-break spaces"),
         (SHOP + "    channels: #design", "line 4: # starts a comment, so no channel would be open."),
         ("- agent", "must be a mapping"),
-        ("agent: {}".encode("utf-16"), "threadsmith.yml is not UTF-8 text. Save it as UTF-8."),
+        ("# größe\n".encode() + b"# it\x92s", "threadsmith.yml has a byte of another encoding on line 2."),
     ],
 )
 def test_a_fault_is_named_with_its_place(text, said):
@@ -189,8 +189,10 @@ def test_the_env_file_gives_only_what_is_ours_and_yields_to_the_environment(monk
     assert os.environ.get("GIT_SSH_COMMAND") != "x"
 
 
-def test_an_env_file_in_another_encoding_is_named():
-    assert refusal(SHOP, "GITHUB_TOKEN=a".encode("utf-16")).startswith(".env is not UTF-8 text")
+def test_settings_in_another_encoding_are_read_and_it_is_named(caplog):
+    loaded(SHOP.encode("utf-16"), "GITHUB_TOKEN=a\r\n".encode("utf-16"))
+    assert os.environ["GITHUB_TOKEN"] == "a"
+    assert ".env is read as UTF-16" in caplog.text
 
 
 def test_variables_fill_any_value_once_and_secret_ones_are_redacted():

@@ -43,12 +43,12 @@ def committed(parent, files):
 def test_changes_name_each_file_with_its_size_and_lines(base):
     head = changes.with_files(base, {"dir/b": b"caf\xe9\r\n", "run": None, "new/image": b"\0\1\2", "empty": b""})
     assert changes.changed(base, head) == [
-        FileChange("dir/b", "modified", 6, ("caf\ufffd",), ("b",)),
+        FileChange("dir/b", "modified", 6, ("café",), ("b",)),
         FileChange("empty", "added", 0),
         FileChange("new/image", "added", 3),
         FileChange("run", "deleted", 0, (), ("#!/bin/sh",)),
     ]
-    assert "-b\n+caf\ufffd\n" in changes.diff(base, head)
+    assert "-b\n+café\n" in changes.diff(base, head)
 
 
 def test_a_file_that_became_a_link_is_one_change(base):

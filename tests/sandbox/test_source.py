@@ -2,7 +2,8 @@ import pytest
 
 from core.errors import ConfigError, NotFound, Refused
 from sandbox.git import GitError
-from sandbox.source import MAX_TEXT_BYTES, Source
+from sandbox.readable import MAX_TEXT_BYTES
+from sandbox.source import Source
 from tests.support import commit, git
 
 
@@ -17,8 +18,8 @@ def source(tmp_path_factory):
     git(repo, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},module")
     files = {
         "src/app.py": "first\n--second\n",
-        "windows é.txt": b"\xef\xbb\xbfone\r\ncaf\xe9\r\nneedle\r\n",
-        "image.png": b"\x89PNG\0first",
+        "windows é.txt": b"\xef\xbb\xbfone\r\ncaf\xc3\xa9\r\nneedle\r\n",
+        "image.png": b"\x89PNG\r\n\x1a\n\0first",
         "model.bin": "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n",
         "huge.txt": "x\n" * MAX_TEXT_BYTES,
     }
@@ -29,7 +30,7 @@ def source(tmp_path_factory):
 
 def test_text_is_the_commits_however_it_was_saved_or_spelled(source):
     assert source.text("./src//app.py") == source.text("inside") == source.text("folder/app.py") == "first\n--second\n"
-    assert source.text("windows é.txt") == "one\ncaf\ufffd\nneedle\n"
+    assert source.text("windows é.txt") == "one\ncafé\nneedle\n"
     assert {"src/app.py", "module", "windows é.txt"} < set(source.entries)
 
 
@@ -39,7 +40,7 @@ def test_text_is_the_commits_however_it_was_saved_or_spelled(source):
         ("module", "is a submodule"),
         ("module/src/code.py", "in the submodule module"),
         ("model.bin", "LFS pointer"),
-        ("image.png", "binary file of 10 bytes"),
+        ("image.png", "binary file of 14 bytes"),
         ("huge.txt", "larger than 5 MiB"),
         ("out", "link to ../private, outside"),
         ("out/key", "link to ../private, outside"),

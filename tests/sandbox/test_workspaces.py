@@ -127,7 +127,7 @@ async def test_the_host_runs_nothing_that_was_planted_in_the_checkout(project, t
     now = await workspace.snapshot()
     assert set(project.changed(now)) == {".gitattributes", "lib/f", "new/f", "new/deep/f"}
     async with project.workspace_factory.fresh(now, Dependencies()) as fresh:
-        assert (fresh.checkout.path / "new/f").read_bytes() == b"x\n"
+        assert (fresh.checkout.path / "new/f").read_bytes() == b"x\r\n"
     assert not ran.exists()
     with pytest.raises(Refused, match="submodule"):
         workspace.write("module/f", "")
@@ -169,9 +169,8 @@ async def test_odd_file_names_survive_a_snapshot_and_a_rebuild(project):
         (b"a\r\nb\nc\r\nd\r\n", "b", "B\nB", b"a\r\nB\nB\nc\r\nd\r\n"),
         (b"a\r\nb\nc\r\nd\r\n", "a\nb\nc\nd", "a\nb\nC\nd", b"a\r\nb\nC\r\nd\r\n"),
         (b"\xef\xbb\xbfa\nb", "a", "é", b"\xef\xbb\xbf\xc3\xa9\nb"),
-        (b"caf\xe9\nb\n", "b", "è", b"caf\xe9\n\xe8\n"),
-        (b"caf\xe9\nb\n", "caf\ufffd\nb", "caf\ufffd\nB", b"caf\xe9\nB\n"),
-        (b"x = 'caf\xe9'\n", "x = 'caf\ufffd'", "y = 'caf\ufffd'", b"y = 'caf\xe9'\n"),
+        (b"caf\xe9\nb\n", "b", "ü", b"caf\xe9\n\xfc\n"),
+        (b"x = 'caf\xe9'\n", "x = 'café'", "y = 'café'", b"y = 'caf\xe9'\n"),
     ],
 )
 async def test_an_edit_keeps_every_other_byte(project, before, old, new, after):
@@ -187,13 +186,15 @@ async def test_rewriting_a_file_keeps_its_mark_and_line_ends(project):
 
 
 async def test_a_change_that_cannot_be_made_says_why_and_changes_nothing(project):
-    workspace = await project.open(FILES | {"f": "aaa\n    return total\n", "bin": b"\0", "latin": b"\xe9 a"})
+    workspace = await project.open(
+        FILES | {"f": "aaa\n    return total\n", "bin": b"\0", "latin": b"Gr\xf6\xdfe f\xfcr a"}
+    )
     for path, old, new, why in [
         ("f", "aa", "b", r"2 times in f \(lines 1, 1\)"),
         ("f", "return  total", "b", "nearest is line 2"),
         ("f", "", "b", "cannot be empty"),
         ("bin", "a", "b", "binary"),
-        ("latin", "a", "€", "saved as latin-1"),
+        ("latin", "a", "送", "saved as Windows-1252"),
         ("lib", "a", "b", "folder"),
         ("absent", "a", "b", "does not exist"),
     ]:

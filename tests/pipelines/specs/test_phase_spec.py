@@ -245,6 +245,17 @@ def test_real_specs_reach_their_verdicts_and_are_written_to_the_published_schema
         assert spec_in(RESAVES["all at once"](ticket(written))) == spec
 
 
+@pytest.mark.parametrize("criterion", ["The basket from #12 adds up", "#12 is fixed", "It posts in #sales"])
+def test_a_criterion_that_yaml_would_cut_is_refused_with_the_cause(criterion):
+    with pytest.raises(SpecError, match=r"line 4: YAML takes #(12|sales) for the start of a comment"):
+        read_spec(f"phase: p0042\ngoal: Größe\ndone:\n  - {criterion}\n")
+
+
+def test_real_comments_and_quoted_ticket_numbers_are_accepted():
+    spec = read_spec("phase: p0042 #new\ngoal: Round up # see #12\ndone:\n  - 'From #12' #13\n  - C# works\n")
+    assert (spec.goal, list(spec.done)) == ("Round up", ["From #12", "C# works"])
+
+
 def test_check_gives_one_line_for_each_refused_file(tmp_path):
     (tmp_path / "good.yaml").write_text(SMALLEST)
     (tmp_path / "bad.yaml").write_text("phase: p1")
@@ -252,8 +263,8 @@ def test_check_gives_one_line_for_each_refused_file(tmp_path):
     assert check(tmp_path / "good.yaml").exit_code == 0
     result = check(*(tmp_path / f"{name}.yaml" for name in ("bad", "good", "wide", "absent")))
     assert result.exit_code == 1
+    assert "wide.yaml: ok, read as UTF-16" in result.stdout
     assert result.stderr.replace(f"{tmp_path}/", "").splitlines() == [
         "bad.yaml: goal is missing.",
-        "wide.yaml: The file is not UTF-8 text. Save it as UTF-8.",
         "absent.yaml: The file cannot be read: No such file or directory.",
     ]

@@ -1,0 +1,61 @@
+import pytest
+
+from core.errors import Refused
+from pipelines.verification import git_filters
+from sandbox import attributes, changes
+from sandbox.checkout import Checkout
+from sandbox.source import Source
+from tests.support import commit, git
+
+RULES = "*.csv text eol=crlf\n*.txt text\n*.md text=auto\n*.ps1 text working-tree-encoding=UTF-16\n"
+FILTERS = "*.bin filter=lfs -text\n*.key filter=git-crypt\n"
+POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
+
+
+@pytest.fixture
+def base(tmp_path):
+    commit(tmp_path / "origin", {".gitattributes": RULES + FILTERS, "a.csv": "a\n", "old.bin": POINTER})
+    git(tmp_path, "clone", "--bare", "origin", "mirror")
+    return changes.with_files(Source(tmp_path / "mirror"), {"against.txt": b"a\r\n", "crlf.md": b"a\r\n"})
+
+
+@pytest.fixture
+def checkout(tmp_path, base):
+    made = Checkout(tmp_path / "work")
+    made.fill(base, base)
+    return made
+
+
+def test_files_are_checked_out_and_stored_as_plain_git_does(base, checkout):
+    assert (checkout.path / "a.csv").read_bytes() == b"a\r\n"
+    written = {"a.csv": b"b\r\n", "new.txt": b"c\r\n", "crlf.md": b"d\r\n", "run.ps1": "é\n".encode("utf-16")}
+    for name, content in written.items():
+        (checkout.path / name).write_bytes(content)
+    now = checkout.capture(base)
+    assert [now.read(name) for name in written] == [b"b\n", b"c\n", b"d\r\n", "é\n".encode()]
+
+
+def test_a_file_committed_against_its_attributes_is_no_change_of_ours(base, checkout):
+    (checkout.path / "against.txt").write_bytes(b"a\r\n")
+    assert checkout.capture(base).tree_id == base.tree_id
+
+
+def test_a_file_in_the_wrong_encoding_for_its_attributes_is_named(base, checkout):
+    assert [checkout.required_encoding(name) for name in ("run.ps1", "a.csv")] == ["utf-16", "utf-8"]
+    (checkout.path / "run.ps1").write_bytes(b"ab")
+    with pytest.raises(Refused, match=r"run\.ps1"):
+        checkout.capture(base)
+
+
+def test_only_content_on_an_lfs_path_needs_lfs(base):
+    files = {"new.bin": b"raw", "copy.bin": POINTER, "old.bin": None, "a.csv": b"b\n"}
+    assert attributes.needing_lfs(changes.with_files(base, files), files) == ["new.bin"]
+
+
+def test_a_run_can_say_which_filters_did_not_run(base):
+    assert git_filters.not_fetched(base).endswith("saw only their pointers: `old.bin`.")
+    head = changes.with_files(base, {"a.key": b"plain"})
+    assert git_filters.not_applied(head, ["a.key", "a.csv"], {"new.bin": git_filters.NOT_STORED}) == [
+        "Threadsmith does not store files in Git LFS, so these are not committed: `new.bin`.",
+        "The git filter `git-crypt` was not run, so these are committed as written: `a.key`.",
+    ]
