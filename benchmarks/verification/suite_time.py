@@ -69,12 +69,12 @@ async def main(folder, *stages):
         others = {f"test_part{n}.py": f"import unittest\n\nfrom cart import total\n{WORK}" for n in range(FILES - 1)}
         commit(folder / "shop", others | {"cart.py": CART, "test_cart.py": TEST + WORK})
         record.write_text("{}")
-    seconds = json.loads(record.read_text())
     for stage in stages or ("bare", "new", "known"):
         if stage == "bare":
-            seconds[stage], _ = await cpu_seconds(sys.executable, "-B", "-m", "unittest", cwd=folder / "shop")
+            spent, _ = await cpu_seconds(sys.executable, "-B", "-m", "unittest", cwd=folder / "shop")
         else:
-            seconds[stage] = await run(folder, {"new": "1", "known": "2"}[stage])
+            spent = await run(folder, {"new": "1", "known": "2"}[stage])
+        seconds = json.loads(record.read_text()) | {stage: spent}
         record.write_text(json.dumps(seconds))
         print(f"{stage}: {seconds[stage]:.1f} s of CPU, {seconds[stage] / seconds['bare']:.2f} suites")
 

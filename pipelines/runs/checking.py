@@ -8,13 +8,21 @@ from core.markdown import code
 from pipelines.pipeline import TEST
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
-from pipelines.verification import change_policy, check_runner, dependencies, git_filters, keystone, protected_files
+from pipelines.verification import (
+    change_policy,
+    dependencies,
+    formatting,
+    git_filters,
+    keystone,
+    protected_files,
+)
 from pipelines.verification.change import Change, apply_policy, policy_violation
 from pipelines.verification.comparison import Verdict
 from pipelines.verification.environment import detect_environment
 from pipelines.verification.evidence import verification_digest
 from pipelines.verification.results import Verification
 from pipelines.verification.review import Review, review_digest
+from sandbox import changes
 from sandbox.dependencies import Dependencies, SetupFailed
 from sandbox.merging import has_markers
 from sandbox.source import Source
@@ -30,7 +38,7 @@ async def prepare_environment(run: RunContext, touched: Sequence[str]) -> None:
     work.environment = await asyncio.to_thread(detect_environment, base, run.settings, touched, validators)
     if TEST in run.pipeline.names:
         known = work.evidence.baseline
-        work.evidence.baseline = await check_runner.run_baseline(workspaces, base, work.environment, known)
+        work.evidence.baseline = await run.repo.baselines.baseline(base, work.environment, known)
     else:
         await workspaces.dependencies(base, work.environment.setup)
 
@@ -100,6 +108,9 @@ async def _verification(run: RunContext) -> Verification:
     touched = change_policy.real_changes(await run.worktree.base(), await run.worktree.head())
     await prepare_environment(run, [*(each.path for each in touched), *run.plan.paths])
     verdict = await violation(run)
+    if not verdict:
+        await _format(run)
+        verdict = await violation(run)
     if verdict:
         return Verification(outcome=verdict[0], why=verdict[1])
     change = await change_of(run)
@@ -108,6 +119,19 @@ async def _verification(run: RunContext) -> Verification:
         run.repo.workspace_factory, work.environment, installed, change, evidence.baseline, evidence.history
     )
     return verification
+
+
+async def _format(run: RunContext) -> None:
+    """Apply the project's formatter to the files that the work changes."""
+    work = run.state.work
+    change = await change_of(run)
+    installed = await install(run, change.allowed)
+    tidy, names = await formatting.formatted(run.repo.workspace_factory, installed, change, work.environment.checks)
+    if names:
+        paths = [each.path for each in change.screening.changed]
+        await run.worktree.save_changes(changes.with_paths_from(await run.worktree.head(), paths, of=tidy))
+        history = work.evidence.history
+        history.formatters = list(dict.fromkeys([*history.formatters, *names]))
 
 
 async def current_verification(run: RunContext) -> Verification | None:

@@ -20,12 +20,12 @@ _SAVING = 3
 _IMPORTERS = 3
 # Broad on purpose: a match accuses nobody, and only has the whole suite run.
 _REACHES_OTHER_TESTS = re.compile(
-    r"(?:^|[;:{])\s*(?:del )?(?!(?:self|this)\.\w+\s*=)\w+(?:\(.*\))?(?:\.\w+|\[.*\])+\s*[-+|]?=(?!=)"
+    r"(?:^|[;:{])\s*(?!(?:self|this)\.\w+\s*=)\w+(?:\([^=]*\))?[.\[][^=(]*=(?!=)"
     r"|(?<!monkeypatch\.)\b(?:set|del)attr\b|\.start\(\)|\bglobal|\bfunc init\b|(?<!import )\bstatic\b(?!.*\) *\{)"
     r"|Object\.(?:assign|define)|sys\.(?:modules|path)|__dict__|\bscope *=|setProperty|environ\b|process\.env"
     r"|^(?!(?:describe|it|test|suite)\b)[\w.]+\("
 )
-_IMPORT = re.compile(r"^\s*(?:import|from|use|package)\b.*|.*\b(?:require\(|from ['\"]).*", re.MULTILINE)
+_IMPORT = re.compile(r"^\s*(?:import|from|use|package)\b.*|^.*\b(?:require\(|from ['\"]).*", re.MULTILINE)
 _FILE_NAME = re.compile(r"[\w./-]+\.(?:py|[cm]?[jt]sx?|rb)\b")
 _GO_NAME = re.compile(r"Test\w*(?=/)")
 
