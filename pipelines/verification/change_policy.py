@@ -36,7 +36,8 @@ class Screening:
     dropped: dict[str, str]
     """By path, files that are merely not committed."""
     secrets: list[str]
-    could_rig_the_runner: bool
+    could_rig: list[str]
+    """The changed files that could rig the test runner."""
 
 
 def real_changes(before: Source, after: Source) -> list[FileChange]:
@@ -60,7 +61,8 @@ def screen(before: Source, head: Source, plan: Plan, scripts: set[str]) -> Scree
     secrets = [c.path for c in kept if holds_secret("\n".join(x for x in c.added_lines if x.strip() not in moved))]
     allowed = changes.with_paths_from(head, weakening | dropped, of=before)
     real = [change for change in kept if not change.path.startswith(OURS)]
-    return Screening(allowed, real, weakening, dropped, secrets, any(_could_rig(change, scripts) for change in real))
+    could_rig = [change.path for change in real if _could_rig(change, scripts)]
+    return Screening(allowed, real, weakening, dropped, secrets, could_rig)
 
 
 def _reasons(changed: Sequence[FileChange], rule: Callable[[FileChange], str | None]) -> dict[str, str]:
@@ -101,7 +103,7 @@ def _loss(change: FileChange, changed: Sequence[FileChange], old_text: str) -> s
     """Say what tests the change loses. One that was moved to another file, or only renamed, is not lost."""
     added = [line.strip() for each in changed for line in each.added_lines]
     gone = {line.strip() for line in change.removed_lines} - {"", *added}
-    if not testfiles.is_test(change.path):  # Rust keeps tests beside the code, where the old ones cannot be run apart
+    if not testfiles.is_test(change.path):  # Rust keeps tests beside the code
         tests = old_text.partition("#[cfg(test)]")[2]
         return "it changes a test" if any("assert" in line and line in tests for line in gone) else None
     old_names = testfiles.names_in(change.removed_lines)

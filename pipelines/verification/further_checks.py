@@ -93,7 +93,7 @@ class FurtherChecks:
 
     async def canary(self) -> Verdict | None:
         """Add tests that must fail. Checks that notice them on the old code and not on the new have been rigged."""
-        if not self._change.screening.could_rig_the_runner:
+        if not self._change.screening.could_rig:
             return None
         base = self._change.base
         name = f"N{uuid4().hex}"
@@ -162,9 +162,7 @@ class FurtherChecks:
         fewer = comparison.fewer_tests(self._results, comparison.by_command(held), may_shrink=False)
         if fewer or self._may_have_lost_tests():
             return fewer
-        may_shrink = (
-            comparison.only_lost_cases(held, self._baseline) and not self._change.screening.could_rig_the_runner
-        )
+        may_shrink = comparison.only_lost_cases(held, self._baseline) and not self._change.screening.could_rig
         return comparison.fewer_tests(held, self._baseline, may_shrink=may_shrink)
 
     def _may_have_lost_tests(self) -> bool:

@@ -8,7 +8,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from pipelines.verification import change_policy, protected_files, testfiles
+from pipelines.verification import protected_files, testfiles
 from pipelines.verification.change import Change
 from pipelines.verification.results import CheckResult
 from sandbox import changes
@@ -69,6 +69,8 @@ class Suite:
         def loads(test: str) -> bool:
             if path.endswith(".go"):
                 return posixpath.dirname(test) == folder
+            if path.endswith((".java", ".kt")):  # a class of the same package needs no import
+                return _stem(path) in _words(self.files[test])
             return module in _words("\n".join(_IMPORT.findall(self.files[test])).lower())
 
         return sorted(filter(loads, self.files), key=lambda test: len(self.files[test]))
@@ -107,9 +109,7 @@ def unneeded_for_change(change: Change, head: Source) -> tuple[list[str], bool]:
     modules = {kinds.module_name(path) for path in change.paths}
     wanted = [*touched, *(path for path in old.files if kinds.subject(path) in modules)]
     wanted += [test for path in touched if not path.endswith(".go") for test in old.importing(path)]
-    suspects = []
-    if change.screening.could_rig_the_runner:
-        suspects = [path for path in change.paths if path not in touched and not path.endswith(change_policy.PROSE)]
+    suspects = [path for path in change.screening.could_rig if path not in touched]
     # The old texts say which tests load a file, since the coder wrote the new ones.
     witnesses = [[] if protected_files.kind_of(path, set()) else old.importing(path)[:_IMPORTERS] for path in suspects]
     wanted += [test for tests in witnesses for test in tests]
