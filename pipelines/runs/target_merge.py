@@ -17,7 +17,8 @@ async def merge_in(run: RunContext) -> None:
     merge = branch.merge
     merge.is_due = False
     latest = await target.source_of(run.repo, run.state)
-    if latest.commit == merge.commit or changes.contains(await run.worktree.tip(), latest.commit):
+    if changes.contains(await run.worktree.at(merge.commit or branch.tip), latest.commit):
+        branch.base = merge.commit or latest.commit  # against an older base, delivery would see a conflict again
         return
     base = await run.worktree.base()
     head = await run.worktree.head()
