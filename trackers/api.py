@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -84,10 +84,10 @@ class Api:
         return self.root + (path if path.startswith("/") else f"{self.home}/{path}".rstrip("/"))
 
     async def get(self, path: str, *, headers: Headers | None = None, **query: Any) -> Any:
-        return (await self._answer(Request("GET", self.url(path), query, None, headers or {})))[0]
+        return (await self._answer(Request("GET", path, query, None, headers or {})))[0]
 
     async def send(self, method: str, path: str, body: Any = None, *, repeatable: bool = True, **query: Any) -> Any:
-        return (await self._answer(Request(method, self.url(path), query, body), repeatable))[0]
+        return (await self._answer(Request(method, path, query, body), repeatable))[0]
 
     async def each(
         self, path: str, *, within: str = "", headers: Headers | None = None, **query: Any
@@ -95,7 +95,7 @@ class Api:
         """Yield every item of a list, which may be `within` an object."""
         wanted: Options | None = {**self.first_page, **query}
         while wanted:
-            page, said = await self._answer(Request("GET", self.url(path), wanted, None, headers or {}))
+            page, said = await self._answer(Request("GET", path, wanted, None, headers or {}))
             items = page[within] if within else page
             for item in items:
                 yield item
@@ -104,7 +104,13 @@ class Api:
     async def all(self, path: str, **how: Any) -> list[Any]:
         return [item async for item in self.each(path, **how)]
 
+    async def probe_write(self, path: str) -> None:
+        """Refuse if the token may not post here. Nothing is made: the service checks access, then refuses the blank."""
+        with suppress(Invalid):
+            await self.send("POST", path, {"title": ""})
+
     async def download(self, url: str, origin: str | None = None) -> bytes:
+        await self.sign_in()
         return await download(url, origin=origin or self.root, authorization=self.authorization)
 
     def _next_page(self, query: Options, count: int, page: Any, headers: Headers) -> Options | None:
@@ -116,8 +122,9 @@ class Api:
         return dict(URL(link[1]).query) if link and count else None
 
     async def _answer(self, request: Request, repeatable: bool = True) -> tuple[Any, Headers]:
-        await self.sign_in()
-        request = replace(request, query={name: v for name, v in request.query.items() if v not in (None, "")})
+        await self.sign_in()  # which may move the root
+        query = {name: value for name, value in request.query.items() if value not in (None, "")}
+        request = replace(request, url=self.url(request.url), query=query)
 
         async def attempt() -> tuple[Any, Headers]:
             text, headers = await self._exchange(request)
@@ -151,7 +158,7 @@ class Api:
             error = retry.error_for_status(
                 self.service, status, reason_in(text), headers, credentials=self._credentials
             )
-            finer = {400: Invalid, 403: Forbidden, 409: Conflict, 412: Conflict}.get(status)
+            finer = {400: Invalid, 403: Forbidden, 409: Conflict, 412: Conflict, 422: Invalid}.get(status)
             if finer and isinstance(error, Refused):
                 raise finer(str(error))
             raise error

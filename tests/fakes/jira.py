@@ -15,6 +15,8 @@ from tests.support import ROOT
 
 EPIC_NAME, EPIC_LINK = "customfield_10103", "customfield_10101"
 LIMIT = 32_767
+CLOUD_ID = "11111111-2222-4333-8444-555555555555"
+GATEWAY = f"/gateway/ex/jira/{CLOUD_ID}"
 PAGE = 50
 STATUSES = {"To Do": "new", "In Progress": "indeterminate", "Needs Info": "new", "Cancelled": "done", "Done": "done"}
 _CLAUSE = re.compile(
@@ -61,11 +63,20 @@ class FakeJira(FakeService):
         self.people, self.assignable = ("bot", "dana", "dana2", "sam"), ("bot", "dana2", "dana")
         self.types, self.required, self.dropped = ["Sub-task", "Task", "Story", "Bug", "Epic"], {}, set()
         self.project_type = "software"
+        self.translations, self.denied = {}, set()
+        self.only_on, self.off_create, self.off_edit = {}, set(), set()
+        """The one type whose screens have a field, and the fields that no create or edit screen has."""
+        self.is_token_scoped = False
+        """Set it only with the adapter's gateway pointed at this fake's `/gateway`."""
         self.public = self.behind_sign_in = False
         self._ids, self._clock = count(10000), datetime.now(UTC)
+        roots = ("", GATEWAY) if cloud else (self.context,)
         for route, handler in {
             "GET field": self._fields,
             "GET project/SHOP": self._project,
+            "GET myself": lambda *_: self.person("bot"),
+            "GET mypermissions": self._permissions,
+            "GET issue/createmeta/SHOP/issuetypes": self._create_types,
             "GET issue/createmeta/SHOP/issuetypes/{id}": self._create_screen,
             "POST issue": self._create,
             "GET issue/{key}": lambda request, _: self._shown(self._issue(request), request.query),
@@ -82,10 +93,12 @@ class FakeJira(FakeService):
             **({"GET issue/{key}/changelog": self._changelog} if cloud else {}),
         }.items():
             method, path = route.split()
-            self.app.router.add_route(
-                method, f"{self.context}/rest/api/{3 if cloud else 2}/{path}", self._serve(handler)
-            )
-        self.app.router.add_get(self.context + "/attachment/{id}", self._download)
+            for root in roots:
+                self.app.router.add_route(method, f"{root}/rest/api/{3 if cloud else 2}/{path}", self._serve(handler))
+        self._files_at = "/rest/api/3/attachment/content" if cloud else "/secure/attachment"
+        for root in roots:
+            self.app.router.add_get(root + self._files_at + "/{id}", self._download)
+        self.app.router.add_get("/_edge/tenant_info", self._tenant)
 
     def person(self, name):
         if not name:
@@ -128,7 +141,7 @@ class FakeJira(FakeService):
 
     def attach(self, key, name, content):
         self.files.append(content)
-        url = f"{self.url}{self.context}/attachment/{len(self.files) - 1}"
+        url = f"{self.url}{self.context}{self._files_at}/{len(self.files) - 1}"
         file = {"filename": name, "content": url, "author": self.person("dana")}
         self.issues[key]["fields"]["attachment"].append(file)
 
@@ -143,12 +156,25 @@ class FakeJira(FakeService):
 
         return serve
 
+    async def _tenant(self, request):
+        if not self.is_token_scoped:  # so that no other test is sent on to the real gateway
+            refuse(404, "Not found.")
+        return web.json_response({"cloudId": CLOUD_ID})
+
+    def _permissions(self, request, body):
+        keys = (request.query.get("permissions") or refuse(400, "The 'permissions' parameter is required.")).split(",")
+        return {"permissions": {key: {"key": key, "havePermission": key not in self.denied} for key in keys}}
+
     def _is_signed_in(self, request):
+        if self.is_token_scoped and not request.path.startswith(GATEWAY):
+            return False
         basic = "Basic " + b64encode(f"{self.email}:{self.token}".encode()).decode()
         return request.headers.get("Authorization") == (basic if self.cloud else f"Bearer {self.token}")
 
     def _as_stranger(self, request, handler):
         headers = {"X-Seraph-LoginReason": "AUTHENTICATED_FAILED"} if "Authorization" in request.headers else {}
+        if request.path.startswith(GATEWAY) or request.path.endswith("/myself"):
+            return web.json_response({"code": 401, "message": "Unauthorized"}, status=401, headers=headers)
         if handler == self._project and self.public:
             return web.json_response(handler(request, None), headers=headers)
         if self.cloud and handler in (self._search, self._fields):
@@ -172,7 +198,11 @@ class FakeJira(FakeService):
 
     def _type(self, name):
         level = {"hierarchyLevel": {"Epic": 1, "Sub-task": -1}.get(name, 0)} if self.cloud else {}
-        return {"id": str(self.types.index(name) + 1), "name": name, "subtask": name == "Sub-task", **level}
+        shown = self.translations.get(name, name)
+        return {"id": str(self.types.index(name) + 1), "name": shown, "subtask": name == "Sub-task", **level}
+
+    def _is_epic(self, key):
+        return self.types[int(self.issues[key]["fields"]["issuetype"]["id"]) - 1] == "Epic"
 
     def _status(self, name):
         return {"name": name, "statusCategory": {"key": STATUSES[name]}}
@@ -222,14 +252,29 @@ class FakeJira(FakeService):
         if len(text.encode("utf-16-le")) // 2 > LIMIT:
             refuse(400, **{field: "The entered text is too long. It exceeds the allowed limit of 32,767 characters."})
 
-    def _create_screen(self, request, body):
-        how = {"required": True, "hasDefaultValue": False}
-        fields = [{"fieldId": id, "name": name} | how for id, name in self.required.items()]
-        return {"total": len(fields), "fields" if self.cloud else "values": fields}
+    def _create_types(self, request, body):
+        types = [self._type(name) | ({"untranslatedName": name} if self.cloud else {}) for name in self.types]
+        return self._page(request, "issueTypes" if self.cloud else "values", types)
 
-    def _check_fields(self, fields):
-        known = {"project", "issuetype", "summary", "description", "labels", *self.required}
-        for name in fields.keys() - known - ({"parent"} if self.cloud else {EPIC_NAME, EPIC_LINK}):
+    def _required_on(self, type):
+        required = {id: name for id, name in self.required.items() if self.only_on.get(id, type) == type}
+        return required | ({EPIC_NAME: "Epic Name"} if type == "Epic" and not self.cloud else {})
+
+    def _screen(self, type):
+        stock = {"project", "issuetype", "summary", "description", "labels", "parent" if self.cloud else EPIC_LINK}
+        return stock | self._required_on(type).keys()
+
+    def _create_screen(self, request, body):
+        type = self.types[int(request.match_info["id"]) - 1]
+        required = {"project": "Project", "issuetype": "Issue Type", "summary": "Summary"} | self._required_on(type)
+        fields = [
+            {"fieldId": id, "name": required.get(id, id), "required": id in required, "hasDefaultValue": False}
+            for id in sorted(self._screen(type) - self.off_create)
+        ]
+        return self._page(request, "fields" if self.cloud else "values", fields)
+
+    def _check_fields(self, fields, screen):
+        for name in fields.keys() - screen:
             refuse(400, **{name: f"Field '{name}' cannot be set. It is not on the appropriate screen, or unknown."})
         if not re.fullmatch(r"[^\n]{1,255}", fields.get("summary", "-")):
             refuse(400, summary="Summary must be one line of less than 255 characters.")
@@ -238,9 +283,9 @@ class FakeJira(FakeService):
 
     def _create(self, request, body):
         fields = body["fields"]
-        self._check_fields(fields)
-        kind = self._type(self.types[int(fields["issuetype"]["id"]) - 1])
-        required = self.required | ({EPIC_NAME: "Epic Name"} if kind["name"] == "Epic" and not self.cloud else {})
+        name = self.types[int(fields["issuetype"]["id"]) - 1]
+        kind, required = self._type(name), self._required_on(name)
+        self._check_fields(fields, self._screen(name) - self.off_create)
         if missing := {id: f"{name} is required." for id, name in required.items() if id not in fields}:
             refuse(400, **missing)
         if fields["project"] != {"key": "SHOP"} or kind["subtask"] or any(" " in x for x in fields.get("labels", ())):
@@ -249,9 +294,10 @@ class FakeJira(FakeService):
 
     def _edit(self, request, body):
         issue, fields = self._issue(request), body.get("fields", {})
-        self._check_fields(fields)
+        screen = self._screen(self.types[int(issue["fields"]["issuetype"]["id"]) - 1]) - self.off_edit
+        self._check_fields(fields | body.get("update", {}), screen)
         parent = fields.get(EPIC_LINK) or fields.get("parent", {}).get("key")
-        if parent and self.issues[parent]["fields"]["issuetype"]["name"] != "Epic":
+        if parent and not self._is_epic(parent):
             refuse(400, parent="Given parent work item does not belong to appropriate hierarchy.")
         issue["fields"] |= {name: value for name, value in fields.items() if name not in self.dropped}
         if edits := body.get("update", {}).get("labels"):
@@ -339,7 +385,7 @@ class FakeJira(FakeService):
         if clause["time"]:
             return datetime.fromisoformat(fields[clause["time"]]).timestamp() * 1000 >= int(clause["ms"])
         if parent := clause["parent"]:
-            if clause["epic"] and self.issues[parent]["fields"]["issuetype"]["name"] != "Epic":
+            if clause["epic"] and not self._is_epic(parent):
                 refuse(400, f"No issues have a parent epic with key or name '{parent}'")
             return parent in (fields.get("parent", {}).get("key"), clause["epic"] and fields.get(EPIC_LINK))
         if clause["label"]:

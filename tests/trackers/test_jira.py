@@ -228,3 +228,64 @@ async def test_the_file_of_a_restricted_comment_is_withheld(rig, fake, is_named)
     assert len(await rig.tracker.attachments(id)) == 2
     fake.issues[id]["comments"][-1]["visibility"] = {"type": "role", "value": "Administrators"}
     assert [file.name for file in await rig.tracker.attachments(id)] == ["open.png"]
+
+
+async def test_a_field_goes_only_to_the_types_whose_screen_has_it(rig, fake):
+    fake.required, fake.only_on = {"customfield_7": "Severity"}, {"customfield_7": "Bug"}
+    tracker = rig.connect(fields={"customfield_7": "High"})
+    await tracker.probe()
+    for kind in (Kind.BUG, Kind.TASK):
+        await tracker.create(NewTicket("T", "B", (), kind), MARK)
+    assert [issue["fields"].get("customfield_7") for issue in fake.issues.values()] == ["High", None]
+
+
+@pytest.mark.parametrize(
+    ("fields", "off_create", "said"),
+    [
+        ({"componets": []}, set(), "`componets` is on none"),
+        ({"security": {"id": "1"}}, set(), "Task has no `security`"),
+        ({}, {"description"}, "Task has no `description`"),
+    ],
+)
+async def test_nothing_is_filed_on_a_screen_that_would_lose_something(rig, fake, fields, off_create, said):
+    fake.required, fake.only_on, fake.off_create = {"security": "Level"}, {"security": "Bug"}, off_create
+    with pytest.raises(Refused, match=said):
+        await rig.connect(fields=fields).create(DRAFT, MARK)
+    assert not fake.issues
+
+
+async def test_labels_that_no_screen_takes_are_added_later_or_named(rig, fake):
+    draft = NewTicket("T", "B", ("phase",))
+    fake.off_create = {"labels"}
+    assert (await rig.tracker.create(draft, MARK)).labels == ("phase",)
+    fake.off_edit = {"labels"}
+    (comment,) = await rig.tracker.comments((await rig.tracker.create(draft, MARK)).id)
+    assert "lacks its labels (`phase`)" in comment.body
+
+
+async def test_types_are_found_in_another_language(rig, fake):
+    fake.translations = {"Bug": "バグ", "Story": "ストーリー", "Epic": "エピック", "Task": "タスク"}
+    names = list(fake.translations.values())
+    tracker = rig.connect(issue_types={} if fake.cloud else dict(zip(Kind, names, strict=True)))
+    _, phase, epic, _ = [(await tracker.create(NewTicket("T", "B", (), kind), MARK)).id for kind in Kind]
+    assert [issue["fields"]["issuetype"]["name"] for issue in fake.issues.values()] == names
+    await tracker.link(phase, parent=epic)
+    assert (await tracker.linked(epic), fake.links) == ([phase], [])
+
+
+async def test_a_token_with_scopes_goes_through_the_gateway_and_strangers_to_the_site(monkeypatch):
+    async with FakeJira(cloud=True) as fake:
+        monkeypatch.setattr("trackers.jira.api.GATEWAY", f"{fake.url}/gateway")
+        fake.is_token_scoped = fake.public = True
+        tracker = JiraRig(fake).tracker
+        ticket = await tracker.create(DRAFT, MARK)
+        fake.attach(ticket.id, "log.txt", b"words")
+        assert ticket.url == f"{fake.url}/browse/SHOP-1"
+        assert await tracker.download(*await tracker.attachments(ticket.id)) == b"words"
+        assert await tracker.is_public()
+
+
+async def test_the_probe_names_each_permission_that_is_lacking(rig, fake):
+    fake.denied = {"ADD_COMMENTS", "TRANSITION_ISSUES"}
+    with pytest.raises(Refused, match="lacks Transition Issues, Add Comments in SHOP"):
+        await rig.tracker.probe()

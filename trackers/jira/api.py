@@ -1,5 +1,6 @@
 """This module reaches one Jira project through the `jira` package."""
 
+import asyncio
 import json
 import os
 import re
@@ -7,6 +8,7 @@ from base64 import b64encode
 from collections.abc import AsyncIterator, Callable
 from functools import cached_property, partial
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from jira import JIRA
 from yarl import URL
@@ -21,6 +23,8 @@ from trackers.settings import TrackerSettings
 
 T = TypeVar("T")
 PROPERTY = "threadsmith"
+GATEWAY = "https://api.atlassian.com"
+_GATEWAY_PATH = "/ex/jira/"
 
 
 class JiraApi(SdkApi):
@@ -42,6 +46,15 @@ class JiraApi(SdkApi):
         if self.is_cloud:
             self._credentials += " with its email (JIRA_EMAIL)"
         self._custom_fields: dict[str | None, str] = {}
+        self._is_root_known = bool(settings.api_url) or not self.is_cloud
+        self._finding_root = asyncio.Lock()
+
+    async def sign_in(self) -> str | None:
+        async with self._finding_root:
+            if not self._is_root_known:
+                self.root = await retry.with_retries(lambda: self._in_thread(self._root_for_token))
+                self._is_root_known = True
+        return self._token
 
     @property
     def authorization(self) -> str:
@@ -53,6 +66,7 @@ class JiraApi(SdkApi):
         return bearer
 
     async def call(self, use: Callable[[JIRA], T], *, repeatable: bool = True) -> T:
+        await self.sign_in()
         return await retry.with_retries(lambda: self._in_thread(lambda: use(self._client)), repeatable=repeatable)
 
     async def issue(self, id: str, fields: str, expand: str | None = None) -> Any:
@@ -88,21 +102,47 @@ class JiraApi(SdkApi):
                 yield issue
 
     async def is_public(self) -> bool:
-        """Return whether someone who is not signed in can see the project."""
+        """Return whether someone who is not signed in can see the project. The gateway serves no such person."""
+        site = self.place.root if _GATEWAY_PATH in self.root else self.root
         try:
-            await self.call(lambda _: self._connect({}).project(self.place.project))
+            await retry.with_retries(
+                lambda: self._in_thread(lambda: self._connect(site, {}).project(self.place.project))
+            )
         except Refused:
             return False
         return True
 
+    async def download(self, url: str, origin: str | None = None) -> bytes:
+        """Fetch a file. Jira may give its address on the site, where a token with scopes is refused."""
+        await self.sign_in()
+        site = self.place.root
+        if _GATEWAY_PATH in self.root and url.startswith(f"{site}/rest/"):
+            url = self.root + url.removeprefix(site)
+        elif url.startswith(f"{site}/"):
+            origin = site
+        return await super().download(url, origin)
+
+    def _root_for_token(self) -> str:
+        """Return the site if it takes the token, or else the gateway, which alone takes a token with scopes."""
+        site = self.place.root
+        try:
+            self._connect(site, {"Authorization": self.authorization}).myself()
+        except Refused as refusal:
+            try:
+                cloud_id = self._connect(site, {})._session.get(f"{site}/_edge/tenant_info").json()["cloudId"]
+            except (Refused, ValueError, KeyError):
+                raise refusal from None
+            return GATEWAY + _GATEWAY_PATH + quote(cloud_id, safe="")
+        return site
+
     @cached_property
     def _client(self) -> JIRA:
-        return self._connect({"Authorization": self.authorization})
+        return self._connect(self.root, {"Authorization": self.authorization})
 
-    def _connect(self, headers: Headers) -> JIRA:
+    def _connect(self, root: str, headers: Headers) -> JIRA:
         options: dict[str, Any] = {"rest_api_version": self._version, "headers": headers}
         timeout = retry.TIMEOUT_SECONDS
-        client = JIRA(self.root, options, get_server_info=False, max_retries=0, timeout=timeout, logging=False)
+        client = JIRA(root, options, get_server_info=False, max_retries=0, timeout=timeout, logging=False)
         client.deploymentType = "Cloud" if self.is_cloud else "Server"
         self._watch(client._session)
         return client

@@ -11,12 +11,13 @@ from core.errors import NotFound, Refused, ThreadsmithError, Unclear
 from core.files import Attachment
 from trackers import webhooks
 from trackers.api import Invalid, at, explained
-from trackers.issues import FIELDS_ADVICE, first, issue_type
+from trackers.issues import FIELDS_ADVICE, first
 from trackers.jira import links
 from trackers.jira.adf import ADF
 from trackers.jira.api import PROPERTY, JiraApi
 from trackers.jira.history import changes_in, user_in
 from trackers.jira.restrictions import DESK_PROPERTY, is_restricted, open_files, properties_of
+from trackers.jira.screens import Screens
 from trackers.jira.wiki import WIKI
 from trackers.jira.workflow import closing_step, required_fields
 from trackers.repository import number
@@ -24,7 +25,14 @@ from trackers.settings import TrackerSettings
 from trackers.tracker import Action, Change, Comment, Delivery, Kind, NewTicket, Query, Ticket, Tracker, Upload
 
 _FIELDS = "summary,description,labels,status,creator,created,updated,assignee,security"
-_TYPES = {Kind.BUG: ("Bug",), Kind.PHASE: ("Story",), Kind.EPIC: ("Epic", "Workstream"), Kind.TASK: ()}
+_PERMISSIONS = {
+    "CREATE_ISSUES": "Create Issues",
+    "EDIT_ISSUES": "Edit Issues",
+    "TRANSITION_ISSUES": "Transition Issues",
+    "LINK_ISSUES": "Link Issues",
+    "ADD_COMMENTS": "Add Comments",
+    "EDIT_OWN_COMMENTS": "Edit Own Comments",
+}
 _NOT_INDEXED = re.compile(  # a condition on one of these words would match nothing
     "a|an|and|are|as|at|be|but|by|for|if|in|into|is|it|no|not|of|on|or|s|such|t|that|the|their|then|there|these|they"
     "|this|to|was|will|with"
@@ -40,6 +48,7 @@ class JiraIssues:
         self._settings = settings
         self._api = JiraApi(settings)
         self._place = self._api.place
+        self._screens = Screens(self._api, settings)
         self._cloud = self._api.is_cloud
         self._format = ADF if self._cloud else WIKI
         self.address = self._place.address
@@ -55,33 +64,31 @@ class JiraIssues:
         return self._place.ticket_id(reference)
 
     async def probe(self) -> None:
-        sent = {"project", "issuetype", "summary", "description", "reporter", *self._settings.fields}
-        sent.add(await self._api.epic_field("gh-epic-label") or "")
-        for kind in {each["id"]: each for each in [await self._issue_type(kind) for kind in Kind]}.values():
-            path = f"issue/createmeta/{self._place.project}/issuetypes/{kind['id']}"  # only for those who may create
-            async for field in self._api.each(path, within="fields" if self._cloud else "values"):
-                if field["required"] and not field.get("hasDefaultValue") and field["fieldId"] not in sent:
-                    raise Refused(
-                        f"Jira project {self._place.project} requires {field['name']!r} on a {kind['name']}. "
-                        f"Add `{field['fieldId']}` under the project's `tracker.fields`."
-                    )
+        asked = await self._api.get("mypermissions", projectKey=self._place.project, permissions=",".join(_PERMISSIONS))
+        lacking = [name for key, name in _PERMISSIONS.items() if not at(asked, "permissions", key, "havePermission")]
+        if lacking:
+            raise Refused(f"The Jira account lacks {', '.join(lacking)} in {self._place.project}. Grant it each.")
+        await self._screens.probe()
 
     async def create(self, draft: NewTicket, mark: str) -> Ticket:
         self.check(draft)
         title, body = self._format.ticket(draft, mark)
-        kind = await self._issue_type(draft.kind)
-        fields: dict[str, Any] = {**self._settings.fields, "summary": title, "description": body}
-        fields |= {"project": {"key": self._place.project}, "issuetype": {"id": kind["id"]}}
-        labels = [*draft.labels, *fields.get("labels", ())]
+        screen = await self._screens.for_kind(draft.kind)
+        fields: dict[str, Any] = dict(self._settings.fields)
+        labels = [*draft.labels, *fields.pop("labels", ())]
         if labels:
             fields["labels"] = labels
-        if kind["name"] == "Epic":
-            epic_name = await self._api.epic_field("gh-epic-label")
-            if epic_name:
-                fields.setdefault(epic_name, title)
+        epic_name = await self._api.epic_field("gh-epic-label")
+        if epic_name and (draft.kind is Kind.EPIC or at(screen.fields, epic_name, "required")):
+            fields.setdefault(epic_name, title)
+        fields = {id: value for id, value in fields.items() if id in screen.fields}
+        fields |= {"summary": title, "description": body}
+        fields |= {"project": {"key": self._place.project}, "issuetype": {"id": screen.type_id}}
         with explained("The ticket was refused.", FIELDS_ADVICE, Invalid):
             made = await self._api.send("POST", "issue", {"fields": fields, **self._marked(mark)}, repeatable=False)
         try:
+            if labels and "labels" not in fields:
+                await self._label_afterwards(made["key"], labels)
             return await self.read(made["key"])
         except ThreadsmithError as error:  # any other error would say that nothing was filed
             raise Unclear(f"Jira filed {made['key']}, but it could not be read back. {error}") from error
@@ -178,8 +185,7 @@ class JiraIssues:
         return [Upload(file["filename"], file["content"], user_in(file.get("author"))) for file in files]
 
     async def download(self, attachment: Attachment) -> bytes:
-        is_on_site = attachment.url.startswith(self._place.root + "/")
-        return await self._api.download(attachment.url, self._place.root if is_on_site else None)
+        return await self._api.download(attachment.url)
 
     async def can_write(self, user: str) -> bool:
         """Return whether the user can be given the project's work.
@@ -234,16 +240,13 @@ class JiraIssues:
             return {"properties": [{"key": PROPERTY, "value": {"mark": mark}}]}
         return {}
 
-    async def _issue_type(self, kind: Kind) -> Any:
-        """Return the project's type for this kind.
-
-        Stock projects differ: all have Task, and only some Bug, Story or Epic.
-        """
-        project = await self._project()
-        types = {each["name"]: each for each in project["issueTypes"] if not each["subtask"]}
-        chosen = self._settings.issue_types.get(kind)
-        wanted = [chosen] if chosen else [*_TYPES[kind], "Task"]
-        return types[issue_type(kind, wanted, types)]
+    async def _label_afterwards(self, id: str, labels: list[str]) -> None:
+        """Add the labels that the create screen has no field for, or say on the ticket that they are missing."""
+        try:
+            await self.label(id, labels)
+        except Refused:
+            names = ", ".join(f"`{label}`" for label in labels)
+            await self.comment(id, f"This ticket lacks its labels ({names}): its screens have no Labels field.", None)
 
     async def _project(self) -> Any:
         return (await self._api.call(lambda jira: jira.project(self._place.project))).raw
