@@ -138,7 +138,7 @@ async def _content(data: bytes, isolation: Isolation, vision: bool) -> str | Ima
 async def _text(data: bytes, isolation: Isolation) -> str:
     decoded = await asyncio.to_thread(decode, data)
     if decoded.is_binary:
-        raise Refused("it is not a PNG, JPEG, GIF, WebP, PDF, docx, xlsx, pptx or text file")
+        raise Refused("it is not a PNG, JPEG, GIF, WebP, PDF, docx, xlsx, pptx or text file: it holds NUL bytes")
     text = decoded.text
     if _HTML.match(text):
         # A page that is all script has no Markdown, and its source is then what was meant.

@@ -1,8 +1,9 @@
 import pytest
 
 from core.errors import Refused
-from pipelines.verification import git_filters
-from sandbox import attributes, changes
+from pipelines.runs.plan import Plan
+from pipelines.verification import change_policy, git_filters
+from sandbox import changes
 from sandbox.checkout import Checkout
 from sandbox.source import Source
 from tests.support import commit, git
@@ -47,9 +48,11 @@ def test_a_file_in_the_wrong_encoding_for_its_attributes_is_named(base, checkout
         checkout.capture(base)
 
 
-def test_only_content_on_an_lfs_path_needs_lfs(base):
+def test_content_on_an_lfs_path_is_left_out_of_the_change(base):
     files = {"new.bin": b"raw", "copy.bin": POINTER, "old.bin": None, "a.csv": b"b\n"}
-    assert attributes.needing_lfs(changes.with_files(base, files), files) == ["new.bin"]
+    screening = change_policy.screen(base, changes.with_files(base, files), Plan.model_construct(files=[]), set())
+    assert screening.dropped == {"new.bin": git_filters.NOT_STORED}
+    assert screening.allowed.entry("new.bin") is None
 
 
 def test_a_run_can_say_which_filters_did_not_run(base):
