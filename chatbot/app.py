@@ -17,11 +17,13 @@ from core.store.database import Database
 from core.store.queue.job import Queue, is_outage
 from core.store.queue.worker import Worker
 from pipelines.project import Project
+from pipelines.reporting.epic_comment import EpicReports
 from pipelines.reporting.ticket_comments import TicketReports
 from pipelines.runs.runner import Runner
 from pipelines.runs.service import Runs
 from pipelines.triggers.polling import Polling
 from pipelines.triggers.pull_requests import FollowUps
+from pipelines.triggers.stacks import Stacks
 from pipelines.triggers.tickets import Triggers
 from sandbox.index.code_index import CodeIndex
 
@@ -76,6 +78,7 @@ async def wired(
         if Role.CHAT in roles:
             worker.take(*dialog.jobs, triggers.job, polling.job)
             worker.take(TicketReports(worker, projects).job, FollowUps(worker, projects).job)
+            worker.take(EpicReports(worker, projects).job, Stacks(worker, projects).job)
         if Role.RUNS in roles:
             worker.take(Runner(worker, projects).job)
         sweeping = asyncio.create_task(Disk(worker, projects.values(), config.max_disk_gb).keep_within_budget())

@@ -1,5 +1,7 @@
 """A project's settings, connected to its tracker, its repositories and its model."""
 
+import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -49,6 +51,13 @@ class Repo:
         self.baselines = BaselineStore(home() / "baselines", self.url, self.workspace_factory)
         self.background = Background()
         self.packages = self.workspace_factory.packages
+
+    def linked_to(self, commits: Sequence[tuple[Mirror, str]]) -> "Repo":
+        """Return this repository, with checks that use these commits of others in place of their packages."""
+        linked = copy.copy(self)
+        linked.workspace_factory = self.workspace_factory.linked_to(commits)
+        linked.baselines = BaselineStore(home() / "baselines", self.url, linked.workspace_factory)
+        return linked
 
     async def is_hidden_from(self, other: "Repo") -> bool:
         """Whether the other repository has a wider audience, to whom its pull requests could give this one away."""

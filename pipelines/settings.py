@@ -48,11 +48,13 @@ class ProjectSettings(CodeSettings):
     ci_follow_ups: NonNegativeInt = 2
     """How often a run goes back to work because its pull request's CI is red."""
     in_progress_status: str | None = "In Progress"
-    """The ticket's status during a run. Null leaves it alone, as for the next three."""
+    """The ticket's status during a run. Null leaves it alone, as for the next four."""
     needs_clarification_status: str | None = "Needs Info"
     """Its status while a question is open."""
     in_review_status: str | None = "In Review"
     """Its status once the pull request is ready."""
+    merged_status: str | None = "Merged"
+    """Its status once the pull request is merged."""
     stopped_status: str | None = "To Do"
     """Its status after any other ending."""
     done_status: str | None = None

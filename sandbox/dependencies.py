@@ -23,6 +23,7 @@ from core.redaction import SHORTEST_SECRET
 from sandbox.checkout import Checkout
 from sandbox.folders import remove
 from sandbox.isolation import CHECKOUT
+from sandbox.linking import Link
 from sandbox.needs import NO_NEEDS, Needs
 from sandbox.source import Source
 
@@ -45,6 +46,8 @@ class Dependencies:
     needs: Needs = NO_NEEDS
     runtimes: tuple[Path, ...] = ()
     """The folders that hold the runtimes and services which the host lacks."""
+    links: tuple[Link, ...] = ()
+    """The packages that are taken from a commit of another repository."""
 
     @property
     def built(self) -> list[str]:

@@ -10,6 +10,7 @@ from pygit2.enums import FileMode
 
 from core.encoding import Decoded, decode
 from core.errors import NotFound, Refused
+from sandbox import linking
 from sandbox.checkout import Checkout
 from sandbox.dependencies import Dependencies
 from sandbox.editing import with_edit, with_text
@@ -139,7 +140,8 @@ class Workspace:
         runtimes = self._installed.runtimes
         services = () if network else self._installed.needs.services
         programs = shlex.quote("".join(f"{folder}/bin:" for folder in runtimes))
-        argv = ("sh", "-c", f'{_PATH.format(programs)}{start_script(services)}exec "$@"', "sh", *words)
+        links = linking.script_for(self._installed.links)
+        argv = ("sh", "-c", f'{_PATH.format(programs)}{links}{start_script(services)}exec "$@"', "sh", *words)
         path = self.checkout.path
         home = self.checkout.home
         env = _TOOL_DEFAULTS | variables_for(runtimes) | self._installed.needs.env | env

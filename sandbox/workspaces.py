@@ -1,8 +1,9 @@
 """Installs one repository's dependencies, and hands out workspaces that have them."""
 
 import asyncio
+import copy
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -11,7 +12,7 @@ from uuid import uuid4
 
 from core.hashing import digest
 from core.markdown import code, fenced
-from sandbox import layers
+from sandbox import layers, linking
 from sandbox.checkout import Checkout
 from sandbox.dependencies import Dependencies, Inputs, ReadWatch, SetupFailed, make_reusable
 from sandbox.dependency_cache import DependencyCache
@@ -42,19 +43,31 @@ class WorkspaceFactory:
         self._runtimes = Runtimes(cache.resolve() / "runtimes", self.isolation, settings.sandbox)
         self._workspaces = (settings.sandbox.workspace_folder or cache / "workspaces").resolve()
         self._has_overlays: bool | None = None
+        self._linked: Sequence[tuple[Mirror, str]] = ()
+
+    def linked_to(self, commits: Sequence[tuple[Mirror, str]]) -> "WorkspaceFactory":
+        """Return a factory whose workspaces use these commits of other repositories in place of their packages."""
+        linked = copy.copy(self)
+        linked._linked = commits
+        return linked
 
     async def dependencies(self, source: Source, setup: str | None, needs: Needs = NO_NEEDS) -> Dependencies:
         """Return what `setup` installs for exactly this source, from the cache if it is there."""
         bare = await self._without_setup(needs)
         pinned = submodules(source)
+        links = await self._links(source)
         if not setup and not pinned:
-            return bare
+            return replace(bare, links=links)
         locks = [entry for path, entry in source.entries.items() if is_dependency_file(path)]
         given = (self._mirror.url, setup, locks, pinned, self._settings.env, sorted(self._settings.setup_env))
         key = digest(repr(given), needs.fingerprint, repr(bare.runtimes), await self.isolation.toolchain_id())
         installed = await self._cache.get_or_install(key, source, partial(self._install, source, setup, bare))
         await asyncio.to_thread(self.packages.record, source, str(installed.entry))
-        return replace(installed, needs=needs, runtimes=bare.runtimes)
+        return replace(installed, needs=needs, runtimes=bare.runtimes, links=links)
+
+    async def _links(self, source: Source) -> tuple[linking.Link, ...]:
+        found = [linking.link_for(source, await mirror.having(commit)) for mirror, commit in self._linked]
+        return tuple(filter(None, found))
 
     async def _without_setup(self, needs: Needs) -> Dependencies:
         return Dependencies(needs=needs, runtimes=await self._runtimes.provide(needs))
@@ -118,6 +131,7 @@ class WorkspaceFactory:
             workspace.checkout.path.mkdir()
         for path in dependencies.withheld:
             remove(workspace.checkout.path / path)
+        linking.lay_out(dependencies.links, workspace.checkout.home)
         # The source comes last, so that a build tool finds it newer than anything that setup built.
         workspace.checkout.fill(base, current)
         workspace.record_tree(current)

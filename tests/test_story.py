@@ -38,7 +38,7 @@ async def test_a_thread_becomes_a_ticket_and_a_verified_pull_request_across_cras
     await world.post_with(thread, "Subtract it")
     await slack.command("/create-phase")
     card = await world.post_with(thread, "Approve")
-    assert card.buttons == ["Approve", "Edit", "Reject"]
+    assert card.buttons == ["Approve", "Edit", "Reject", "Approve and run"]
     assert not github.issues
 
     filing = github.hold("POST", "/issues$", after=True)

@@ -60,12 +60,22 @@ async def _follow(app: App, console: Console, run: int, seen: int) -> int:
         if row.status not in PARKED or not question:
             await _keep_going(app, row)
             continue
+        if question.kind is Wait.PREREQUISITES and await _may_yet_start(app, row):
+            continue
         if shown != question.number:
             shown = question.number
             console.print(Panel(rendered(question.in_full), title=Text(plain(status_text.heading(row, question)))))
         if question.kind is Wait.PREREQUISITES or not await _ask(app, console, run, question):
             console.print(rendered(f"Run {run} is waiting. {status_text.by_command(run, question.kind)}"))
             return WAITING
+
+
+async def _may_yet_start(app: App, row: RunRow) -> bool:
+    """Return whether work in this process, such as on the slice below, may still let a waiting slice start."""
+    if await app.worker.backlog.has_work():
+        await app.worker.pause(f"events:{row.id}", 0.2)
+        return True
+    return (await app.db.get(RunRow, row.id)).version != row.version
 
 
 async def _keep_going(app: App, row: RunRow) -> None:

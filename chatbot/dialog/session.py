@@ -77,6 +77,8 @@ class Filing(Stored):
 
     kind: Literal["filing"] = "filing"
     approver: Person
+    approves_plans: bool = False
+    """Whether the approver also starts the work, and approves a plan that stays inside the spec."""
     is_delayed: bool = False
     """Whether the filing has had to wait for the tracker."""
     interrupted: Turn | None = None

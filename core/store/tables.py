@@ -240,6 +240,9 @@ class RunRow(Row):
     """A `RunStatus`. Only `pipelines.runs.transitions` writes it."""
     lane: Mapped[str]
     state: Mapped[str]
+    branch: Mapped[str] = mapped_column(server_default="", index=True)
+    tip: Mapped[str] = mapped_column(server_default="", index=True)
+    """The branch and its commit are copied from the state, so that a run can be found by them."""
     changes: Mapped[bytes] = mapped_column(default=b"", deferred=True)
     version: Mapped[Count]
     events: Mapped[Count]
@@ -254,6 +257,56 @@ class RunRow(Row):
     stopped_by: Mapped[str | None]
     created: Mapped[Now]
     updated: Mapped[Now]
+
+
+class PrerequisiteRow(Row):
+    """A run requires the work on this ticket of its tracker."""
+
+    __tablename__ = "prerequisites"
+    run: Mapped[OfRun]
+    ticket: Mapped[str] = mapped_column(primary_key=True, index=True)
+
+
+class SpecApprovalRow(Row):
+    """A person has approved, in advance, each plan of a run that stays inside the spec with this digest."""
+
+    __tablename__ = "spec_approvals"
+    run: Mapped[OfRun]
+    spec_digest: Mapped[str]
+    person: Mapped[str]
+    name: Mapped[str]
+
+
+class EpicRow(Row):
+    __tablename__ = "epics"
+    __table_args__ = (UniqueConstraint("tracker", "ticket"), {"sqlite_autoincrement": True})
+    id: Mapped[Serial]
+    tracker: Mapped[str]
+    ticket: Mapped[str]
+    url: Mapped[str]
+    shown_digest: Mapped[str] = mapped_column(default="")
+    """A digest of what the comment on the epic says."""
+    is_ended: Mapped[Flag]
+
+
+class SliceRow(Row):
+    """A slice of an epic, with what was last seen of its pull request."""
+
+    __tablename__ = "slices"
+    tracker: Mapped[Key]
+    ticket: Mapped[Key]
+    epic: Mapped[int] = mapped_column(ForeignKey("epics.id"), index=True)
+    title: Mapped[str]
+    url: Mapped[str]
+    is_confidential: Mapped[Flag]
+    phase: Mapped[str]
+    requires: Mapped[str]
+    """Phase ids, separated by spaces."""
+    ci: Mapped[str] = mapped_column(default="")
+    ci_commit: Mapped[str] = mapped_column(default="")
+    review: Mapped[str] = mapped_column(default="")
+    merged_into: Mapped[str] = mapped_column(default="")
+    """The branch below it, while its work has got only that far."""
 
 
 class TicketContextRow(Row):

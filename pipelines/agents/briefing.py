@@ -5,6 +5,7 @@ from pathlib import Path
 
 from core.errors import Refused
 from core.templates import render
+from pipelines.agents import earlier_slices
 from pipelines.runs.context import RunContext
 
 SPECIALISTS = sorted(path.stem for path in (Path(__file__).parent / "prompts/specialists").glob("*.md"))
@@ -14,9 +15,10 @@ async def briefing(run: RunContext) -> str:
     names = [name for name in run.state.planning.roles if name in SPECIALISTS]
     guidance = [render(f"pipelines/agents/prompts/specialists/{name}.md") for name in names]
     excerpts = await _excerpts(run)
-    return render(
+    text = render(
         "pipelines/agents/prompts/briefing.md", run=run, state=run.state, excerpts=excerpts, guidance=guidance
     )
+    return f"{text}\n\n{await earlier_slices.settled_elsewhere(run)}".strip()
 
 
 async def _excerpts(run: RunContext) -> list[tuple[str, str]]:

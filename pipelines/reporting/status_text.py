@@ -27,12 +27,12 @@ _BY_STATUS: dict[str, str] = {
 HOW_TO_ANSWER = {
     Wait.APPROVAL: "Say `approve` or `reject`, or say what to change.",
     Wait.ANSWER: "Reply to answer.",
-    Wait.PREREQUISITES: "It starts by itself once all that is merged. Say `waive` to start now.",
+    Wait.PREREQUISITES: "It goes on by itself once all that is verified or merged. Say `waive` to go on without it.",
 }
 _BY_COMMAND = {
     Wait.APPROVAL: "Say `approve`, `reject` or what to change: `threadsmith runs answer {} approve`",
     Wait.ANSWER: "To answer: `threadsmith runs answer {} 'YOUR ANSWER'`",
-    Wait.PREREQUISITES: "Once that is merged, a running `serve` or `chat` starts it; so does `execute-phase` again. "
+    Wait.PREREQUISITES: "Once that is ready, a running `serve` or `chat` starts it; so does `execute-phase` again. "
     "To go on without it: `threadsmith runs answer {} waive`",
 }
 _MOST_RED_CHECKS = 5
@@ -85,7 +85,9 @@ async def progress(
     if not is_public:
         heading += f", started by {literal(state.request.requester)}"
     if row.status in ENDED:  # its ending has a message of its own, with the cost
-        return f"{heading}: {describe(row, state)}."
+        pull = state.work.delivery.pull
+        place = f", in {link(f'pull request {pull.id}', pull.url)}" if pull and pull.url else ""
+        return f"{heading}: {describe(row, state)}{place}."
     text = f"{heading}\n\nStep {number} of {len(steps)}: {describe(row, state)}."
     return text if is_public else f"{text} Cost: {await cost(reader, row)}"
 

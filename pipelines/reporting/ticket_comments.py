@@ -15,12 +15,14 @@ from core.store.tables import OutboxRow, RunRow
 from pipelines.presets import PIPELINES
 from pipelines.project import Project
 from pipelines.reporting import status_text
+from pipelines.reporting.epic_board import is_routine
+from pipelines.runs import epics
 from pipelines.runs.event_log import Watcher
-from pipelines.runs.events import TICKET_JOB, Event, EventKind
+from pipelines.runs.events import EPIC_JOB, TICKET_JOB, Event, EventKind
 from pipelines.runs.outcomes import Outcome, Question
 from pipelines.runs.queries import project_of, state_of
 from pipelines.runs.status import ENDED, LIVE, RunStatus
-from trackers.code_host import PullRequest
+from trackers.code_host import PullRequest, PullState
 from trackers.writing import comment_once, reply_once
 
 EDIT_SECONDS = 10
@@ -35,10 +37,26 @@ def question_in(key: str) -> int | None:
 
 async def report_merge(worker: Worker, project: Project, row: RunRow, pull: PullRequest) -> None:
     place = link(f"pull request {pull.id}", pull.url) if pull.url else f"the branch {code(pull.id)}"
+    if not await _epic_of(worker, row):  # a slice's progress comment says so, as does its epic's
+        with _tolerated(row, Refused):
+            key = f"merged:{row.id} {pull.id}"
+            await comment_once(worker.outbox, key, project.tracker, row.ticket, f"Merged {place}.")
     with _tolerated(row, Refused):
-        await comment_once(worker.outbox, f"merged:{row.id} {pull.id}", project.tracker, row.ticket, f"Merged {place}.")
+        await _set_status(project, row, project.settings.merged_status)
     if project.settings.close_ticket == "on_merge":
         await _close_ticket(worker, project, row)
+
+
+async def _epic_of(worker: Worker, row: RunRow) -> int | None:
+    async with worker.db.reading() as reader:
+        return await epics.epic_of(reader, row.tracker, row.ticket)
+
+
+async def _set_status(project: Project, row: RunRow, status: str | None) -> None:
+    if status:
+        ticket = await project.tracker.read(row.ticket)
+        if ticket.is_open and ticket.status.lower() != status.lower():  # a transition would reopen a closed one
+            await project.tracker.set_status(row.ticket, status)
 
 
 async def _close_ticket(worker: Worker, project: Project, row: RunRow) -> bool:
@@ -72,19 +90,24 @@ class TicketReports:
             project = project_of(row, self._projects)
             with _tolerated(row, Refused):
                 await self._show_progress(project, row)
+            epic = await _epic_of(self._worker, row)
             for event in news:
                 with _tolerated(row, Refused):
-                    await self._announce(project, row, event)
+                    if not (epic and await self._goes_without_saying(project, row, event)):
+                        await self._announce(project, row, event)
                 if event.kind is EventKind.ENDED:
                     with _tolerated(row, ThreadsmithError):
                         await self._answer_review(project, row, event)
             wanted = _status_for(project, row)
-            if wanted != status or row.status in ENDED:
+            is_only_seen = row.status == RunStatus.IN_REVIEW and all(each.kind is EventKind.PULL for each in news)
+            if (wanted != status or row.status in ENDED) and not is_only_seen:
                 status = wanted
                 with _tolerated(row, ThreadsmithError):  # even an outage here must not hold up the next report
                     await self._update_ticket(project, row, status)
             async with self._db.transaction() as tx:
                 await watcher.advance_cursor(tx, news[-1].number)
+                if epic:
+                    await self._worker.enqueue(tx, EPIC_JOB, epic)
             yield
             await watcher.until_news(news[-1].number, EDIT_SECONDS)
 
@@ -99,6 +122,15 @@ class TicketReports:
         id = await comment_once(self._worker.outbox, key, project.tracker, row.ticket, text)
         if posted:
             await project.tracker.edit_comment(row.ticket, id, text, posted.idempotency_marker)
+
+    async def _goes_without_saying(self, project: Project, row: RunRow, event: Event) -> bool:
+        """Return whether a slice's event is left to its epic's board. A person who wrote here is still answered."""
+        if not is_routine(row, event):
+            return False
+        if event.ending is None:
+            return True
+        comments = await project.tracker.comments(row.ticket)
+        return not comments or bool(comments[-1].mark)
 
     async def _announce(self, project: Project, row: RunRow, event: Event) -> None:
         key = f"run:{row.id}:{event.number}"
@@ -139,13 +171,15 @@ class TicketReports:
     async def _update_ticket(self, project: Project, row: RunRow, status: str | None) -> None:
         """Close the ticket if the project closes it this early, and otherwise give it the status."""
         ending = None if row.status in LIVE else state_of(row).position.ending
-        is_to_close = ending and ending.outcome is Outcome.SUCCESS and project.settings.close_ticket == "on_open"
+        is_to_close = (
+            ending
+            and ending.outcome is Outcome.SUCCESS
+            and row.status == RunStatus.IN_REVIEW
+            and project.settings.close_ticket == "on_open"
+        )
         if is_to_close and await _close_ticket(self._worker, project, row):
             return
-        if status:
-            ticket = await project.tracker.read(row.ticket)
-            if ticket.is_open and ticket.status.lower() != status.lower():  # a transition would reopen a closed one
-                await project.tracker.set_status(row.ticket, status)
+        await _set_status(project, row, status)
 
 
 def _asking(project: Project, row: RunRow, question: Question) -> tuple[str, str]:
@@ -163,6 +197,9 @@ def _asking(project: Project, row: RunRow, question: Question) -> tuple[str, str
 def _status_for(project: Project, row: RunRow) -> str | None:
     settings = project.settings
     state = state_of(row)
+    pull = state.work.delivery.pull
+    if row.status in ENDED and pull and pull.state is not PullState.OPEN:
+        return None if pull.state is PullState.MERGED else settings.stopped_status  # `report_merge` has set it
     if row.status in ENDED and state.work_outcome:
         return settings.in_review_status if state.work_outcome.has_finished_change else settings.stopped_status
     if row.status == RunStatus.AWAITING_ANSWER:

@@ -6,21 +6,38 @@ from pipelines.runs.context import RunContext
 from pipelines.runs.queries import runs_of, state_of
 from pipelines.runs.state import Branch, RunState
 from pipelines.specs import ticket_fields
+from pipelines.stacks import restack
+from pipelines.stacks.footing import Footing
 from trackers.code_host import PullState
 
 
-async def check_out(run: RunContext) -> None:
+async def check_out(run: RunContext, footing: Footing) -> None:
     """Choose the run's branch and pin the commits that it works from. Needs a fetched mirror."""
     branch = run.state.work.branch
     mirror = run.repo.mirror
     earlier = await _earlier_runs(run)
     branch.name, branch.target_branch = await _choose(run, earlier)
     await mirror.check_push(branch.name)
-    branch.origin = mirror.tip(branch.name) or (await mirror.latest()).commit
+    await _place_in_stack(run, footing, [each for each in earlier if each.work.branch.name == branch.name])
+    branch.origin = mirror.tip(branch.name) or (await target.source_of(run.repo, run.state)).commit
     branch.tip = branch.origin
     await branch_sync.pin(run, branch.tip)
     await _take_over(run, [each.work.branch for each in earlier if each.work.branch.name == branch.name])
     await run.worktree.save_changes(await run.worktree.origin(), on=branch.origin)
+
+
+async def _place_in_stack(run: RunContext, footing: Footing, earlier: list[RunState]) -> None:
+    """Aim a new branch at what it requires. One that is continued keeps its place, and follows from there."""
+    state = run.state
+    branch = state.work.branch
+    if not run.repo.mirror.tip(branch.name):
+        branch.target_branch = await restack.stand_on(run, footing, branch.name)
+    elif earlier and earlier[0].stack.trunk:
+        state.stack = earlier[0].stack
+        state.work.links = earlier[0].work.links
+        branch.target_branch = earlier[0].work.branch.target_branch
+        branch.landed = [*earlier[0].work.branch.landed, earlier[0].work.branch.base]
+        branch.is_behind = True
 
 
 async def _earlier_runs(run: RunContext) -> list[RunState]:

@@ -4,6 +4,7 @@ import asyncio
 import shlex
 from collections.abc import Mapping, Sequence
 
+from core.hashing import digest
 from core.markdown import code
 from pipelines.pipeline import TEST
 from pipelines.runs.context import RunContext
@@ -36,6 +37,9 @@ async def prepare_environment(run: RunContext, touched: Sequence[str]) -> None:
     work.evidence.not_fetched = await asyncio.to_thread(git_filters.not_fetched, base)
     validators = [shlex.join([f"./{script}", *args]) for script, args in work.validators.items()]
     work.environment = await asyncio.to_thread(detect_environment, base, run.settings, touched, validators)
+    if work.links:  # a result holds only for the linked commits that it was found with
+        conditions = digest(work.environment.conditions_digest, *work.links.values())
+        work.environment = work.environment.model_copy(update={"conditions_digest": conditions})
     if TEST in run.pipeline.names:
         known = work.evidence.baseline
         work.evidence.baseline = await run.repo.baselines.baseline(base, work.environment, known)

@@ -10,6 +10,9 @@ from pipelines.runs.outcomes import Ending, Question
 
 TICKET_JOB = JobName("report-to-ticket", Queue.BACKGROUND)
 """The job that watches every run on behalf of its ticket."""
+PULL_JOB = JobName("read-pull-request", Queue.BACKGROUND)
+EPIC_JOB = JobName("report-to-epic", Queue.BACKGROUND)
+"""The job that keeps the comment on an epic up to date."""
 
 
 class EventKind(StrEnum):
@@ -20,6 +23,8 @@ class EventKind(StrEnum):
     CHECKS_FAILED = "checks failed"
     DELAYED = "delayed"
     ENDED = "ended"
+    PULL = "pull request"
+    """Its pull request was merged or closed, or its CI or its review has changed."""
 
 
 class Event(Stored):

@@ -74,6 +74,10 @@ class Question(Stored):
     """That of the event which asked it. An approval names this, and so one exact plan."""
     changes_ci: bool = False
     """It is about a plan that changes CI files, which fewer people may approve."""
+    is_routine: bool = False
+    """It only waits for its turn in an epic, which the epic's board shows."""
+    awaited_releases: list[str] = []
+    """The repositories whose release it waits for."""
 
     @property
     def in_full(self) -> str:

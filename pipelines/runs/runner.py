@@ -18,7 +18,7 @@ from core.store.tables import RunRow
 from pipelines.pipeline import CHECKOUT, RECORD, Again, Back, Continue, End, Park, StepResult
 from pipelines.presets import PIPELINES
 from pipelines.project import Project
-from pipelines.runs import event_log, transitions
+from pipelines.runs import dependents, event_log, transitions
 from pipelines.runs.context import RunContext
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Ending, Outcome, Wait
@@ -116,6 +116,8 @@ class Runner:
             transitions.save(row, run.state)
             if has_ended:
                 await close(self._worker, tx, row, run.state, run.project.settings, has_messages=bool(run.messages))
+            elif row.status == RunStatus.BLOCKED and seen.status == RunStatus.WORKING and row.branch:
+                await dependents.wake(self._worker, tx, row)  # the slices above it stop too
         return row
 
     async def _give_up(self, key: str, why: str) -> None:
@@ -160,9 +162,9 @@ def _move(run: RunContext, result: StepResult, row: RunRow) -> bool:
             if is_delivering or not (run.worktree.patch and state.is_approved) or outcome in _NEVER_DELIVERED:
                 return True
             state.position.step = RECORD
-    is_unblocked = isinstance(result, Continue) and row.status == RunStatus.RECHECKING
+    is_unblocked = isinstance(result, Continue | Back) and row.status == RunStatus.RECHECKING
     transitions.advance(row)
-    _settle(run, "What it requires is done, so it starts." if is_unblocked else "The run no longer waits for this.")
+    _settle(run, "What it requires is ready, so it goes on." if is_unblocked else "The run no longer waits for this.")
     run.effects.events.append(Event(kind=EventKind.STEP, text=state.position.step))
     return False
 

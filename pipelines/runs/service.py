@@ -1,6 +1,6 @@
 """The one door to runs. Every surface starts, steers and watches them here, in its own transaction."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from sqlalchemy import ColumnElement, select
 
@@ -11,15 +11,16 @@ from core.store.queue.worker import Worker
 from core.store.tables import RunRow, WatcherRow
 from pipelines.presets import PIPELINES, pipeline_for, pipeline_for_label
 from pipelines.project import Person, Project
-from pipelines.runs import erasure, event_log, target, transitions
+from pipelines.runs import epics, erasure, event_log, spec_approval, target, transitions
 from pipelines.runs.commands import Approve, RunCommand
-from pipelines.runs.events import Event
+from pipelines.runs.events import EPIC_JOB, Event, EventKind
 from pipelines.runs.queries import project_of, runs_of, state_of, waiting_slices
 from pipelines.runs.state import Position, RunRequest, RunState, TicketSnapshot
 from pipelines.runs.status import ACTIVE, ENDED, LIVE, Input, RunStatus
 from pipelines.runs.steering import Steering
 from pipelines.runs.view import RunView
 from pipelines.specs import ticket_fields
+from pipelines.specs.phase_spec import PhaseSpec
 from trackers.code_host import PullState
 from trackers.tracker import Ticket
 
@@ -78,7 +79,27 @@ class Runs:
 
     async def settle(self, tx: Transaction, run: int, fate: PullState) -> None:
         """Close a run in review, now that its pull request is merged or closed."""
-        transitions.settle(await _held(tx, run), fate)
+        await transitions.settle(self._worker, tx, await _held(tx, run), fate)
+
+    async def report_pull(self, tx: Transaction, run: int, text: str) -> None:
+        """Tell a run's watchers how its pull request stands."""
+        await event_log.record(self._worker, tx, await _held(tx, run), [Event(kind=EventKind.PULL, text=text)])
+
+    async def restack(self, tx: Transaction, run: int) -> None:
+        """Have a run in review follow the work below it, which has changed, or is merged or closed."""
+        steering = await self._steering(tx, run)
+        await steering.restack()
+
+    async def approve_spec(self, tx: Transaction, run: int, spec: PhaseSpec, by: Person) -> None:
+        """Approve in advance each plan of a run that stays inside this spec. Any other plan asks."""
+        steering = await self._steering(tx, run)
+        await tx.merge(spec_approval.record(run, spec, by))
+        await steering.reconsider_plan(by)
+
+    async def register_epic(self, tx: Transaction, project: Project, parent: Ticket, slices: Sequence[Ticket]) -> None:
+        """Have these slices reported together from now on, beginning with a comment on the epic."""
+        epic = await epics.register(tx, project.tracker.address, parent, slices)
+        await self._worker.enqueue(tx, EPIC_JOB, epic.id)
 
     async def restore(self, tx: Transaction, run: int) -> None:
         """Put a run back in review, now that its closed pull request is open again."""
@@ -165,6 +186,9 @@ class Runs:
     async def work_left(self, project: Project, ticket: Ticket) -> list[Ticket]:
         """Return the ticket itself, or those of an epic's open slices that are not done: nothing is paid for twice."""
         work = await ticket_fields.work_in(project.tracker, ticket)
+        if work != [ticket]:
+            async with self._worker.db.transaction() as tx:
+                await self.register_epic(tx, project, ticket, work)
         left = [each for each in work if each is ticket or not await self.done_run(project, each.id)]
         if not left:
             raise Refused("Every open slice of this epic has had its run. To run one again, start it by itself.")

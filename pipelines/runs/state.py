@@ -153,6 +153,8 @@ class Delivery(Stored):
     recorded_at: float = 0
     records_fail_checks: bool = False
     delivered_as: Outcome | None = None
+    links: dict[str, str] = {}
+    """The commits of other repositories that the pushed work was checked against."""
     red_checks: dict[str, str] = {}
     """The host's CI jobs that fail on what was pushed, by name, each with its link."""
 
@@ -165,10 +167,24 @@ class RepoWork(Stored):
     environment: Environment = Field(default_factory=Environment)
     validators: dict[str, list[str]] = {}
     """The repository's scripts that the coder ran, with their arguments. They join the checks."""
+    links: dict[str, str] = {}
+    """By name, the commits of other repositories that the checks use in place of their released packages."""
     locked_digest: str = ""
     """A digest of the manifests and lock files, from when those were last regenerated."""
     evidence: Evidence = Field(default_factory=Evidence)
     delivery: Delivery = Field(default_factory=Delivery)
+
+
+class Stack(Stored):
+    """What a slice was built on, if that was not merged yet."""
+
+    trunk: str = ""
+    """The branch that the whole stack is meant for."""
+    requires: dict[str, str] = {}
+    """By phase, the tickets whose work it has to follow."""
+    beneath: list[str] = []
+    """The tickets of all the branches under its own, however far down."""
+    pull_below: PullRequest | None = None
 
 
 class RunState(Stored):
@@ -180,6 +196,7 @@ class RunState(Stored):
     coding: Coding = Field(default_factory=Coding)
     review: Review = Field(default_factory=Review)
     work: RepoWork = Field(default_factory=RepoWork)
+    stack: Stack = Field(default_factory=Stack)
 
     @property
     def requests(self) -> list[str]:

@@ -10,7 +10,7 @@ class RunStatus(StrEnum):
     AWAITING_APPROVAL = "awaiting_approval"
     AWAITING_ANSWER = "awaiting_answer"
     BLOCKED = "blocked"
-    """It is a slice that requires work which is not merged."""
+    """It is a slice that requires work which it cannot build on yet."""
     RECHECKING = "rechecking"
     """It is blocked, and a worker is looking whether it still has to be."""
     IN_REVIEW = "in_review"

@@ -3,15 +3,17 @@
 from functools import partial
 from typing import assert_never
 
+from sqlalchemy import delete
+
 from agent.budget import extend
 from core.errors import Refused
 from core.markdown import clip, code, literal
 from core.redaction import redact_all
 from core.store.database import Transaction, after_commit
 from core.store.queue.worker import Worker
-from core.store.tables import RunRow
+from core.store.tables import RunRow, SpecApprovalRow
 from core.templates import wrap_untrusted
-from pipelines.pipeline import EXECUTE, PLAN, role_at
+from pipelines.pipeline import APPROVAL, EXECUTE, PLAN, role_at
 from pipelines.project import Person, Project
 from pipelines.reporting import status_text
 from pipelines.runs import commands, event_log, transitions
@@ -42,6 +44,7 @@ class Steering:
                 await self._settle_question(Input.RESUME, f"Approved by {literal(by.name)}.")
             case commands.Reject(question, reason):
                 self._require_question(Wait.APPROVAL, question)
+                await self._tx.execute(delete(SpecApprovalRow).filter_by(run=self._row.id))
                 if reason:  # the planner reads it when the run is tried again
                     await self._record(_message(reason, by.name))
                 await self._end(Outcome.REJECTED, f"{literal(by.name)} rejected the plan.", PLAN)
@@ -134,6 +137,20 @@ class Steering:
             await transitions.reopen(self._worker, self._tx, row, state, EXECUTE)
         else:
             transitions.save(row, state)
+
+    async def restack(self) -> None:
+        """Send a run in review back to see what it should rest on. The coder is needed only if that goes wrong."""
+        state = self._state
+        state.work.branch.merge.is_whole_task = True
+        state.coding.reply = ""
+        await transitions.reopen(self._worker, self._tx, self._row, state, EXECUTE)
+
+    async def reconsider_plan(self, by: Person) -> None:
+        """Have a plan that is waiting, or about to, compared with the spec that this person has just approved."""
+        if self._row.status == RunStatus.AWAITING_APPROVAL:
+            await self._settle_question(Input.RESUME, f"{literal(by.name)} approved plans that stay inside the spec.")
+        elif self._row.status == RunStatus.WORKING and self._state.position.step == APPROVAL:
+            await transitions.enqueue(self._worker, self._tx, self._row, self._state, Input.ADOPT)
 
     def _extend(self, by: Person) -> None:
         ending = self._state.position.ending

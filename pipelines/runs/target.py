@@ -41,13 +41,28 @@ async def holds(repo: Repo, state: RunState, commit: str) -> bool:
     return branch_of(repo, state) not in (state.work.branch.name, "HEAD") and contains(target, commit)
 
 
+def trunk_of(repo: Repo, state: RunState) -> str:
+    """Return the branch that the work is meant for in the end. In a stack, that is not its target."""
+    return state.stack.trunk or branch_of(repo, state)
+
+
+async def trunk_holds(repo: Repo, state: RunState, commit: str) -> bool:
+    """Whether the commit is merged into the branch that the work is meant for."""
+    tip = state.stack.trunk and repo.mirror.tip(state.stack.trunk)
+    if tip:
+        return contains(repo.mirror.at(tip), commit)
+    return await holds(repo, state, commit)
+
+
 async def pull_of(repo: Repo, state: RunState) -> PullRequest | None:
     """Return the pull request of the run's branch. A plain branch is merged once the run's own target holds it."""
     pull = await repo.host.find(state.work.branch.name)
     if pull is None or not isinstance(repo.host, Branches):
         return pull
+    if await trunk_holds(repo, state, pull.head):
+        return replace(pull, state=PullState.MERGED, base=trunk_of(repo, state))
     is_merged = await holds(repo, state, pull.head)
-    return replace(pull, state=PullState.MERGED if is_merged else PullState.OPEN)
+    return replace(pull, state=PullState.MERGED if is_merged else PullState.OPEN, base=branch_of(repo, state))
 
 
 async def conflicts_with(repo: Repo, state: RunState, head: str) -> bool:

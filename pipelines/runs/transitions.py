@@ -11,7 +11,7 @@ from core.store.queue.worker import Worker
 from core.store.tables import RunRow, WatcherRow
 from pipelines.pipeline import EXECUTE, PUSH, RECORD
 from pipelines.reporting import status_text
-from pipelines.runs import event_log, events
+from pipelines.runs import dependents, event_log, events
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Outcome, Wait
 from pipelines.runs.queries import state_of
@@ -34,6 +34,8 @@ def _apply(row: RunRow, input: Input) -> None:
 def save(row: RunRow, state: RunState) -> None:
     """Store the state. A worker that read an earlier version can no longer store its own."""
     row.state = state.model_dump_json()
+    row.branch = state.work.branch.name
+    row.tip = state.work.branch.tip
     row.version += 1
 
 
@@ -71,13 +73,15 @@ def request_stop(row: RunRow, why: str) -> None:
     row.stopped_by = why
 
 
-def settle(row: RunRow, fate: PullState) -> None:
+async def settle(worker: Worker, tx: Transaction, row: RunRow, fate: PullState) -> None:
     """Close a run in review, now that its pull request is merged or closed."""
     state = state_of(row)
     if state.work.delivery.pull:
         state.work.delivery.pull = replace(state.work.delivery.pull, state=fate)
     _apply(row, Input.SETTLE)
     save(row, state)
+    await event_log.record(worker, tx, row, [Event(kind=EventKind.PULL, text=f"The pull request was {fate}.")])
+    await dependents.wake(worker, tx, row, may_adopt=True)
 
 
 async def restore(tx: Transaction, row: RunRow) -> None:
@@ -130,6 +134,9 @@ async def close(
     ended = await status_text.ending(tx, row, state, settings)
     ended.replies = replies
     await event_log.record(worker, tx, row, [*closing, ended])
+    await dependents.wake(worker, tx, row)
+    if state.stack.requires:  # what it rests on may have changed while it worked
+        await worker.enqueue(tx, dependents.STACK_JOB, row.id, row.lane)
     if has_messages and (state.is_done or state.position.ending.outcome is Outcome.BLOCKED):
         await reopen(worker, tx, row, state, EXECUTE)
 

@@ -30,7 +30,11 @@ class Worktree:
     def repo(self) -> Repo:
         if self._work.repo not in self._project.repos:
             raise ConfigError(f"{self._work.repo} is no longer among the repos of project {self._project.name}.")
-        return self._project.repos[self._work.repo]
+        repos = self._project.repos
+        linked = [(repos[name].mirror, commit) for name, commit in self._work.links.items() if name in repos]
+        if linked:
+            return repos[self._work.repo].linked_to(linked)
+        return repos[self._work.repo]
 
     async def at(self, commit: str) -> Source:
         """Return a commit of the repository. On a machine that has not seen it yet, it is fetched."""

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from core.markdown import code
 from core.templates import render
-from pipelines.agents import roles
+from pipelines.agents import other_repos, roles
 from pipelines.agents.briefing import briefing
 from pipelines.agents.coder_tools import CoderTools
 from pipelines.agents.review_answers import ReviewAnswers
@@ -13,6 +13,7 @@ from pipelines.pipeline import APPROVAL, EXECUTE, Again, Back, Continue, End, Pa
 from pipelines.runs import branch_sync, checking, target_merge
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
+from pipelines.stacks import restack
 from sandbox.dependencies import SetupFailed
 
 
@@ -44,6 +45,8 @@ def _is_idle_follow_up(run: RunContext) -> bool:
         return False
     if state.inbox.threads:  # a question gets an answer and no commit, on a draft too
         return True
+    if state.work.links != state.work.delivery.links:
+        return False
     return delivered_as.is_successful or (delivered_as.has_finished_change and bool(state.requests))
 
 
@@ -76,9 +79,9 @@ async def _code(run: RunContext) -> StepResult:
     plan = run.plan
     merge = state.work.branch.merge
     if state.work.branch.is_behind or merge.is_due:
-        ending = await branch_sync.withdrawn(run)
-        if ending:
-            return ending
+        interruption = await branch_sync.withdrawn(run) or await restack.follow(run)
+        if interruption:
+            return interruption
         await branch_sync.catch_up(run)
         if merge.is_due:
             await target_merge.merge_in(run)
@@ -98,6 +101,7 @@ async def _code(run: RunContext) -> StepResult:
         CoderTools(run, code_tools),
         roles.HumanTools(run),
         CoderExits(run),
+        *other_repos.toolsets(run),
         ReviewAnswers(state.inbox),
     ]
     before = await run.worktree.head()

@@ -10,6 +10,7 @@ from pipelines.runs import branch_sync, checking, target
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Ending, Outcome
 from pipelines.runs.state import Merge, RunState
+from pipelines.stacks import restack
 from sandbox import changes, merging
 from sandbox.source import Source
 
@@ -49,9 +50,12 @@ async def commit_and_pr(run: RunContext) -> StepResult:
     state = run.state
     ending = state.position.ending
     assert ending
-    withdrawal = await branch_sync.withdrawn(run)
-    if withdrawal:
-        return withdrawal
+    links = state.work.links
+    interruption = await branch_sync.withdrawn(run) or await restack.follow(run)
+    if interruption:
+        return interruption
+    if ending.outcome.has_finished_change and (state.work.branch.merge.is_due or state.work.links != links):
+        return _merge_first(state)
     commit = await _commit(run, ending.outcome)
     ours = await run.worktree.our_commits()
     if commit.commit not in ours:
@@ -61,18 +65,25 @@ async def commit_and_pr(run: RunContext) -> StepResult:
         if conflicts is not None:
             return _after_catching_up(state, ending, conflicts)
         if ending.outcome.has_finished_change and await _conflicts_with_target(run, commit):
-            state.work.branch.merge.is_due = True
-            state.work.branch.merge.is_whole_task = True
-            state.position.ending = None
-            return Back(EXECUTE)
+            return _merge_first(state)
         await run.repo.mirror.push(commit.commit, state.work.branch.name)
     await pull_text.open_or_update(run, commit.commit, ending.outcome)
+    await restack.join_native_stack(run)
     await run.worktree.save_changes(commit, on=commit.commit)
+    state.work.delivery.links = state.work.links
     state.work.branch.merge = Merge()
     state.work.delivery.red_checks = {}
     state.work.delivery.delivered_as = ending.outcome
     state.inbox.remarks_delivered = len(state.inbox.remarks)
     return Continue()
+
+
+def _merge_first(state: RunState) -> Back:
+    """Go back to merge the target in, and to earn the ending again."""
+    state.work.branch.merge.is_due = True
+    state.work.branch.merge.is_whole_task = True
+    state.position.ending = None
+    return Back(EXECUTE)
 
 
 async def _write_record(run: RunContext, outcome: Outcome) -> None:

@@ -1,12 +1,12 @@
 """The plan, and its approval."""
 
 from core.templates import render
-from pipelines.agents import roles
+from pipelines.agents import other_repos, roles
 from pipelines.agents.briefing import briefing
 from pipelines.agents.submit_tools import PlannerTools
 from pipelines.pipeline import APPROVAL, PLAN, TEST, Again, Back, Continue, End, Park, StepResult, step
-from pipelines.runs import checking
-from pipelines.runs.context import RunContext
+from pipelines.runs import checking, spec_approval
+from pipelines.runs.context import RunContext, approve
 from pipelines.runs.outcomes import Outcome, Question, Wait
 from pipelines.runs.plan import Plan
 from pipelines.verification import change_policy, protected_files
@@ -21,7 +21,7 @@ async def generate_plan(run: RunContext) -> StepResult:
         earlier = change_policy.real_changes(await run.worktree.base(), await run.worktree.head())
         return render("pipelines/agents/prompts/plan.md", briefing=await briefing(run), earlier=earlier)
 
-    toolsets = [await run.code_tools(), PlannerTools(run), roles.HumanTools(run)]
+    toolsets = [await run.code_tools(), PlannerTools(run), roles.HumanTools(run), *other_repos.toolsets(run)]
     round = await roles.take_round(run, roles.PLANNER, task, toolsets)
     match round.result:
         case Plan() as plan:
@@ -52,11 +52,16 @@ async def approval(run: RunContext) -> StepResult:
     if state.request.headless and not state.planning.approved_digest:
         run.approve_headless()
         return Continue()
+    coverage = await spec_approval.coverage(run, plan)
+    if coverage.approver:
+        run.effects.rows.append(approve(state, run.id, run.project.name, coverage.approver))
+        state.planning.amendment = ""
+        return Continue()
     changes_ci = bool(protected_files.ci_files(plan.paths))
-    return Park(Question(kind=Wait.APPROVAL, text=await _card(run, plan), changes_ci=changes_ci))
+    return Park(Question(kind=Wait.APPROVAL, text=await _card(run, plan, coverage.gaps), changes_ci=changes_ci))
 
 
-async def _card(run: RunContext, plan: Plan) -> str:
+async def _card(run: RunContext, plan: Plan, gaps: tuple[str, ...]) -> str:
     scripts = protected_files.scripts_of(await run.worktree.base(), run.state.work.environment.checks)
     kinds = {path: protected_files.kind_of(path, scripts) for path in plan.paths}
     return render(
@@ -65,5 +70,6 @@ async def _card(run: RunContext, plan: Plan) -> str:
         plan=plan,
         sensitive={path: kind for path, kind in kinds.items() if kind},
         is_tested=TEST in run.pipeline.names,
-        publishes_ticket=await run.repo.host.is_public() and not await run.project.tracker.is_public(),
+        publishes_ticket=await spec_approval.publishes_ticket(run),
+        gaps=gaps,
     )

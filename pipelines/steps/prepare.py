@@ -7,7 +7,7 @@ from pipelines.agents import roles, ticket_context
 from pipelines.pipeline import CHECKOUT, TEST, Continue, End, Park, StepResult, step
 from pipelines.runs import branch_choice, branch_sync, checking
 from pipelines.runs.context import RunContext
-from pipelines.runs.outcomes import Outcome, Question, Wait
+from pipelines.runs.outcomes import Outcome, Wait
 from pipelines.steps import prerequisites
 from sandbox.dependencies import SetupFailed
 from sandbox.git import GitError
@@ -15,18 +15,18 @@ from sandbox.git import GitError
 
 @step(CHECKOUT, "fetching the code")
 async def checkout_source(run: RunContext) -> StepResult:
-    """Pin the commits to work from, once the slices that this one requires are merged."""
+    """Pin the commits to work from, once the slices that this one requires are verified."""
     question = run.state.position.question
     try:
         await asyncio.gather(*(repo.mirror.refresh() for repo in run.project.repos.values()))
-        waiting = await prerequisites.unmet(run)
+        footing = await prerequisites.footing(run)
     except (GitError, Unavailable):
         if question and question.kind is Wait.PREREQUISITES:
             return Park(question)  # it looks again in a minute anyway
         raise
-    if waiting:
-        return Park(Question(kind=Wait.PREREQUISITES, text="\n".join(f"- {line}" for line in waiting)))
-    await branch_choice.check_out(run)
+    if footing.obstacles and not run.state.ticket.waived:
+        return Park(footing.question)
+    await branch_choice.check_out(run, footing)
     return await branch_sync.withdrawn(run) or Continue()
 
 

@@ -16,6 +16,7 @@ from core.store.queue.job import JobName, Queue
 from core.store.queue.worker import Worker
 from core.store.tables import RunRow
 from pipelines.project import Project
+from pipelines.runs import dependents
 from pipelines.runs.queries import runs_of, waiting_slices
 from pipelines.runs.service import Runs
 from pipelines.triggers import pull_requests
@@ -101,6 +102,7 @@ class Polling:
             async with self._db.transaction() as tx:
                 await self._worker.enqueue(tx, POLL_JOB, project.name)
         only = [] if self._is_on else [RunRow.lane == self._worker.lane]
+        only.append(dependents.requires_no_live_run())
         waiting = waiting_slices(project).where(*only)
         key = _key(f"prerequisites {self._worker.lane}", project)
         pause = min(interval, RECHECK_SECONDS)

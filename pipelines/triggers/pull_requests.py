@@ -9,26 +9,26 @@ from core.errors import Refused
 from core.store.cursors import locked_cursor
 from core.store.database import Transaction
 from core.store.dedupe import is_handled, mark_handled
-from core.store.queue.job import JobName, Queue
 from core.store.queue.worker import Worker
 from core.store.tables import RunRow
 from pipelines.project import Person, Project, Repo
 from pipelines.reporting import status_text
 from pipelines.reporting.ticket_comments import report_merge
-from pipelines.runs import target
+from pipelines.runs import dependents, target
 from pipelines.runs.commands import Update
+from pipelines.runs.events import PULL_JOB
 from pipelines.runs.outcomes import Outcome
 from pipelines.runs.queries import project_of, runs_of, state_of
 from pipelines.runs.service import Runs
 from pipelines.runs.state import RunState
 from pipelines.runs.status import LIVE, RunStatus
-from pipelines.triggers import ci_report
+from pipelines.triggers import ci_report, slice_progress
 from pipelines.triggers.coalescing import coalesced_job
 from pipelines.triggers.comments import process_review_comments
+from pipelines.triggers.stacks import restack_if_due
 from trackers.code_host import FailedCheck, PullRequest, PullState
 from trackers.writing import comment_once
 
-PULL_JOB = JobName("read-pull-request", Queue.BACKGROUND)
 _OURSELVES = Person("threadsmith", "Threadsmith")
 _WATCHED_CLOSED_RUNS = 100
 _CI_IS_SPENT = "The run has reached `ci_follow_ups` ({}). Say what to change."
@@ -104,9 +104,13 @@ class FollowUps:
             row = await self._db.get(RunRow, row.id)
             if row.status == RunStatus.CLOSED:
                 return
+        is_merged = pull is not None and pull.state is PullState.MERGED
+        if pull and is_merged and await slice_progress.is_short_of_trunk(self._db, self._runs, project, row, pull):
+            return
         if repo is None or pull is None or pull.state is not PullState.OPEN:
             await self._settle(project, row, pull.state if pull else PullState.CLOSED)
             return
+        await slice_progress.note_ci_and_review(self._db, self._runs, repo, row, pull)
         is_old = row.is_pull_in_backlog
         await process_review_comments(self._worker, project, row, repo, pull, is_heeded=not is_old)
         if is_old:
@@ -114,6 +118,7 @@ class FollowUps:
                 await mark_handled(tx, f"ci:{row.id} {pull.head}")
                 await tx.execute(update(RunRow).where(RunRow.id == row.id).values(is_pull_in_backlog=False))
             return
+        await restack_if_due(self._db, self._runs, project, await self._db.get(RunRow, row.id))
         row = await self._db.get(RunRow, row.id)
         if row.status != RunStatus.IN_REVIEW or await self._update_if_in_conflict(repo, row, pull):
             return
@@ -131,7 +136,7 @@ class FollowUps:
                 await self._runs.settle(tx, row.id, fate)
             elif row.status in LIVE:
                 await self._runs.cancel(tx, row.id, f"Its pull request was {fate}.")
-            await self._runs.recheck_prerequisites(tx, project)
+            await self._runs.recheck_prerequisites(tx, project, dependents.requires_no_live_run())
 
     async def _update_if_in_conflict(self, repo: Repo, row: RunRow, pull: PullRequest) -> bool:
         """Have the target merged in, once for each commit of the pull request. Returns whether that has begun."""

@@ -307,6 +307,10 @@ class FakeAzureDevOps(FakeService):
         return body | {"results": [{commit: heads[commit] for commit in items if commit in heads} for items in asked]}
 
     def _list_pulls(self, request, body):
+        for pull in self.pulls.values():
+            tip = pull["status"] == "active" and self._tip(pull["sourceRefName"])
+            if tip and tip != pull["lastMergeSourceCommit"]["commitId"]:  # git has pushed to it
+                self._iterate(pull)
         branch, status = (
             request.query["searchCriteria.sourceRefName"],
             request.query.get("searchCriteria.status", "active"),

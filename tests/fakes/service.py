@@ -27,6 +27,8 @@ class FakeService:
         self.app = web.Application(middlewares=[self._record_and_break], client_max_size=64 * 2**20)
         self.requests = []
         self.url = ""
+        self.after_write = None
+        """Awaited with each request that is no GET, once it has taken effect and before it is answered."""
         self._faults = []
 
     async def __aenter__(self):
@@ -56,7 +58,12 @@ class FakeService:
         self.requests.append((request.method, request.path))
         fault = self._fault_for(request)
         if fault is None:
-            return await handler(request)
+            if request.method == "GET" or not self.after_write:
+                return await handler(request)
+            await request.read()
+            response = await handler(request)
+            await self.after_write(request)
+            return response
         response = await handler(request) if fault.after else None
         fault.reached.set()
         if fault.status is not None:

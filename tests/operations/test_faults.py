@@ -50,7 +50,7 @@ WRITES = {
     "epic": Write("file", "tracker", "/issues$", "turn"),
     "first slice": Write("file", "tracker", "/issues$", "turn", skip=1),
     "second slice": Write("file", "tracker", "/issues$", "turn", skip=2),
-    "comment on the epic": Write("file", "tracker", "/issues/1/comments$", "turn"),
+    "comment on the epic": Write("file", "tracker", "/issues/1/comments$", "report-to-epic"),
     "list of tickets": Write("file", "chat", "post", "post"),
     "plan card": Write("plan", "chat", "post", "post", skip=1),
     "progress comment": Write("plan", "tracker", "/issues/2/comments$", "report-to-ticket"),
@@ -99,7 +99,7 @@ class Story:
         plan = await self._stage("plan", chat.say("/execute-phase 2", thread=self.thread), "Plan for #2")
         await self._reported("Plan for #2")
         await self._stage("code", chat.press(plan, "Approve"), "ready for review")
-        await self._reported("ready for review")
+        await self._reported("finished (success)")
 
     async def _open_thread(self):
         self.thread = await self.chat.say("how does the cart work out its total?")
@@ -172,8 +172,8 @@ async def check(world, story):
         "Let a ca",
         "Show the",
     ]
-    # The epic lists its slices; the slice has the progress, the plan and the ending.
-    assert [len(github.comments(number)) for number in (1, 2, 3)] == [1, 3, 0]
+    # The epic lists its slices; the slice has the progress and the plan.
+    assert [len(github.comments(number)) for number in (1, 2, 3)] == [1, 2, 0]
     (pull,) = github.pulls.values()
     assert not pull["draft"]
     assert git(github.git.folder, "show", f"{pull['head']['ref']}:cart.py") == FIXED_CART.strip()

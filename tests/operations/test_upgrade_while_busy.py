@@ -85,20 +85,20 @@ def branch_of(pull):
 
 async def test_the_runs_go_on_and_nothing_is_handled_twice(world, github):
     tip = github.git.tip(branch_of(github.pulls[PULL]))
-    comments = {number: github.comments(number) for number in (EPIC, FINISHED, BLOCKED, PULL)}
+    comments = {number: github.comments(number) for number in (EPIC, FINISHED, PULL)}
     await upgrade(world)
 
     await announce(world, EPIC, FINISHED, BLOCKED, PULL, CODING, QUEUED)
 
     assert await statuses(world) == [
         (FINISHED, "in_review"),
-        (BLOCKED, "blocked"),
+        (BLOCKED, "awaiting_approval"),
         (CODING, "in_review"),
         (QUEUED, "awaiting_approval"),
     ]
     (resumed,) = world.asked("coder")
     assert len(resumed["messages"]) == 3, "the coder goes on after the round that wrote the files"
-    assert len(world.asked("planner")) == 1, "only the queued run has yet to plan"
+    assert len(world.asked("planner")) == 2, "the queued run plans, and the slice whose prerequisite is verified"
     _, opened = github.pulls.values()
     assert git(github.git.folder, "show", f"{branch_of(opened)}:cart.py") == FIXED_CART.strip()
     assert github.git.tip(branch_of(github.pulls[PULL])) == tip

@@ -7,12 +7,10 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import select
 
 from core.store.database import MIGRATIONS
-from core.store.tables import ConversationRow, RunRow, TicketContextRow
+from core.store.tables import ConversationRow, TicketContextRow
 from pipelines.pipeline import Continue, Step, step
 from pipelines.presets import FIX_BUG, PIPELINES
 from pipelines.runs.events import EventKind
-from pipelines.runs.state import RunState
-from pipelines.steps.prerequisites import may_be_on
 
 
 @step("RemindOfChangelog", "minding the changelog")
@@ -56,28 +54,6 @@ async def test_the_ticket_is_stored_apart_from_the_conversations_and_without_our
     (stored,) = await runs.app.db.all(select(TicketContextRow.parts))
     assert "take a discount" in stored and token not in stored
     assert sorted(await runs.app.db.all(select(ConversationRow.id))) == ["run:1:planner", "run:1:scout", "run:1:triage"]
-
-
-async def test_a_run_is_found_by_its_branch_after_a_person_has_committed_to_it(runs):
-    await runs.open()
-    db = runs.app.db
-    request = {"pipeline": "fix-bug", "requester": "Dana", "requester_id": "terminal:dana"}
-    async with db.transaction() as tx:
-        for ticket in "12":
-            work = {"branch": {"name": f"phase/{ticket}", "tip": "a" * 40}}
-            state = RunState(request=request, ticket={"title": "T", "url": ""}, position={"step": "Test"}, work=work)
-            tx.add(
-                RunRow(
-                    project="shop",
-                    tracker="local",
-                    ticket=ticket,
-                    lane="test",
-                    status="closed",
-                    state=state.model_dump_json(),
-                )
-            )
-
-    assert await db.all(select(RunRow.ticket).where(may_be_on("phase/2", "b" * 40))) == ["2"]
 
 
 @pytest.mark.parametrize(

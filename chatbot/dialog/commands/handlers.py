@@ -36,7 +36,7 @@ class CommandHandler:
     async def carry_out(self) -> None:
         """Carry out the command. The first few call a service, so they open their transaction themselves."""
         match self.command.verb:
-            case "execute-phase" | "fix" | "feature":
+            case "execute-phase" | "run-all" | "fix" | "feature":
                 return await self._start_run()
             case "create-phase":
                 return await self._create_phase()
@@ -44,6 +44,8 @@ class CommandHandler:
                 return await self._tell_run()
             case "approve" | "reject" | "edit" | "waive":
                 act = self._decide
+            case "approve-and-run":
+                act = self._approve_and_run
             case "retry" | "extend":
                 act = self._retry
             case "update":
@@ -64,9 +66,13 @@ class CommandHandler:
         project = self.project
         command = self.command
         self.said.require_approver(project)
+        specs = {}
         if command.proposal:
             async with session.db.reading() as reader:
-                proposal_in(await lifecycle.of_thread(session, reader, command.proposal)).require_tracker(project)
+                row = await lifecycle.of_thread(session, reader, command.proposal)
+                proposal_in(row).require_tracker(project)
+                if command.verb == "run-all":
+                    specs = await lifecycle.filed_specs(reader, row)
         written = command.rest.strip("<>") or session.state.filed
         if not written:
             raise Refused(
@@ -81,7 +87,9 @@ class CommandHandler:
         async with session.transaction(self.said.row) as tx:
             await PostWriter(session, tx).disable_pressed_card(self.said.message)
             await PostWriter(session, tx).disable_buttons(cards.filed_name(project, ticket.id))
-            await runs.start(session, tx, project, work, self.said.person, thread_link, pipeline=pipeline)
+            await runs.start(
+                session, tx, project, work, self.said.person, thread_link, pipeline=pipeline, approved_specs=specs
+            )
 
     async def _create_phase(self) -> None:
         """Offer the open proposal again if nobody has commented on it since. Otherwise ask the partner for one."""
@@ -138,6 +146,12 @@ class CommandHandler:
             await PostWriter(session, tx).say(f"What should change in the plan? {session.how_to_reply}.")
         else:
             await self._steer(tx, await self._run(tx, target), target.question)
+
+    async def _approve_and_run(self, tx: Transaction) -> None:
+        self.said.require_approver(self.project)
+        await lifecycle.decide(self.session, tx, self.project, self.command.proposal or 0, "approve", self.said.person)
+        assert self.session.state.filing
+        self.session.state.filing.approves_plans = True
 
     async def _only_open_card(self, tx: Transaction) -> Command:
         """Return the card that a typed word decides. There must be just one, and the person must have seen it."""

@@ -39,6 +39,8 @@ async def wait_for_confirmation(session: Session) -> None:
 async def require_seen(session: Session, reader: Transaction, name: str, said: IncomingMessage, verb: str) -> None:
     """Refuse a typed decision unless the platform had confirmed the card before the message was written."""
     card = await post_named(session, reader, name)
+    if card is None and verb == "waive":  # a slice that waits for its turn has only its line on the epic's board
+        return
     if card is None or card.shown is None:
         raise Refused(
             f"The open card had not reached this thread, so I did not {verb} it. "

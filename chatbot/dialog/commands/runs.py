@@ -1,6 +1,6 @@
 """Starts a thread's runs, and passes people's messages on to them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from chatbot.dialog.commands import open_cards
 from chatbot.dialog.permissions import IncomingMessage
@@ -10,14 +10,13 @@ from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import lifecycle
 from chatbot.dialog.session import RUN_REPORT_JOB, Session
 from chatbot.platforms.chat import Post
-from core.markdown import link
 from core.store.database import Transaction
 from core.store.tables import RunRow
 from pipelines.project import Person, Project
 from pipelines.runs.commands import NO_QUESTION, Decision, is_pleasantry, parse_run_command
 from pipelines.runs.status import AWAITING_PREREQUISITES, LIVE, RunStatus
 from pipelines.runs.view import RunView
-from pipelines.specs.ticket_fields import reference
+from pipelines.specs.phase_spec import PhaseSpec
 from trackers.tracker import Ticket
 
 
@@ -31,28 +30,36 @@ async def start(
     *,
     pipeline: str | None = None,
     only_if_first: bool = False,
+    approved_specs: Mapping[str, PhaseSpec] | None = None,
 ) -> None:
-    """Start or join a run for each ticket. `only_if_first` is for a start that a trigger may have made already."""
-    if len(work) > 1:
-        names = ", ".join(link(reference(ticket.id), ticket.url) for ticket in work)
-        await PostWriter(session, tx).say(
-            f"Starting {names}. A slice that requires another waits until that is merged."
-        )
+    """Start or join a run for each ticket.
+
+    `only_if_first` is for a start that a trigger may have made already. `approved_specs` has, by ticket, the spec
+    inside which the person approves a plan in advance.
+    """
     for ticket in work:
         row = await session.run_service.latest(tx, project, ticket.id) if only_if_first else None
         if row is None:
             row, is_new = await session.run_service.start(tx, project, ticket, pipeline, by, thread_link=thread_link)
-            if not is_new:
+            if not is_new and len(work) == 1 and not approved_specs:
                 await PostWriter(session, tx).say(f"That ticket has a run already. {summary(row)}")
+        if approved_specs and ticket.id in approved_specs:
+            await session.run_service.approve_spec(tx, row.id, approved_specs[ticket.id], by)
         await session.run_service.watch(tx, row, RUN_REPORT_JOB, str(session.id))
         session.row.focus = row.id if len(work) == 1 else None
 
 
 async def start_filed(
-    session: Session, project: Project, by: Person, tx: Transaction, work: Sequence[Ticket], thread_link: str | None
+    session: Session,
+    project: Project,
+    by: Person,
+    tx: Transaction,
+    work: Sequence[Ticket],
+    thread_link: str | None,
+    approved_specs: Mapping[str, PhaseSpec],
 ) -> None:
     """Start the runs of tickets that were just filed, unless their label has started them already."""
-    await start(session, tx, project, work, by, thread_link, only_if_first=True)
+    await start(session, tx, project, work, by, thread_link, only_if_first=True, approved_specs=approved_specs)
 
 
 def has_failed(row: RunRow) -> bool:

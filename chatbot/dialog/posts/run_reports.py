@@ -1,6 +1,6 @@
 """Reports a run in its thread: one post shows its progress, and each question and ending has a post of its own."""
 
-from chatbot.dialog.posts import cards
+from chatbot.dialog.posts import cards, epic_reports
 from chatbot.dialog.posts.writer import PostWriter, post_named
 from chatbot.dialog.session import RUN_REPORT_JOB, Session
 from chatbot.platforms.chat import Button, Post, Tone
@@ -9,7 +9,7 @@ from core.store.database import Transaction
 from core.store.queue.job import Progress
 from core.store.tables import RunRow, SessionRow
 from pipelines.project import TERMINAL, Project
-from pipelines.reporting import status_text
+from pipelines.reporting import epic_board, status_text
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Question, Wait
 from pipelines.runs.status import ACTIVE, LIVE
@@ -44,22 +44,29 @@ async def report(session: Session, run: int) -> Progress:
         async with session.db.transaction() as tx:
             thread = await tx.get_one(SessionRow, session.id, with_for_update=True)
             row = await tx.get_one(RunRow, run, with_for_update=True)
-            state = RunView(row).state
-            name = f"run:{run}"
-            progress = await status_text.progress(tx, row, state, RunView(row).steps)
-            stop = (Button("Stop", f"stop {name}"),) if row.status in LIVE else ()
-            # A slice of an epic gets its report when its turn has come, at the end of the thread.
-            is_in_line = row.status in LIVE and not state.position.has_started and thread.focus != run
-            if not is_in_line or await post_named(session, tx, name):
-                is_transient = row.status in ACTIVE
-                await PostWriter(session, tx).put(name, Post(progress, buttons=stop, is_transient=is_transient))
+            board = await epic_board.board_with(tx, row)
+            if board:
+                await epic_reports.show(session, tx, board)
+            is_on_board = board is not None and thread.focus != run  # a run that is spoken to answers for itself
+            if board is None or await post_named(session, tx, f"run:{run}"):
+                await _show_progress(session, tx, row)
             for event in news:
+                if is_on_board and epic_board.is_routine(row, event):
+                    continue
                 await _announce(session, tx, session.run_service.project_of(row), row, event)
                 if event.ending or (event.question and event.question.kind is not Wait.PREREQUISITES):
                     thread.focus = run
             await watcher.advance_cursor(tx, news[-1].number)
         yield
         await watcher.until_news(news[-1].number, 0 if session.thread.platform == TERMINAL else EDIT_SECONDS)
+
+
+async def _show_progress(session: Session, tx: Transaction, row: RunRow) -> None:
+    view = RunView(row)
+    name = f"run:{row.id}"
+    text = await status_text.progress(tx, row, view.state, view.steps)
+    stop = (Button("Stop", f"stop {name}"),) if row.status in LIVE else ()
+    await PostWriter(session, tx).put(name, Post(text, buttons=stop, is_transient=row.status in ACTIVE))
 
 
 async def _announce(session: Session, tx: Transaction, project: Project, row: RunRow, event: Event) -> None:

@@ -1,28 +1,28 @@
 """Files an approved proposal. After any failure it starts again from the top, and what exists is not made twice."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from chatbot.dialog.posts import cards
 from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import lifecycle
 from chatbot.dialog.proposals.model import Planned, Proposal, Revision, Status, keys_of, proposal_in
 from chatbot.dialog.session import Session
-from chatbot.platforms.chat import Button, Tone
+from chatbot.platforms.chat import Button, Post, Tone
 from core.errors import Refused, ThreadsmithError
 from core.markdown import link, literal
 from core.retry import Outage
 from core.store.database import Transaction
 from core.store.outbox import InDoubt
 from core.store.tables import ProposalRow
-from core.templates import render
 from pipelines.project import Person, Project
 from pipelines.specs import ticket_fields
-from pipelines.specs.phase_spec import spec_in
+from pipelines.specs.phase_spec import PhaseSpec, spec_in
 from trackers.tracker import Kind, Ticket
-from trackers.writing import comment_once, file_once
+from trackers.writing import file_once
 
-StartRuns = Callable[[Transaction, Sequence[Ticket], str | None], Awaitable[None]]
-"""Starts a run for each ticket, given the link to the thread."""
+StartRuns = Callable[[Transaction, Sequence[Ticket], str | None, Mapping[str, PhaseSpec]], Awaitable[None]]
+"""Starts a run for each ticket, given the link to the thread and the specs inside which plans are approved."""
+_RUN_ALL = "Run all approves each slice's plan if it stays inside the spec that was approved. Otherwise each plan asks."
 
 
 class Filer:
@@ -67,11 +67,8 @@ class Filer:
             except Refused as error:
                 self._warnings.append(f"{_link(ticket)} names its epic and prerequisites in its text only. {error}")
         if slices:
-            links = {phase: _link(ticket) for phase, ticket in by_phase.items()}
-            listing = render(
-                "chatbot/dialog/texts/slices.md", slices=slices, links=links, draws=self._tracker.draws_diagrams
-            )
-            await comment_once(self._outbox, f"{keys_of(self._id)}slices", self._tracker, parent.id, listing)
+            async with self._session.db.transaction() as tx:
+                await self._session.run_service.register_epic(tx, self._project, parent, self._filed[1:])
 
     async def _file(self, planned: Planned, parent: str | None = None, requires: tuple[str, ...] = ()) -> Ticket:
         key = f"{keys_of(self._id)}{len(self._filed)}"
@@ -96,7 +93,12 @@ class Filer:
         did = f"{'Rewrote' if self._proposal.revises else 'Filed'} {_link(first)}"
         listing = "".join(f"\n- {_link(each)} {literal(each.title)}" for each in slices)
         text = "\n\n".join([f"{did}: {literal(cards.subject(first.title))}\n{listing}".strip(), *self._warnings])
-        thread_link = await session.link() if self._proposal.starts_run else None
+        spec = self._proposal.tickets[0].spec
+        approved_specs = {}
+        if spec and session.state.filing and session.state.filing.approves_plans:
+            approved_specs[first.id] = spec
+        starts_run = self._proposal.starts_run or bool(approved_specs)
+        thread_link = await session.link() if starts_run else None
         async with session.transaction() as tx:
             row = await tx.get_one(ProposalRow, self._id)
             outcome = f"{did}, with the slices {', '.join(map(_link, slices))}." if slices else f"{did}."
@@ -105,14 +107,21 @@ class Filer:
             session.state.filed = first.id
             session.state.phase_ids = []
             session.state.news.append(f"{self._by.name} approved the draft. {text}")
-            if self._proposal.starts_run:
-                await PostWriter(session, tx).say(text)
-                await self._start_runs(tx, slices or [first], thread_link)
-            else:
-                run = Button("Run it", f"execute-phase {cards.proposal_name(self._id)} {first.id}", Tone.PRIMARY)
-                # A revision is announced anew, while the first announcement stays where it is.
-                name = None if self._proposal.revises else cards.filed_name(self._project, first.id)
-                await PostWriter(session, tx).say(text, run, name=name)
+            # A revision is announced anew, while the first announcement stays where it is.
+            name = None if self._proposal.revises else cards.filed_name(self._project, first.id)
+            await PostWriter(session, tx).say(self._announcement(text, has_started=starts_run), name=name)
+            if starts_run:
+                await self._start_runs(tx, slices or [first], thread_link, approved_specs)
+
+    def _announcement(self, text: str, *, has_started: bool) -> Post:
+        first, *slices = self._filed
+        target = f"{cards.proposal_name(self._id)} {first.id}"
+        buttons = []
+        if slices:
+            buttons.append(Button("Run all", f"run-all {target}", Tone.PRIMARY))
+        if not has_started:
+            buttons.append(Button("Run it", f"execute-phase {target}", Tone.PLAIN if slices else Tone.PRIMARY))
+        return Post(text, note=_RUN_ALL if slices else "", buttons=tuple(buttons))
 
     async def _report_failure(self, error: ThreadsmithError) -> None:
         session = self._session

@@ -13,12 +13,14 @@ from chatbot.dialog.proposals.model import Planned, Proposal, Revision, Status, 
 from chatbot.dialog.session import Session
 from chatbot.platforms.chat import Button
 from core.errors import Refused, ThreadsmithError
-from core.markdown import clip, link, literal
+from core.markdown import clip, code, link, literal
 from core.store.database import Transaction
 from core.store.outbox import allow_resending
-from core.store.tables import ApprovalRow, ProposalRow
+from core.store.tables import ApprovalRow, OutboxRow, ProposalRow
 from pipelines.project import Person, Project
 from pipelines.specs import ticket_fields
+from pipelines.specs.phase_spec import PhaseSpec
+from sandbox import linking
 from trackers.tracker import Query
 
 OPEN = (Status.PENDING, Status.EDITING)
@@ -38,6 +40,7 @@ async def complete(session: Session, project: Project, tickets: list[Planned], r
         changes=await _changes(session, tickets),
         starts_run=is_triggered and (revises is None or revises.gains_label),
     )
+    proposal.across_repos = await _across_repos(project, tickets)
     is_known = False
     try:
         async with asyncio.timeout(_LOOK_SECONDS):
@@ -81,6 +84,16 @@ async def filed(session: Session, reader: Transaction) -> list[str]:
     """Return, for each of the thread's filings, who approved it and which tickets it made."""
     notes = select(ProposalRow.note).filter_by(session=session.id, status=Status.FILED)
     return list(await reader.scalars(notes.order_by(ProposalRow.id)))
+
+
+async def filed_specs(reader: Transaction, row: ProposalRow) -> dict[str, PhaseSpec]:
+    """Return each spec as it was on the approved card, by the ticket that it was filed as."""
+    specs = {}
+    for number, planned in enumerate(proposal_in(row).tickets):
+        write = await reader.get(OutboxRow, f"{keys_of(row.id)}{number}")
+        if write and write.result and planned.spec:
+            specs[write.result] = planned.spec
+    return specs
 
 
 async def resume(session: Session, tx: Transaction, row: ProposalRow, by: Person) -> None:
@@ -144,6 +157,23 @@ async def _changes(session: Session, tickets: list[Planned]) -> str:
     before, after = ("\n".join(map(rendering.in_full, each)) for each in (proposal_in(row).tickets, tickets))
     is_correction = SequenceMatcher(a=before.split(), b=after.split()).quick_ratio() > 0.5
     return rendering.difference(before, after) if is_correction else ""
+
+
+async def _across_repos(project: Project, tickets: list[Planned]) -> str:
+    """Say how each slice that requires another repository's change will get it."""
+    repo_of = {each.phase: each.repo for each in tickets}
+    sentences = []
+    for planned in tickets:
+        for phase in planned.after:
+            other = repo_of[phase]
+            if not (planned.repo and other) or other == planned.repo:
+                continue
+            user, package = [await project.repos[name].mirror.latest() for name in (planned.repo, other)]
+            if linking.link_for(user, package):
+                sentences.append(f"{planned.phase} is checked against the commit of {phase} in {code(other)}.")
+            else:
+                sentences.append(f"{planned.phase} must wait for a release of {code(other)} that has {phase}.")
+    return " ".join(sentences)
 
 
 async def _similar(project: Project, proposal: Proposal) -> str:

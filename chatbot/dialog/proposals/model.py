@@ -9,6 +9,7 @@ from core.store.tables import ProposalRow
 from core.stored import Stored
 from pipelines.project import Project
 from pipelines.specs import ticket_fields
+from pipelines.specs.phase_spec import PhaseSpec, spec_in
 from trackers.tracker import Kind, NewTicket
 
 MAX_TITLE = 120
@@ -37,6 +38,10 @@ class Planned(Stored):
     phase: str | None = None
     after: list[str] = []
     """The phase ids of the siblings that it requires."""
+
+    @property
+    def spec(self) -> PhaseSpec | None:
+        return spec_in(self.body) if self.kind is Kind.PHASE else None
 
     def new_ticket(self, parent: str | None = None, requires: tuple[str, ...] = ()) -> NewTicket:
         return NewTicket(
@@ -68,6 +73,8 @@ class Proposal(Stored):
     changes: str = ""
     """How it differs from the proposal that it corrects."""
     starts_run: bool = False
+    across_repos: str = ""
+    """How each slice gets the changes that it requires of other repositories."""
     similar: str = ""
     warning: str = ""
 

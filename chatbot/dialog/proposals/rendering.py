@@ -8,7 +8,7 @@ from typing import Any
 
 from chatbot.dialog.posts.cards import decision, proposal_name
 from chatbot.dialog.proposals.model import Planned, Proposal, Revision, as_title
-from chatbot.platforms.chat import Post
+from chatbot.platforms.chat import Button, Post
 from core.errors import Refused
 from core.markdown import clip, code, code_blocks, fenced, link, literal, prose
 from pipelines.project import Project
@@ -147,16 +147,22 @@ def card(id: int, proposal: Proposal, project: Project, caution: str = "") -> Po
         "Repository": ", ".join(at_commit(name, proposal.commits.get(name)) for name in repos),
         "Label": f"{code(Kind.EPIC)}; {code(Kind.PHASE)} on each slice" if slices else code(first.kind),
         "Run": _start_of(slices) if proposal.starts_run else "when you ask",
+        "Across repositories": proposal.across_repos,
         "Similar open tickets": proposal.similar,
         "Warning": f"{proposal.warning} {caution}".strip(),
     }
     approver = clip(" or ".join(map(code, project.settings.approvers)), 300) or "someone"
+    note = f"Nothing is filed until {approver} approves. To correct it, reply."
+    buttons = decision(proposal_name(id))
+    if first.kind is Kind.PHASE:
+        note += " Approve and run also approves a plan that stays inside this spec."
+        buttons += (Button("Approve and run", f"approve-and-run {proposal_name(id)}"),)
     return Post(
         "\n\n".join(text),
         title=f"{first.kind.title()}{' ' if first.phase else ': '}{first.title}",
         facts=tuple((label, value) for label, value in facts.items() if value),
-        note=f"Nothing is filed until {approver} approves. To correct it, reply.",
-        buttons=decision(proposal_name(id)),
+        note=note,
+        buttons=buttons,
     )
 
 
@@ -172,5 +178,5 @@ def _start_of(slices: list[Planned]) -> str:
     if not slices:
         return "starts when you approve. Its plan is approved separately."
     first = ", ".join(each.phase for each in slices if each.phase and not each.after)
-    later = " A later slice starts once those it requires are merged." if any(each.after for each in slices) else ""
-    return f"approving starts {first}.{later} Each plan is approved separately."
+    later = " A later slice starts once those it requires are verified." if any(each.after for each in slices) else ""
+    return f"approving starts {first}.{later} Each plan asks, until someone presses Run all."

@@ -194,7 +194,8 @@ async def test_a_slice_starts_on_top_of_its_prerequisite_once_that_is_squash_mer
     left = await runs.app.runs.work_left(runs.app.project, await runs.app.project.tracker.read(epic))
     assert [each.id for each in left] == [second]
 
-    assert "is not merged yet" in (await runs.start("phase-execution", second)).position.question.text
+    runs.pull["state"] = "closed"
+    assert "without being merged" in (await runs.start("phase-execution", second)).position.question.text
     await recheck(runs)
     assert len(await runs.told(EventKind.QUESTION)) == 1
 

@@ -61,6 +61,8 @@ def upgrade() -> None:
     _add_first_refusal_of_posts()
     _add_known_projects()
     _add_queues_of_workers()
+    _add_branches_of_runs()
+    _add_stacks()
 
 
 def _move_ticket_contexts() -> None:
@@ -241,3 +243,51 @@ def _add_known_projects() -> None:
 
 def _add_queues_of_workers() -> None:
     op.add_column("workers", sa.Column("queues", sa.Text, nullable=False, server_default="errands runs turns"))
+
+
+def _add_branches_of_runs() -> None:
+    for name in ("branch", "tip"):
+        op.add_column("runs", sa.Column(name, sa.Text(), nullable=False, server_default=""))
+        op.create_index(f"ix_runs_{name}", "runs", [name])
+    table = sa.table("runs", *map(sa.column, ("id", "state", "branch", "tip")))
+    for id, state in op.get_bind().execute(sa.select(table.c.id, table.c.state)).all():
+        branch = json.loads(state).get("work", {}).get("branch", {})
+        op.execute(
+            table.update().where(table.c.id == id).values(branch=branch.get("name", ""), tip=branch.get("tip", ""))
+        )
+
+
+def _add_stacks() -> None:
+    whole = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+    def texts(names: str) -> list[sa.Column[str]]:
+        return [sa.Column(name, sa.Text(), nullable=False) for name in names.split()]
+
+    op.create_table(
+        "prerequisites",
+        sa.Column("run", whole, sa.ForeignKey("runs.id"), primary_key=True),
+        sa.Column("ticket", sa.Text(), primary_key=True),
+    )
+    op.create_index("ix_prerequisites_ticket", "prerequisites", ["ticket"])
+    op.create_table(
+        "spec_approvals",
+        sa.Column("run", whole, sa.ForeignKey("runs.id"), primary_key=True),
+        *texts("spec_digest person name"),
+    )
+    op.create_table(
+        "epics",
+        sa.Column("id", whole, primary_key=True),
+        *texts("tracker ticket url shown_digest"),
+        sa.Column("is_ended", sa.Boolean(), nullable=False),
+        sa.UniqueConstraint("tracker", "ticket"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "slices",
+        sa.Column("tracker", sa.Text(), primary_key=True),
+        sa.Column("ticket", sa.Text(), primary_key=True),
+        sa.Column("epic", whole, sa.ForeignKey("epics.id"), nullable=False),
+        *texts("title url phase requires ci ci_commit review merged_into"),
+        sa.Column("is_confidential", sa.Boolean(), nullable=False),
+    )
+    op.create_index("ix_slices_epic", "slices", ["epic"])

@@ -109,8 +109,8 @@ async def test_running_an_epic_starts_its_slices_and_stop_ends_them_all(team):
     await team.say("/execute-phase")
 
     assert await pipelines_of(team) == [("2", "phase-execution"), ("3", "phase-execution")]
-    assert all(team.offering(label) for label in ("Approve", "Start anyway"))
-    assert [post.buttons for post in team.posts if "Stop" in post.buttons].count(["Stop"]) == 1
-    assert team.offering("Start anyway").buttons == ["Start anyway", "Stop"]
+    assert "Plan for #2" in team.offering("Approve").text
+    (board,) = [post for post in team.posts if "Stop" in post.buttons]
+    assert board.buttons == ["Stop", "Start #3 anyway"] and "waiting, after #2" in board.text
     await team.say("stop")
     assert (await team.say("status")).text.count("cancelled") == 2

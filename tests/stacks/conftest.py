@@ -1,0 +1,3 @@
+from tests.triggers.conftest import desk, stack
+
+__all__ = ["desk", "stack"]
