@@ -15,6 +15,7 @@ import PIL.Image
 import PIL.ImageOps
 
 from agent.messages import Image, Text
+from agent.scans import RENDER, ScannedPages
 from core.encoding import decode
 from core.errors import Refused, ThreadsmithError
 from core.files import MAX_FILE_BYTES, Attachment
@@ -46,6 +47,10 @@ if "$0" -S -c '' 2>/dev/null; then PYTHONPATH="$1" exec "$0" -c "$2" "$3"; fi
 exec python3 -c "$2" "$3"
 """
 
+Content = str | Image | ThreadsmithError
+Pieces = dict[str, Content]
+"""What a file holds, by the words that follow its name, such as ", page 2"."""
+
 log = logging.getLogger(__name__)
 
 
@@ -61,21 +66,23 @@ async def read_attachments(
     files = list({file.url: file for file in files}.values())
     turns = asyncio.Semaphore(_AT_ONCE)
 
-    async def read(file: Attachment) -> str | Image | ThreadsmithError:
+    async def read(file: Attachment) -> Pieces:
         try:
             async with turns:
-                return await _content(await download(file), isolation, vision)
+                return await _pieces(await download(file), isolation, vision)
         except ThreadsmithError as error:
-            return error
+            return {"": error}
         except Exception:
             log.exception("An attachment could not be read")
-            return Refused("reading it failed unexpectedly")
+            return {"": Refused("reading it failed unexpectedly")}
 
     parts: list[Text | Image] = []
     images = images_so_far
     room = MAX_CHARACTERS
-    for file, content in zip(files, await asyncio.gather(*map(read, files[:MAX_FILES])), strict=False):
-        title = f"Attachment {code(clip(file.name, 100))}"
+    titled: list[tuple[str, Content]] = []
+    for file, pieces in zip(files, await asyncio.gather(*map(read, files[:MAX_FILES])), strict=False):
+        titled += [(f"Attachment {code(clip(file.name, 100))}{where}", content) for where, content in pieces.items()]
+    for title, content in titled:
         if isinstance(content, Image) and images < MAX_IMAGES:
             parts += [Text(f"{title}:"), content]
             images += 1
@@ -97,7 +104,7 @@ def omissions(parts: Sequence[Text | Image]) -> list[str]:
     return cut + [heading for heading in headings if not heading.endswith(":")]
 
 
-def _reason(content: str | Image | ThreadsmithError) -> str:
+def _reason(content: Content) -> str:
     if isinstance(content, Image):
         return f"a conversation holds at most {MAX_IMAGES} images"
     if isinstance(content, str):
@@ -113,6 +120,42 @@ def _excerpt(title: str, text: str, limit: int) -> str:
     return f"{title}, cut to {limit:,} characters {_BOTH_ENDS}:\n{fenced(kept)}"
 
 
+async def _pieces(data: bytes, isolation: Isolation, vision: bool) -> Pieces:
+    content = await _content(data, isolation, vision)
+    pieces: Pieces = {}
+    if isinstance(content, Image) or content.strip():
+        pieces[""] = content
+    if _is_pdf(data):
+        pieces |= await _scanned_pages(data, isolation, vision)
+    if not pieces:
+        raise Refused("it holds no text")
+    return pieces
+
+
+def _is_pdf(data: bytes) -> bool:
+    return data[:1024].lstrip().startswith(b"%PDF-")
+
+
+async def _scanned_pages(pdf: bytes, isolation: Isolation, vision: bool) -> Pieces:
+    pages = ScannedPages()
+    try:
+        await _converted(pdf, str(MAX_IMAGES if vision else 0), isolation, RENDER, pages.add)
+        pictures = pages.pictures()
+    except Refused as error:
+        return {", where it is a scan,": error}
+    pieces: Pieces = {}
+    for number, picture in pictures.items():
+        if picture:
+            pieces[f", page {number}"] = await asyncio.to_thread(_image, picture)
+    left_out = [str(number) for number, picture in pictures.items() if not picture]
+    if left_out:
+        reason = f"a conversation holds at most {MAX_IMAGES} images"
+        if not vision:
+            reason = "this model cannot view a scan (agent.supports_vision is false)"
+        pieces[f", scanned on page {clip(', '.join(left_out), 100)},"] = Refused(reason)
+    return pieces
+
+
 async def _content(data: bytes, isolation: Isolation, vision: bool) -> str | Image:
     if len(data) > MAX_FILE_BYTES:
         raise Refused(f"it is larger than {MAX_FILE_BYTES // 2**20} MiB")
@@ -122,7 +165,7 @@ async def _content(data: bytes, isolation: Isolation, vision: bool) -> str | Ima
         if not vision:
             raise Refused("it is an image, which this model cannot view (agent.supports_vision is false)")
         return await asyncio.to_thread(_image, data)
-    if data[:1024].lstrip().startswith(b"%PDF-"):
+    if _is_pdf(data):
         text = await _converted(data, "PdfConverter", isolation)
     elif data.startswith(b"PK\x03\x04") and any(folder in data for folder in _OFFICE_FOLDERS):
         text = await _converted(data, "Office", isolation)
@@ -130,8 +173,6 @@ async def _content(data: bytes, isolation: Isolation, vision: bool) -> str | Ima
         raise Refused("it is an Office file in an old format, or has a password. Save it as docx, xlsx or pptx")
     else:
         text = await _text(data, isolation)
-    if not text.strip():
-        raise Refused("it holds no text. If it is a scan, attach its pages as images")
     return text
 
 
@@ -182,7 +223,13 @@ def _image(data: bytes) -> Image:
         kind = "jpeg"
 
 
-async def _converted(data: bytes, converter: str, isolation: Isolation) -> str:
+async def _converted(
+    data: bytes,
+    argument: str,
+    isolation: Isolation,
+    program: str = _CONVERT,
+    on_output: Callable[[str], None] | None = None,
+) -> str:
     python = Path(sys.executable).resolve()
     libraries = Path(sysconfig.get_path("purelib")).resolve()
     ours = (Path(sys.base_prefix).resolve(), libraries) if sys.platform == "linux" else ()
@@ -190,13 +237,14 @@ async def _converted(data: bytes, converter: str, isolation: Isolation) -> str:
         empty = Path(folder, "empty")
         empty.mkdir()
         command = Command(
-            ("sh", "-c", _WITH_PYTHON, str(python), str(libraries), _CONVERT, converter),
+            ("sh", "-c", _WITH_PYTHON, str(python), str(libraries), program, argument),
             checkout=empty,
             home=empty,
             env={"PYTHONWARNINGS": "ignore", "OPENBLAS_NUM_THREADS": "1"},
             timeout=CONVERSION_SECONDS,
             memory_mb=CONVERSION_MEMORY_MB,
             stdin=data,
+            on_output=on_output,
             read_only=tuple(path for path in ours if not path.is_relative_to("/usr")),  # a sandbox has its own /usr
         )
         done = await isolation.run(command)

@@ -118,9 +118,28 @@ async def test_a_comment_in_a_word_file_is_kept():
     assert "Legal says 14" in part.text
 
 
-async def test_a_scan_and_a_corrupt_document_become_notes():
-    scan, corrupt = await read({"scan.pdf": saved(PIL.Image.new("RGB", (50, 50)), "PDF"), "b.docx": docx("x")[:100]})
-    assert "`scan.pdf` was not read: it holds no text. If it is a scan" in scan.text
+def scan(*colours):
+    first, *others = (PIL.Image.new("RGB", (50, 70), colour) for colour in colours)
+    pdf = io.BytesIO()
+    first.save(pdf, "PDF", save_all=True, append_images=others)
+    return pdf.getvalue()
+
+
+async def test_a_scans_pages_go_to_the_model_as_images_up_to_the_limit(monkeypatch):
+    monkeypatch.setattr(attachments, "MAX_IMAGES", 2)
+    parts = await read({"scan.pdf": scan("black", "white", "red", "blue")})
+    assert [part.text for part in parts[::2]] == [
+        "Attachment `scan.pdf`, page 1:",
+        "Attachment `scan.pdf`, page 2:",
+        "Attachment `scan.pdf`, scanned on page 3, 4, was not read: a conversation holds at most 2 images.",
+    ]
+    pages = [PIL.Image.open(io.BytesIO(base64.b64decode(part.base64))) for part in parts[1::2]]
+    assert [page.getpixel((500, 500)) for page in pages] == [(0, 0, 0), (255, 255, 255)]
+
+
+async def test_a_scan_without_vision_and_a_corrupt_document_become_notes():
+    unseen, corrupt = await read({"scan.pdf": scan("black"), "b.docx": docx("x")[:100]}, vision=False)
+    assert "was not read: this model cannot view a scan" in unseen.text
     assert "`b.docx` was not read: it is damaged" in corrupt.text
 
 
