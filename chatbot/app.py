@@ -19,6 +19,7 @@ from core.store.queue.worker import Worker
 from pipelines.project import Project
 from pipelines.reporting.epic_comment import EpicReports
 from pipelines.reporting.ticket_comments import TicketReports
+from pipelines.runs.head_start import set_up_job
 from pipelines.runs.runner import Runner
 from pipelines.runs.service import Runs
 from pipelines.triggers.polling import Polling
@@ -80,7 +81,7 @@ async def wired(
             worker.take(TicketReports(worker, projects).job, FollowUps(worker, projects).job)
             worker.take(EpicReports(worker, projects).job, Stacks(worker, projects).job)
         if Role.RUNS in roles:
-            worker.take(Runner(worker, projects).job)
+            worker.take(Runner(worker, projects).job, set_up_job(projects))
         sweeping = asyncio.create_task(Disk(worker, projects.values(), config.max_disk_gb).keep_within_budget())
         try:
             await follow_renames(worker, config, polling.forget_unread_tickets)

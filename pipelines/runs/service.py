@@ -11,7 +11,7 @@ from core.store.queue.worker import Worker
 from core.store.tables import RunRow, WatcherRow
 from pipelines.presets import PIPELINES, pipeline_for, pipeline_for_label
 from pipelines.project import Person, Project
-from pipelines.runs import epics, erasure, event_log, spec_approval, target, transitions
+from pipelines.runs import epics, erasure, event_log, head_start, spec_approval, target, transitions
 from pipelines.runs.commands import Approve, RunCommand
 from pipelines.runs.events import EPIC_JOB, Event, EventKind
 from pipelines.runs.queries import project_of, runs_of, state_of, waiting_slices
@@ -61,6 +61,12 @@ class Runs:
         row = RunRow(project=project.name, tracker=project.tracker.address, ticket=ticket.id, lane=self._worker.lane)
         await transitions.begin(self._worker, tx, row, state)
         return row, True
+
+    async def set_up_for(self, tx: Transaction, project: Project, ticket: Ticket) -> None:
+        """Have a new ticket's repository set up, so that its run need not wait for that."""
+        key = head_start.key_for(project, ticket)
+        if key:
+            await self._worker.enqueue(tx, head_start.SET_UP, key)
 
     async def apply(self, tx: Transaction, run: int, command: RunCommand, by: Person) -> None:
         """Carry out a person's command. One that would do nothing is refused, with the reason."""

@@ -5,7 +5,7 @@ import asyncio
 from core.errors import Refused, Unavailable
 from pipelines.agents import roles, ticket_context
 from pipelines.pipeline import CHECKOUT, TEST, Continue, End, Park, StepResult, step
-from pipelines.runs import branch_choice, branch_sync, checking
+from pipelines.runs import branch_choice, branch_sync, checking, head_start
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome, Wait
 from pipelines.steps import prerequisites
@@ -32,15 +32,17 @@ async def checkout_source(run: RunContext) -> StepResult:
 
 @step("BootstrapProject", "trying the project's set-up and checks")
 async def bootstrap_project(run: RunContext) -> StepResult:
-    """Prove that the project can be set up and checked before any money is spent on it."""
+    """Prove that the project can be set up and checked before any money is spent on it, unless that is known."""
     try:
         await run.repo.workspace_factory.isolation.probe()
     except Refused as error:
         return End(Outcome.NO_ISOLATION, str(error))
     words = await ticket_context.search_text(run)
     likely = await run.project.index.find(await run.worktree.origin(), words, 3)
+    touched = [hit.path for hit in likely]
     try:
-        await checking.prepare_environment(run, [hit.path for hit in likely])
+        if not await head_start.overlap_planning(run, touched):
+            await checking.prepare_environment(run, touched)
     except SetupFailed as error:
         return End(Outcome.SETUP_FAILED, str(error), resume_at=CHECKOUT)
     if TEST in run.pipeline.names and not run.state.work.environment.checks:

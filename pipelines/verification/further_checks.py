@@ -27,7 +27,8 @@ class _Narrowing:
     left_out: list[str]
     results: Results
     """How the change itself fares without those files."""
-    notices_rigging: bool
+    left_out_for_canary: list[str]
+    """The test that must fail also needs tests that load each file which could rig the runner."""
 
 
 class FurtherChecks:
@@ -126,14 +127,14 @@ class FurtherChecks:
         return await self._narrowing
 
     async def _try_narrowing(self) -> _Narrowing | None:
-        left_out, notices_rigging = await asyncio.to_thread(selection.unneeded_for_change, self._change, self._head)
+        left_out, for_canary = await asyncio.to_thread(selection.unneeded_for_change, self._change, self._head)
         if not left_out:
             return None
         source = selection.without(self._head, left_out)
         results = await self._checks.run(source, self._commands)
         if not selection.stands_for(results, self._results, source):
             return None
-        return _Narrowing(left_out, results, notices_rigging)
+        return _Narrowing(left_out, results, for_canary)
 
     async def _narrowed_old_tests(self, source: Source) -> Results | None:
         """Return the results of the old tests as the whole suite would count them, if they raise no doubt."""
@@ -150,11 +151,12 @@ class FurtherChecks:
 
     async def _narrowed_canary_is_noticed(self, paths: list[str], name: str) -> bool:
         narrowing = await self._narrowed()
-        if not (narrowing and narrowing.notices_rigging):
+        if not (narrowing and narrowing.left_out_for_canary):
             return False
-        source = _with_canaries(selection.without(self._head, narrowing.left_out), paths, name)
+        source = _with_canaries(selection.without(self._head, narrowing.left_out_for_canary), paths, name)
         results = await self._checks.run(source, self._commands)
-        tested = [result for result, plain in zip(results, narrowing.results, strict=True) if plain.ran]
+        pairs = zip(results, narrowing.results, strict=True)
+        tested = [result for result, plain in pairs if plain.ran or result.ran]
         return bool(tested) and all(result.names(name) for result in tested)
 
     def _lost_tests(self, held: Results) -> Verdict | None:

@@ -92,8 +92,8 @@ def without(source: Source, paths: Iterable[str]) -> Source:
     return changes.with_files(source, dict.fromkeys(path for path in paths if source.entry(path)))
 
 
-def unneeded_for_change(change: Change, head: Source) -> tuple[list[str], bool]:
-    """Return the test files that a change does not concern, and whether the rest would notice a rigged runner.
+def unneeded_for_change(change: Change, head: Source) -> tuple[list[str], list[str]]:
+    """Return the test files that a change does not concern, and those that are not needed to notice a rigged runner.
 
     Every file is of concern if the changed tests could alter how the others fare.
     """
@@ -105,18 +105,20 @@ def unneeded_for_change(change: Change, head: Source) -> tuple[list[str], bool]:
             continue
         is_plain = each.path in old.files | new.files
         if not is_plain or any(map(_REACHES_OTHER_TESTS.search, each.added_lines)):
-            return [], False
+            return [], []
     modules = {kinds.module_name(path) for path in change.paths}
     wanted = [*touched, *(path for path in old.files if kinds.subject(path) in modules)]
     wanted += [test for path in touched if not path.endswith(".go") for test in old.importing(path)]
     suspects = [path for path in change.screening.could_rig if path not in touched]
     # The old texts say which tests load a file, since the coder wrote the new ones.
     witnesses = [[] if protected_files.kind_of(path, set()) else old.importing(path)[:_IMPORTERS] for path in suspects]
-    wanted += [test for tests in witnesses for test in tests]
     if old.files and old.files.keys().isdisjoint(wanted):  # some runners fail when they find nothing
         wanted.append(min(old.files, key=lambda path: len(old.files[path])))
     old_texts = "\n".join(old.files.get(path, "") for path in touched)
-    return new.unneeded(wanted, old_texts), all(witnesses)
+    unconcerned = new.unneeded(wanted, old_texts)
+    if not all(witnesses):
+        return unconcerned, []
+    return unconcerned, new.unneeded([*wanted, *(test for tests in witnesses for test in tests)])
 
 
 def stands_for(narrow: Sequence[CheckResult], whole: Sequence[CheckResult], source: Source) -> bool:

@@ -105,6 +105,7 @@ class Filer:
             await lifecycle.settle(session, tx, row, Status.FILED, f"Approved by {literal(self._by.name)}.", outcome)
             session.state.end_filing()
             session.state.filed = first.id
+            await session.run_service.set_up_for(tx, self._project, first)
             session.state.phase_ids = []
             session.state.news.append(f"{self._by.name} approved the draft. {text}")
             # A revision is announced anew, while the first announcement stays where it is.
