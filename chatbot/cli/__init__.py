@@ -23,6 +23,7 @@ VERBS = (
     ("index", "grounding", "Build or refresh the code map."),
     ("spec", "spec", "Check phase specs."),
     ("init", "init", "Write a short config for this repository."),
+    ("check", "check", "Work out how this repository is set up and checked, and try that."),
     ("doctor", "doctor", "Check each connection, and say how to mend what fails."),
     ("threads", "threads", "List stored threads, or delete one's content."),
     ("manifest", "manifest", "Produce a chat platform's app manifest."),

@@ -4,10 +4,16 @@ from collections.abc import Sequence
 
 from core.hashing import digest
 from core.stored import Stored
-from sandbox.needs import NO_NEEDS, CheckKind, Needs
+from sandbox.needs import CONFIG, NO_NEEDS, CheckKind, Needs
 from sandbox.settings import CodeSettings
 from sandbox.source import Source
-from sandbox.toolchains import detect
+from sandbox.recipes import read_recipe
+from sandbox.recipes.following import Check, follow, variables_of
+from sandbox.recipes.requirements import runtimes_for, services_for
+from sandbox.recipes.roles import role_of
+from sandbox.recipes.selection import Selection, select
+from sandbox.toolchains import detect, from_root, parts_of, touched_parts
+from sandbox.toolchains.folder import Part
 
 
 class Environment(Stored, frozen=True):
@@ -43,15 +49,75 @@ class Environment(Stored, frozen=True):
 
 
 def detect_environment(
-    source: Source, settings: CodeSettings, touched: Sequence[str] = (), extra_checks: Sequence[str] = ()
+    source: Source,
+    settings: CodeSettings,
+    touched: Sequence[str] = (),
+    extra_checks: Sequence[str] = (),
+    *,
+    follows_recipe: bool = True,
 ) -> Environment:
-    """Return the environment for these paths, or for the whole repository if none is given. It runs nothing."""
+    """Return the environment for these paths, or for the whole repository if none is given. It runs nothing.
+
+    Each part comes from the config, or else from the repository's own recipe, or else from the detectors.
+    """
+    all_parts = parts_of(source)
+    parts = touched_parts(all_parts, settings, touched)
     toolchain = detect(source, settings, touched)
+    recipe = read_recipe(source)
+    selection = select(recipe, all_parts, parts)
+    from_recipe = follow(source, recipe, selection, parts)
+    setup = toolchain.setup
+    setup_origin = "; ".join(dict.fromkeys(part.origin for part in parts if part.setup))
+    checks = _detected_checks(parts)
+    env = variables_of(selection)
+    not_checked = selection.not_checked
+    if from_recipe and follows_recipe:
+        setup = from_recipe.setup
+        setup_origin = from_recipe.setup_origin
+        checks = from_recipe.checks
+        env = from_recipe.env
+    elif from_recipe:
+        left_out = [check for check in from_recipe.checks if check not in checks]
+        not_checked |= {check.command: f"following {check.origin} ran no tests here" for check in left_out}
+    if settings.setup is not None:
+        setup = toolchain.setup
+        setup_origin = CONFIG
+        env = variables_of(selection)
+    if settings.verify is not None:
+        checks = [Check(command, _kind_of(command), CONFIG) for command in settings.verify]
+        not_checked = {}
+        selection = Selection([chosen for chosen in selection.jobs if chosen.tests])
+    checks = [*checks, *(Check(command, CheckKind.TEST, "the plan") for command in extra_checks)]
+    runtimes = runtimes_for(source, settings, recipe, selection, parts)
+    needs = Needs(runtimes=runtimes, services=services_for(settings, recipe, selection), env=env)
     conditions = (settings.setup, sorted(settings.setup_env), settings.env, settings.sandbox)
     return Environment(
         touched=list(touched),
         toolchain=toolchain.description,
-        setup=toolchain.setup,
-        checks=list(dict.fromkeys([*toolchain.checks, *extra_checks])),
-        conditions_digest=digest(repr(conditions)),
+        setup=setup,
+        checks=list(dict.fromkeys(check.command for check in checks)),
+        needs=needs,
+        setup_origin=setup_origin,
+        origins={check.command: check.origin for check in checks},
+        kinds={check.command: check.kind for check in checks},
+        not_checked=not_checked,
+        notes=[*recipe.notes, *_missing_services(selection)],
+        follows_recipe=follows_recipe,
+        conditions_digest=digest(repr(conditions), needs.fingerprint, str(follows_recipe)),
     )
+
+
+def _detected_checks(parts: Sequence[Part]) -> list[Check]:
+    return [Check(from_root(part.folder, each), CheckKind.TEST, part.origin) for part in parts for each in part.checks]
+
+
+def _kind_of(command: str) -> CheckKind:
+    """Return the kind of a configured command. Whatever may run tests counts as a test."""
+    role = role_of(command, {})
+    is_simple = not set(command) & set("&;|\n")
+    return role if is_simple and isinstance(role, CheckKind) else CheckKind.TEST
+
+
+def _missing_services(selection: Selection) -> list[str]:
+    jobs = [chosen.job for chosen in selection.jobs if chosen.tests]
+    return [f"{job.origin} starts {name}, which does not run here." for job in jobs for name in job.other_services]

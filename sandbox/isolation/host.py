@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
+from contextlib import suppress
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,6 +69,9 @@ def host_toolchains(extra: Sequence[Path]) -> HostToolchains:
         shown |= {f"{_LONE_PROGRAMS}/{name}": Path(proxy) for name in ("cargo", "rustc", "rustdoc", "rustfmt")}
         shown |= {f"{_LONE_PROGRAMS}/cargo-{name}": Path(proxy) for name in ("clippy", "fmt")}
         env["RUSTUP_HOME"] = str(rustup)
+        # Otherwise rustup tries to download what a project's rust-toolchain file names, into a read-only folder.
+        with suppress(OSError, ValueError, KeyError):
+            env["RUSTUP_TOOLCHAIN"] = tomllib.loads((rustup / "settings.toml").read_text())["default_toolchain"]
     own = [folder for folder in dict.fromkeys(path) if folder not in _SYSTEM_PATH]
     return HostToolchains(shown, env | {"PATH": ":".join([*own, _LONE_PROGRAMS, *_SYSTEM_PATH])})
 

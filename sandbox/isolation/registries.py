@@ -31,7 +31,7 @@ _REGISTRY_KEYS = ("index", "registry", "url", "index-url", "extra-index-url", "f
 def host_registries() -> frozenset[Destination]:
     """Return the registries of pip, uv, npm, Go, Cargo and Maven. A tool that is missing or broken has none."""
     with ThreadPoolExecutor() as pool:
-        answers = pool.map(lambda ask: " ".join(ask()), (_pip, _uv, _npm, _go, _cargo, _maven))
+        answers = pool.map(lambda find: " ".join(find()), (_pip, _uv, _npm, _go, _cargo, _maven))
         return frozenset(_destinations(" ".join(answers)))
 
 
@@ -57,7 +57,7 @@ def _destinations(text: str) -> set[Destination]:
     return {destination for destination in found if destination and destination.host != "0.0.0.0"}
 
 
-def _ask(*argv: str, env: Mapping[str, str] = os.environ) -> str:
+def ask(*argv: str, env: Mapping[str, str] = os.environ) -> str:
     """Return what a tool says, away from any project, whose own files must not widen what it may reach."""
     try:
         return subprocess.run(
@@ -69,24 +69,24 @@ def _ask(*argv: str, env: Mapping[str, str] = os.environ) -> str:
 
 def _pip() -> Iterator[str]:
     pip = shutil.which("pip3") or "pip"
-    yield _ask(pip, "config", "list")
-    usage = _ask(pip, "install", "--help", env=os.environ | {"COLUMNS": "500"})
+    yield ask(pip, "config", "list")
+    usage = ask(pip, "install", "--help", env=os.environ | {"COLUMNS": "500"})
     yield from re.findall(r"--index-url <url>.*", usage)
 
 
 def _uv() -> Iterator[str]:
-    yield from re.findall(r"\(by default: <(\S+)>\)", _ask("uv", "pip", "install", "--help"))
+    yield from re.findall(r"\(by default: <(\S+)>\)", ask("uv", "pip", "install", "--help"))
     yield from _in_toml(Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "uv/uv.toml"))
     yield from _in_toml(Path(os.environ.get("UV_CONFIG_FILE") or "/etc/uv/uv.toml"))
 
 
 def _npm() -> Iterator[str]:
-    settings = _ask("npm", "config", "list", "--json", "--no-update-notifier")
+    settings = ask("npm", "config", "list", "--json", "--no-update-notifier")
     yield from re.findall(r'(?:registry|proxy)": "(.*)"', settings)
 
 
 def _go() -> Iterator[str]:
-    proxies, _, checksums = _ask("go", "env", "GOPROXY", "GOSUMDB").partition("\n")
+    proxies, _, checksums = ask("go", "env", "GOPROXY", "GOSUMDB").partition("\n")
     yield proxies
     yield checksums
     yield from (f"https://{name}" for name in re.findall(r"^[\w-]+\.[\w.-]+", checksums))
@@ -107,7 +107,7 @@ def _cargos_default() -> Iterator[str]:
         env = {name: value for name, value in os.environ.items() if name.lower() != "no_proxy"}
         env["CARGO_HTTP_PROXY"] = f"http://127.0.0.1:{proxy.getsockname()[1]}"
         env |= {"CARGO_NET_RETRY": "0", "RUSTUP_AUTO_INSTALL": "0"}
-        search = pool.submit(_ask, "cargo", "search", "--limit=1", "cargo", env=env)
+        search = pool.submit(ask, "cargo", "search", "--limit=1", "cargo", env=env)
         search.add_done_callback(lambda _: _wake(proxy))
         with proxy.accept()[0] as asked:
             request = asked.recv(1024).decode("latin-1")

@@ -3,9 +3,10 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
+from sandbox.needs import RuntimeName
 from sandbox.settings import CodeSettings
 from sandbox.source import Source
 from sandbox.toolchains.compiled import C_SUFFIXES, dotnet, go, java, make, rust
@@ -13,6 +14,14 @@ from sandbox.toolchains.folder import Folder, Part
 from sandbox.toolchains.node import node
 from sandbox.toolchains.python import python
 
+_DETECTORS: dict[RuntimeName, Callable[[Folder], Part | None]] = {
+    "python": python,
+    "node": node,
+    "go": go,
+    "rust": rust,
+    "java": java,
+    "dotnet": dotnet,
+}
 _MAX_DEPTH = 3
 _NOT_THE_PRODUCT = re.compile(
     r"(^|/)(\.[^/]+|docs?|examples?|samples?|benchmarks?|tests?|testdata|(__)?fixtures(__)?|templates?|vendor"
@@ -41,14 +50,9 @@ class Toolchain:
 
 def detect(source: Source, settings: CodeSettings, touched: Sequence[str] = ()) -> Toolchain:
     """Return the configured commands, or else those of the parts that own the `touched` paths (all, if none does)."""
-    parts = _parts(source)
-    # Configured checks may need any part's dependencies, whatever was touched.
-    owners = []
-    if not settings.verify:
-        owners = [owner for path in touched for owner in _owners(parts, path)]
-    parts = [part for part in parts if part in owners] or parts
-    setup = " && ".join(_from_root(part, part.setup) for part in parts if part.setup)
-    checks = [_from_root(part, check) for part in parts for check in part.checks]
+    parts = touched_parts(parts_of(source), settings, touched)
+    setup = " && ".join(from_root(part.folder, part.setup) for part in parts if part.setup)
+    checks = [from_root(part.folder, check) for part in parts for check in part.checks]
     if settings.setup is not None:
         setup = settings.setup.strip()
     if settings.verify is not None:
@@ -62,17 +66,30 @@ def is_dependency_file(path: str) -> bool:
     return _DEPENDENCY_FILE.search(path) is not None
 
 
-def _parts(source: Source) -> list[Part]:
+def touched_parts(parts: list[Part], settings: CodeSettings, touched: Sequence[str]) -> list[Part]:
+    """Return the parts that own the paths, or all if none does. Configured checks may need any part's dependencies."""
+    if settings.verify:
+        return parts
+    owners = [owner for path in touched for owner in _owners(parts, path)]
+    return [part for part in parts if part in owners] or parts
+
+
+def is_the_product(folder: str) -> bool:
+    """Return whether a folder is outside the examples, docs, tests and vendored code."""
+    return not _NOT_THE_PRODUCT.search(folder)
+
+
+def parts_of(source: Source) -> list[Part]:
     names = sorted({posixpath.dirname(path) for path in source.entries if path.count("/") <= _MAX_DEPTH} | {""})
-    folders = [Folder(source, name) for name in names if not _NOT_THE_PRODUCT.search(name)]
+    folders = [Folder(source, name) for name in names if is_the_product(name)]
     parts: list[Part] = []
-    for language in (python, node, go, rust, java, dotnet):
+    for language, detector in _DETECTORS.items():
         found: list[Part] = []
         for folder in folders:
             covered = any(part.checks and part.covers_nested and part.holds(f"{folder.path}/") for part in found)
-            part = None if covered else language(folder)
+            part = None if covered else detector(folder)
             if part:
-                found.append(part)
+                found.append(replace(part, language=language))
         parts += found
     checked = [part for part in parts if part.checks]
     makefile = make(folders[0])
@@ -91,5 +108,5 @@ def _owners(parts: list[Part], path: str) -> list[Part]:
     return [part for part in around if len(part.folder) == max(len(other.folder) for other in around)]
 
 
-def _from_root(part: Part, command: str) -> str:
-    return f"(cd {shlex.quote('./' + part.folder)} && {command})" if part.folder else command
+def from_root(folder: str, command: str) -> str:
+    return f"(cd {shlex.quote('./' + folder)} && {command})" if folder else command

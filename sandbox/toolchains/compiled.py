@@ -7,6 +7,8 @@ from sandbox.toolchains.folder import Folder, Part, described
 
 _GRADLE_FILES = ("settings.gradle", "settings.gradle.kts", "build.gradle", "build.gradle.kts")
 C_SUFFIXES = (".c", ".h", ".cc", ".cpp", ".hpp")
+MAVEN_OPTIONS = '-B -Dmaven.repo.local="$HOME/.m2/repository"'
+WITHOUT_MAVEN_OUTPUT = "find . -type d -name target -prune -exec rm -rf {} +"
 _JVM = (".java", ".kt", ".kts", ".scala", ".groovy", ".gradle", "pom.xml")
 
 
@@ -35,10 +37,10 @@ def java(folder: Folder) -> Part | None:
     if folder.has("pom.xml"):
         tool = "Maven"
         program = "sh mvnw" if folder.has("mvnw") else "mvn"
-        program += ' -B -Dmaven.repo.local="$HOME/.m2/repository"'
+        program += f" {MAVEN_OPTIONS}"
         setup = f"{program} -q test -Dmaven.test.failure.ignore=true"
         check = f"{program} --offline test"
-        setup += " && find . -type d -name target -prune -exec rm -rf {} +"
+        setup += f" && {WITHOUT_MAVEN_OUTPUT}"
     elif folder.has(*_GRADLE_FILES):
         tool = "Gradle"
         program = "sh gradlew" if folder.has("gradlew") else "gradle"

@@ -6,8 +6,10 @@ import re
 import tomllib
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePosixPath
 from typing import Any
 
+from sandbox.needs import RuntimeName
 from sandbox.source import Source
 
 
@@ -22,6 +24,11 @@ class Part:
     checks: tuple[str, ...]
     covers_nested: bool = True
     """Whether its checks include the projects of the same language below it."""
+    language: RuntimeName | None = None
+
+    @property
+    def origin(self) -> str:
+        return f"the files of a {self.description} project"
 
     def holds(self, path: str) -> bool:
         return not self.folder or path.startswith(f"{self.folder}/")
@@ -41,6 +48,11 @@ class Folder:
 
     def has(self, *names: str) -> bool:
         return any(self._source.entry(posixpath.join(self.path, name)) for name in names)
+
+    def has_around(self, name: str) -> bool:
+        """Return whether this folder or one above it has the file, as a workspace's root has its lock file."""
+        folders = [PurePosixPath(self.path), *PurePosixPath(self.path).parents]
+        return any(self._source.entry(str(folder / name)) for folder in folders)
 
     def matching(self, pattern: str) -> list[str]:
         return list(filter(re.compile(pattern).fullmatch, self.files))

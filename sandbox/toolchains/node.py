@@ -39,21 +39,32 @@ def node(folder: Folder) -> Part | None:
 
 def installation(folder: Folder, *, is_frozen: bool = True) -> tuple[str, str]:
     """Return the package manager, and the command that installs with it."""
+    manager, install_manager = manager_of(folder)
+    if manager == "npm":
+        verb = "ci" if folder.has(*NPM_LOCKS) else "install --no-package-lock"
+        return manager, f"npm {verb} --no-audit --no-fund"
+    command = f"{install_manager} && {manager} install"
+    if is_frozen and folder.has(*OTHER_LOCKS) and not _is_modern_yarn(folder):
+        command += " --frozen-lockfile"
+    return manager, command
+
+
+def manager_of(folder: Folder, pnpm_version: str = "") -> tuple[str, str | None]:
+    """Return the package manager, and the command that installs the manager itself."""
     declared = str(folder.table("package.json").get("packageManager", ""))
     name, _, version = declared.partition("+")[0].partition("@")
     by_lock = next((manager for lock, manager in OTHER_LOCKS.items() if folder.has(lock)), "npm")
     manager = name if name in OTHER_LOCKS.values() else by_lock
+    if pnpm_version and not version:
+        manager = "pnpm"
+        version = pnpm_version
     if manager == "npm":
-        verb = "ci" if folder.has(*NPM_LOCKS) else "install --no-package-lock"
-        return manager, f"npm {verb} --no-audit --no-fund"
-    if manager == "yarn" and _is_modern_yarn(folder):
-        package = f"@yarnpkg/cli-dist@{version or 'latest'}"
-        return manager, f"{_GLOBALLY} {shlex.quote(package)} && yarn install"
+        return manager, None
+    package = "@yarnpkg/cli-dist" if manager == "yarn" and _is_modern_yarn(folder) else manager
     if manager == "pnpm" and not version:
         lock_format = re.search(r"lockfileVersion: '?(\d+)", folder.text("pnpm-lock.yaml"))
         version = {"5": "7", "6": "8"}.get(lock_format[1] if lock_format else "", "10")
-    frozen = " --frozen-lockfile" if is_frozen and folder.has(*OTHER_LOCKS) else ""
-    return manager, f"{_GLOBALLY} {shlex.quote(manager + '@' + (version or 'latest'))} && {manager} install{frozen}"
+    return manager, f"{_GLOBALLY} {shlex.quote(package + '@' + (version or 'latest'))}"
 
 
 def _is_modern_yarn(folder: Folder) -> bool:

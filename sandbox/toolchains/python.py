@@ -97,7 +97,7 @@ def _installation(folder: Folder, manifests: str, runner: str | None) -> tuple[s
     pytest = [f"{_PIP} pytest"] if runner == "pytest" else []
     extras = _for_tests(_extras(folder))
     groups = _for_tests(folder.table("pyproject.toml", "dependency-groups"))
-    if folder.has("uv.lock"):
+    if folder.has("pyproject.toml") and folder.has_around("uv.lock"):
         chosen = [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
         sync = shlex.join(["sync", "-q", "--active", "--frozen", "--inexact", "--all-packages", *chosen])
         return "uv", [f"{INSTALLER.format('uv')} {sync} --python=python3", *pytest]
@@ -111,8 +111,6 @@ def _installation(folder: Folder, manifests: str, runner: str | None) -> tuple[s
     project = folder.table("pyproject.toml", "project")
     wanted = [word for name in _requirement_files(folder) for word in ("-r", name)]
     wanted += [requirement for name in groups for requirement in _group(folder, name)]
-    if not wanted and not extras:
-        wanted = _tox_requirements(folder)
     needs = project.get("dependencies") or re.search(r"install_requires|dynamic.*dependencies", manifests)
     if not (wanted or extras or needs or pytest or _COMPILED.search(manifests)):
         return None, []
@@ -161,13 +159,6 @@ def _group(folder: Folder, name: str, within: tuple[str, ...] = ()) -> Iterator[
     for item in items if isinstance(items, list) and name not in within else ():
         if isinstance(item, dict):
             yield from _group(folder, str(item.get("include-group")), (*within, name))
-
-
-def _tox_requirements(folder: Folder) -> list[str]:
-    """Return the unconditional lines of tox's `deps`."""
-    found = re.search(r"^\[testenv\]\n(?:(?!\[).*\n)*?deps\s*=(.*(?:\n[ \t]+.*)*)", folder.text("tox.ini"), re.M)
-    lines = [line.partition("#")[0].strip() for line in found[1].splitlines()] if found else []
-    return [line for line in lines if re.fullmatch(r"\w[^:{]*", line)]
 
 
 def _strings(items: object) -> list[str]:

@@ -1,0 +1,67 @@
+"""Works out the runtimes and services: from the config, then CI, version files, a devcontainer and the manifests."""
+
+from collections.abc import Sequence
+
+from sandbox.needs import CONFIG, Runtime, RuntimeName, Service
+from sandbox.recipes import Recipe, versions
+from sandbox.recipes.selection import Selection
+from sandbox.settings import CodeSettings
+from sandbox.source import Source
+from sandbox.toolchains.folder import Folder, Part
+
+
+def runtimes_for(
+    source: Source, settings: CodeSettings, recipe: Recipe, selection: Selection, parts: Sequence[Part]
+) -> tuple[Runtime, ...]:
+    """Return one version of each runtime that the commands use."""
+    checks = [check for chosen in selection.jobs for check in chosen.checks]
+    paths = dict.fromkeys([*(part.folder for part in parts), *(check.folder for check in checks), ""])
+    folders = [Folder(source, path) for path in paths]
+    in_ci = [runtime for chosen in selection.jobs for runtime in chosen.job.runtimes]
+    in_tests = [runtime for chosen in selection.jobs if chosen.tests for runtime in chosen.job.runtimes]
+    named = [
+        *(runtime for folder in folders for runtime in versions.pinned_rust(folder)),
+        *in_tests,
+        *(runtime for folder in folders for runtime in versions.in_version_files(folder)),
+        *(runtime for job, _ in recipe.jobs if job.only_sets_up for runtime in job.runtimes),
+        *(runtime for folder in folders for runtime in versions.in_manifests(folder)),
+        *(runtime for runtime in in_ci if runtime.name != "rust"),
+    ]
+    used = [*(part.language for part in parts), *(check.language for check in checks), *(each.name for each in in_tests)]
+    used += [runtime.name for runtime in in_ci if runtime.name == "golangci-lint"]
+    if "java" in used:
+        used += _build_tools(folders)
+    chosen = {name: _first_with_a_version(name, named) for name in used if name}
+    minimums = [runtime.version for folder in folders for runtime in versions.minimum_go(folder)]
+    if "go" in chosen:
+        bounds = dict.fromkeys(bound for bound in (chosen["go"].version, *minimums) if bound != "*")
+        chosen["go"] = chosen["go"].model_copy(update={"version": ",".join(bounds) or "*"})
+    for name, version in settings.runtimes.items():
+        chosen[name] = versions.runtime_at(name, version, CONFIG)
+    return tuple(chosen.values())
+
+
+def services_for(settings: CodeSettings, recipe: Recipe, selection: Selection) -> tuple[Service, ...]:
+    if settings.services is not None:
+        return tuple(
+            Service(name=name, origin=CONFIG, **given.model_dump() | {"version": versions.version_spec(name, given.version)})
+            for name, given in settings.services.items()
+        )
+    jobs = [chosen.job for chosen in selection.jobs if chosen.tests]
+    jobs = jobs or [job for job, _ in recipe.jobs if job.only_sets_up]
+    by_name = {service.name: service for job in reversed(jobs) for service in job.services}
+    return tuple(by_name.values())
+
+
+def _first_with_a_version(name: RuntimeName, named: list[Runtime]) -> Runtime:
+    return next((each for each in named if each.name == name and each.version != "*"), Runtime(name=name))
+
+
+def _build_tools(folders: list[Folder]) -> list[RuntimeName]:
+    """Return Java's build tools, where no wrapper fetches them."""
+    tools: list[RuntimeName] = []
+    if any(folder.has("pom.xml") and not folder.has("mvnw") for folder in folders):
+        tools.append("maven")
+    if any(folder.has("build.gradle", "build.gradle.kts") and not folder.has("gradlew") for folder in folders):
+        tools.append("gradle")
+    return tools
