@@ -76,7 +76,9 @@ async def try_out(repo: Repo, source: Source, settings: CodeSettings, progress: 
         outcome = CheckOutcome.SETUP_FAILED
         why = str(error)
     now = datetime.now(UTC)
-    report = CheckReport(commit=source.commit, at=now, outcome=outcome, why=why, environment=environment, results=results)
+    report = CheckReport(
+        commit=source.commit, at=now, outcome=outcome, why=why, environment=environment, results=results
+    )
     _report_file(repo).parent.mkdir(parents=True, exist_ok=True)
     _report_file(repo).write_text(report.model_dump_json(), encoding="utf-8")
     return report

@@ -22,7 +22,7 @@ from pydantic import SecretStr
 
 from core.redaction import keep_secret
 from sandbox.isolation import HOME
-from sandbox.isolation.registries import ask
+from sandbox.isolation.registries import ask, npm_settings, pip_settings
 
 _NPMRC = ".npmrc-mirror"
 _LOGIN = re.compile(r"://([^/@\s]+)@")
@@ -74,7 +74,7 @@ def host_mirrors() -> PackageMirrors:
 
 def _python(mirrors: PackageMirrors) -> None:
     """Give pip and uv each its own index, or else the other's, since a repository may use either."""
-    listed = dict(re.findall(r"^(\S+?)=(.*)", ask("pip3", "config", "list"), re.MULTILINE))
+    listed = dict(re.findall(r"^(\S+?)=(.*)", pip_settings(), re.MULTILINE))
 
     def pip(key: str) -> str:
         values = [listed.get(f"{section}.{key}") for section in (":env:", "install", "global")]
@@ -95,14 +95,15 @@ def _python(mirrors: PackageMirrors) -> None:
 
 
 def _npm(mirrors: PackageMirrors) -> None:
-    settings = json.loads(ask("npm", "config", "list", "--json", "--no-update-notifier") or "{}")
+    settings = json.loads(npm_settings() or "{}")
     lines = [f"{key}={url}" for key, url in settings.items() if key.endswith(":registry") and "@" not in url]
     registry = settings.get("registry", "")
-    if registry and urlsplit(registry).netloc != urlsplit(_npms_own_registry()).netloc:
-        for name in ("npm_config_registry", "YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER", "COREPACK_NPM_REGISTRY"):
-            mirrors.add_addresses(name, registry)
-        npmrc = Path(settings.get("userconfig", ""))
-        saved = npmrc.read_text() if npmrc.is_file() else ""
+    files = [Path(settings.get(key, "")) for key in ("globalconfig", "userconfig")]
+    saved = "\n".join(file.read_text() for file in files if file.is_file())
+    is_set = registry and ("registry" in saved or "npm_config_registry" in map(str.lower, os.environ))
+    if is_set and urlsplit(registry).netloc != urlsplit(_npms_own_registry()).netloc:
+        mirrors.add_addresses("YARN_NPM_REGISTRY_SERVER", registry)
+        lines.append("registry=${YARN_NPM_REGISTRY_SERVER}")
         for scope, key, value in re.findall(r"^(//\S+):(_authToken|_auth|username|_password) *= *(\S+)", saved, re.M):
             if f"{registry.partition(':')[2].rstrip('/')}/".startswith(f"{scope.rstrip('/')}/"):
                 value = os.path.expandvars(value.strip("\"'"))

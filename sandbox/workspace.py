@@ -18,6 +18,7 @@ from sandbox.isolation import HOME, Command, Completed, Isolation
 from sandbox.isolation.command import Layer
 from sandbox.layers import mountable
 from sandbox.readable import LFS_POINTER, size_limit
+from sandbox.package_mirrors import host_mirrors
 from sandbox.report_files import ReportFiles, merged
 from sandbox.reports import Report, ReportReader
 from sandbox.runtimes import variables_for
@@ -44,7 +45,7 @@ _TOOL_DEFAULTS = {
     "GRADLE_USER_HOME": f"{HOME}/.gradle",
     "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
 }
-_OFFLINE = {"PIP_RETRIES": "0", "UV_NO_SYNC": "1", "npm_config_offline": "true", "CARGO_NET_OFFLINE": "true"}
+_OFFLINE = {"PIP_RETRIES": "0", "UV_NO_SYNC": "1", "TOX_SKIP_UV_SYNC": "1", "npm_config_offline": "true", "CARGO_NET_OFFLINE": "true"}
 
 
 class Workspace:
@@ -85,8 +86,11 @@ class Workspace:
         return done, await asyncio.to_thread(reader.finish)
 
     async def run_setup(self, command: str) -> Completed:
-        """Run with the network and `setup_env`. Only for a checkout that no coder has touched."""
-        env = self._settings.env | {name: value.get_secret_value() for name, value in self._settings.setup_env.items()}
+        """Run with the network, the host's mirrors and `setup_env`. Only for a checkout that no coder has touched."""
+        mirrors = await asyncio.to_thread(host_mirrors)
+        mirrors.write_files(self.checkout.home)
+        secrets = {name: value.get_secret_value() for name, value in self._settings.setup_env.items()}
+        env = mirrors.env | self._settings.env | secrets
         return await self._run(in_strict_shell(command), env, self._settings.sandbox.setup_timeout, b"", network=True)
 
     def write(self, path: str, content: str) -> str:
@@ -141,10 +145,16 @@ class Workspace:
         services = () if network else self._installed.needs.services
         programs = shlex.quote("".join(f"{folder}/bin:" for folder in runtimes))
         links = linking.script_for(self._installed.links)
-        argv = ("sh", "-c", f'{_PATH.format(programs)}{links}{start_script(services)}exec "$@"', "sh", *words)
+        # The repository's own variables are set inside. Outside, one could steer the sandbox's launcher or its network.
+        operators = env if network else self._settings.env
+        inside = {
+            name: env.get(name, value) for name, value in self._installed.needs.env.items() if name not in operators
+        }
+        exports = "".join(f"export {shlex.quote(f'{name}={value}')}; " for name, value in inside.items())
+        argv = ("sh", "-c", f'{_PATH.format(programs)}{links}{start_script(services)}{exports}exec "$@"', "sh", *words)
         path = self.checkout.path
         home = self.checkout.home
-        env = _TOOL_DEFAULTS | variables_for(runtimes) | self._installed.needs.env | env
+        env = _TOOL_DEFAULTS | variables_for(runtimes) | {name: env[name] for name in env if name not in inside}
         shown = (self._source.git_dir / "objects", *runtimes)
         async with self._busy:
             self._holds.unlink(missing_ok=True)

@@ -20,6 +20,7 @@ from sandbox.folders import remove, unlock
 from sandbox.isolation import Completed, isolation_for
 from sandbox.mirror import Mirror
 from sandbox.needs import NO_NEEDS, Needs
+from sandbox.package_mirrors import host_mirrors
 from sandbox.packages import InstalledPackages
 from sandbox.runtimes import Runtimes
 from sandbox.settings import CodeSettings
@@ -147,7 +148,8 @@ class WorkspaceFactory:
         def keep_only_what_setup_added() -> tuple[str, ...]:
             unlock(folder)
             produced = tuple(workspace.checkout.untracked())
-            make_reusable(workspace.checkout, source, self._settings.setup_env)
+            mirror_secrets = host_mirrors().secrets if setup else {}
+            make_reusable(workspace.checkout, source, mirror_secrets | self._settings.setup_env)
             return produced
 
         return await asyncio.to_thread(keep_only_what_setup_added), inputs
@@ -155,7 +157,8 @@ class WorkspaceFactory:
     async def _run_setup(self, workspace: Workspace, source: Source, setup: str) -> Inputs:
         watch = await asyncio.to_thread(ReadWatch, source, workspace.checkout)
         done = await workspace.run_setup(f'read -r _ <"$HOME/{watch.CANARY}"; set -e; {setup}')
-        _require_success(done, f"Setup ({code(setup)})", "Fix the cause, or set `setup` for this project.")
+        what = "Setup" if "\n" in setup else f"Setup ({code(setup)})"
+        _require_success(done, what, "Fix the cause, or set `setup` for this project.")
         # Git reads the source from its objects, where access times do not show it.
         if re.search(r"(?<![\w.])git\s", setup):
             return Inputs(None)

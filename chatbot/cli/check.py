@@ -29,7 +29,9 @@ _SUMMARIES = {
 
 
 def check(
-    rev: Annotated[str | None, typer.Option("--rev", help="A commit, branch or tag. Default: the latest commit.")] = None,
+    rev: Annotated[
+        str | None, typer.Option("--rev", help="A commit, branch or tag. Default: the latest commit.")
+    ] = None,
     no_model: Annotated[bool, typer.Option("--no-model", help="Never ask a model for an environment.")] = False,
     as_json: JsonOption = False,
     config: ConfigOption = None,
@@ -116,7 +118,9 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 def pinned(environment: Environment) -> str:
     """Return the project's settings that give this environment, whatever the repository's files say."""
     needs = environment.needs
-    services = {each.name: each.model_dump(exclude={"name", "origin"}, exclude_defaults=True) for each in needs.services}
+    services = {
+        each.name: each.model_dump(exclude={"name", "origin"}, exclude_defaults=True) for each in needs.services
+    }
     settings = {
         "runtimes": {each.name: each.version for each in needs.runtimes if each.version != "*"},
         "services": services,

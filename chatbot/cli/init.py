@@ -12,14 +12,15 @@ import typer
 
 from agent.settings import AgentSettings
 from chatbot import DEFAULT_CONFIG
+from chatbot.cli.check import check
 from chatbot.cli.options import RepoOption, say
 from chatbot.config import name_for, root_of
 from core.errors import ConfigError
 from core.templates import render
+from pipelines.environment_check import detect_environment
 from pipelines.settings import ALL_CHANNELS
 from sandbox.settings import CodeSettings
 from sandbox.source import Source
-from sandbox.toolchains import detect
 from trackers.providers import PROVIDERS, host_of, type_of
 from trackers.settings import RepoSettings
 
@@ -37,7 +38,7 @@ def init(
     folder = config.parent.resolve()
     origin = _origin(source)
     host = type_of(RepoSettings(url=origin))
-    checks = detect(source, CodeSettings()).checks
+    checks = detect_environment(source, CodeSettings()).checks
     if channel is not None:
         channels = _channels(channel)
     elif sys.stdin.isatty() and not config.exists():
@@ -70,6 +71,10 @@ def init(
         say("The project is open in no channel yet. Mention the bot in one, and it gives the line to add.")
     if folder.is_relative_to(root) and not source.repository.path_is_ignored(str(folder.relative_to(root) / ".env")):
         say("Git does not ignore .env here. Add it to .gitignore before you put a secret in it.")
+    if sys.stdin.isatty() and typer.confirm("Try the repository's set-up and checks now?", default=True):
+        check(config=config)
+    else:
+        say("`threadsmith check` tries the repository's set-up and checks. It needs no secret.")
 
 
 def _ask_for_channels() -> str:

@@ -18,7 +18,7 @@ async def run_checks(
 ) -> list[CheckResult]:
     """Run the commands in turn, in one fresh checkout of the source."""
     async with workspaces.fresh(source, installed) as workspace:
-        return [_result(command, *await workspace.run_check(command)) for command in commands]
+        return [result_of(command, *await workspace.run_check(command)) for command in commands]
 
 
 async def run_baseline(
@@ -38,7 +38,7 @@ async def run_baseline(
     return Baseline(inputs_digest=inputs_digest, results=results)
 
 
-def _result(command: str, done: Completed, report: Report) -> CheckResult:
+def result_of(command: str, done: Completed, report: Report) -> CheckResult:
     """Read a finished check. A runner that reports failures is red, whatever became of its exit code."""
     result = CheckResult(
         command=command,

@@ -29,7 +29,9 @@ async def install(
     """Install what the work in `head` depends on, as far as the plan allows."""
     source = _as_planned(base, head, plan)
     if source.commit != base.commit:  # a project's first dependency gives it its first setup
-        environment = await asyncio.to_thread(detect_environment, source, settings, environment.touched)
+        environment = await asyncio.to_thread(
+            detect_environment, source, settings, environment.touched, follows_recipe=environment.follows_recipe
+        )
     return await workspaces.dependencies(source, environment.setup, environment.needs)
 
 

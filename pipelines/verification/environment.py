@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from core.hashing import digest
 from core.stored import Stored
 from sandbox.needs import CONFIG, NO_NEEDS, CheckKind, Needs
-from sandbox.settings import CodeSettings
-from sandbox.source import Source
 from sandbox.recipes import read_recipe
 from sandbox.recipes.following import Check, follow, variables_of
 from sandbox.recipes.requirements import runtimes_for, services_for
 from sandbox.recipes.roles import role_of
 from sandbox.recipes.selection import Selection, select
+from sandbox.settings import CodeSettings
+from sandbox.source import Source
 from sandbox.toolchains import detect, from_root, parts_of, touched_parts
 from sandbox.toolchains.folder import Part
 

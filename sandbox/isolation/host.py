@@ -5,8 +5,8 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from contextlib import suppress
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 

@@ -67,10 +67,19 @@ def ask(*argv: str, env: Mapping[str, str] = os.environ) -> str:
         return ""
 
 
+@cache
+def pip_settings() -> str:
+    return ask(shutil.which("pip3") or "pip", "config", "list")
+
+
+@cache
+def npm_settings() -> str:
+    return ask("npm", "config", "list", "--json", "--no-update-notifier")
+
+
 def _pip() -> Iterator[str]:
-    pip = shutil.which("pip3") or "pip"
-    yield ask(pip, "config", "list")
-    usage = ask(pip, "install", "--help", env=os.environ | {"COLUMNS": "500"})
+    yield pip_settings()
+    usage = ask(shutil.which("pip3") or "pip", "install", "--help", env=os.environ | {"COLUMNS": "500"})
     yield from re.findall(r"--index-url <url>.*", usage)
 
 
@@ -81,8 +90,7 @@ def _uv() -> Iterator[str]:
 
 
 def _npm() -> Iterator[str]:
-    settings = ask("npm", "config", "list", "--json", "--no-update-notifier")
-    yield from re.findall(r'(?:registry|proxy)": "(.*)"', settings)
+    yield from re.findall(r'(?:registry|proxy)": "(.*)"', npm_settings())
 
 
 def _go() -> Iterator[str]:

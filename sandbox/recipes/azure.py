@@ -15,7 +15,9 @@ from sandbox.source import Source
 FILES = re.compile(r"(\.[\w-]+/)?\.?azure-pipelines\.ya?ml")
 _MAX_TEMPLATES = 100
 _MACRO = re.compile(r"\$\(([\w.]+)\)")
-_NOT_ON_A_LINUX_PULL_REQUEST = re.compile(r"\beq\([^)]*(Windows_NT|Darwin|refs/)|refs/tags|^failed|ne\([^)]*PullRequest")
+_NOT_ON_A_LINUX_PULL_REQUEST = re.compile(
+    r"\beq\([^)]*(Windows_NT|Darwin|refs/)|refs/tags|^failed|ne\([^)]*PullRequest"
+)
 _FOLDERS = dict.fromkeys(("Build.SourcesDirectory", "System.DefaultWorkingDirectory"), CHECKOUT)
 _RUNTIME_TASKS: dict[str, RuntimeName] = {
     "UsePythonVersion": "python",
@@ -67,7 +69,9 @@ class _Reader:
         job.add_image(_expanded(text(table(self._containers, container).get("image")) or container, values))
         for host, name in variables(definition.get("services")).items():
             service = table(self._containers, _expanded(name, values))
-            job.add_service(text(service.get("image")), host, variables(service.get("env")), texts(service.get("ports")))
+            job.add_service(
+                text(service.get("image")), host, variables(service.get("env")), texts(service.get("ports"))
+            )
         env = {name.upper().replace(".", "_"): _expanded(value, values) for name, value in given.items()}
         for step, _ in self._entries(definition, "steps", path):
             if _runs(step):

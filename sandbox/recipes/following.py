@@ -66,7 +66,10 @@ def follow(source: Source, recipe: Recipe, selection: Selection, parts: Sequence
     languages = {check.language for chosen in selection.jobs for check in chosen.checks}
     languages |= {part.language for part in untested}
     required = [step for step in steps if not any(step == _optional(other) for other in steps)]
-    setup = [*_tools(source, selection, [*steps, *(check.command for check in checks)], "python" in languages), *required]
+    setup = [
+        *_tools(source, selection, [*steps, *(check.command for check in checks)], "python" in languages),
+        *required,
+    ]
     for language in sorted(filter(None, languages)):
         shared_env |= _ENVIRONMENTS.get(language, {})
     return Followed("\n".join(setup) or None, "; ".join(dict.fromkeys(reversed(steps.values()))), checks, shared_env)
@@ -131,7 +134,9 @@ def _checks(chosen: ChosenJob, shared_env: dict[str, str]) -> Iterator[Check]:
 
 def _placed(command: Command, text: str, shared_env: dict[str, str]) -> str:
     """Return the text as it runs from the repository's root, with the variables that are its own."""
-    own = " ".join(f"{name}={shlex.quote(value)}" for name, value in command.env.items() if shared_env.get(name) != value)
+    own = " ".join(
+        f"{name}={shlex.quote(value)}" for name, value in command.env.items() if shared_env.get(name) != value
+    )
     if own and re.search(r"[\n;$|]|^(if|for|!)", text):
         text = f"(export {own}\n{text}\n)"
     elif own:

@@ -36,7 +36,7 @@ def as_install(command: str) -> str:
     if re.search(r"--notest|--install-only", command):  # the check's own split does this
         return ""
     if re.search(r"\buv ", command):
-        command = _UV_PYTHON.sub("", command).replace("uv sync", "uv sync --inexact")
+        command = _UV_PYTHON.sub("", command).replace("uv sync", "uv sync --inexact").replace("--locked", "--frozen")
     if re.search(r"pip3? install", command):
         command = command.replace(" --user", "")
         command = re.sub(r"(?<!-e)(?<!--editable) (['\"]?\.(\[[^\]]*\])?['\"]?)(?= |;|$)", r" -e \1", command)
@@ -59,7 +59,7 @@ def split(command: str) -> Split:
     uv_run = _UV_RUN.search(command)
     tool_run = _TOOL_RUN.search(command)
     if uv_run:
-        options = _UV_PYTHON.sub("", _WITH.sub("", uv_run[1])).replace(" --no-sync", "")
+        options = _UV_PYTHON.sub("", _WITH.sub("", uv_run[1])).replace(" --no-sync", "").replace("--locked", "--frozen")
         setup.append(f"uv run{options} python -V")
         setup += [f"{_PIP} {package}" for package in _WITH.findall(uv_run[1])]
         command = _UV_RUN.sub("", command)
@@ -117,7 +117,9 @@ def _maven(program: str) -> str:
 
 
 def _cargo_test(nextest: re.Match[str]) -> str:
-    shared = re.findall(r" --(?:workspace|all-features|all-targets|no-default-features|(?:features|package)[ =]\S+)", nextest[1])
+    shared = re.findall(
+        r" --(?:workspace|all-features|all-targets|no-default-features|(?:features|package)[ =]\S+)", nextest[1]
+    )
     return f"test{''.join(shared)}"
 
 

@@ -27,7 +27,11 @@ def runtimes_for(
         *(runtime for folder in folders for runtime in versions.in_manifests(folder)),
         *(runtime for runtime in in_ci if runtime.name != "rust"),
     ]
-    used = [*(part.language for part in parts), *(check.language for check in checks), *(each.name for each in in_tests)]
+    used = [
+        *(part.language for part in parts),
+        *(check.language for check in checks),
+        *(each.name for each in in_tests),
+    ]
     used += [runtime.name for runtime in in_ci if runtime.name == "golangci-lint"]
     if "java" in used:
         used += _build_tools(folders)
@@ -44,7 +48,9 @@ def runtimes_for(
 def services_for(settings: CodeSettings, recipe: Recipe, selection: Selection) -> tuple[Service, ...]:
     if settings.services is not None:
         return tuple(
-            Service(name=name, origin=CONFIG, **given.model_dump() | {"version": versions.version_spec(name, given.version)})
+            Service(
+                name=name, origin=CONFIG, **given.model_dump() | {"version": versions.version_spec(name, given.version)}
+            )
             for name, given in settings.services.items()
         )
     jobs = [chosen.job for chosen in selection.jobs if chosen.tests]

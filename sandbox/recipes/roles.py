@@ -40,12 +40,18 @@ _CHECK_MODE = r".* (--check|-c|--check-only|--dry-run|--list-different|--verify-
 # The first pattern that matches the start of the command, without its wrappers, decides.
 _TOOLS: tuple[tuple[Role | None, str], ...] = (
     (None, r".*(\.whl|\bdist/|https?://|playwright|cypress|--no-run|--collect-only|--help|--version\b)"),
-    (Preparation.INSTALL, r"(uv )?pip3? install|uv (sync|tool install)|pipx install|(poetry|pdm|pipenv) (install|sync)"),
+    (
+        Preparation.INSTALL,
+        r"(uv )?pip3? install|uv (sync|tool install)|pipx install|(poetry|pdm|pipenv) (install|sync)",
+    ),
     (Preparation.INSTALL, r"(npm|pnpm|yarn|bun) (ci|clean-install|install|i|add)( |$)|(yarn|nci|ni)( --\S+)*$"),
     (Preparation.INSTALL, r"go install \S+@|bundle install|composer (install|update)|dotnet restore"),
     (CheckKind.FORMAT, rf"(ruff format|black|isort|prettier|cargo fmt|rustfmt|dotnet format|deno fmt){_CHECK_MODE}"),
     (CheckKind.FORMAT, r"(test -z|diff|if|\[|!).*\b(gofmt|gofumpt|goimports)\b|dprint check"),
-    (CheckKind.FORMAT, r"(mvnw?|gradlew?)(?!.* (test|verify|package|install|build|check)( |$)).* (spotless|fmt):?[cC]heck"),
+    (
+        CheckKind.FORMAT,
+        r"(mvnw?|gradlew?)(?!.* (test|verify|package|install|build|check)( |$)).* (spotless|fmt):?[cC]heck",
+    ),
     (None, r"ruff format|(mvnw?|gradlew?) .*(-DskipTests(?!=false)|maven\.test\.skip|-x test|sonar|jib:|docker:)"),
     (CheckKind.TYPES, r"(mypy|(based)?pyright|ty check|pyrefly check|tsc|vue-tsc|phpstan|psalm|deno check)( |$)"),
     (CheckKind.LINT, r"(ruff|flake8|pylint|pycodestyle|codespell|pre-commit run|eslint|oxlint|stylelint|xo)( |$)"),

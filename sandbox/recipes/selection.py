@@ -74,7 +74,9 @@ def covers(command: Command, part: Part) -> bool:
 def _rank(job: Job) -> tuple[int, int, bool]:
     """Rank the jobs so that the plain suite, which a contributor would run, comes first."""
     names = f"{job.file.rpartition('/')[2]} {job.name}"
-    oddities = len(UNUSUAL.findall(job.name)) + len(job.other_services) + len(UNUSUAL.findall(names.replace("main", "")))
+    oddities = (
+        len(UNUSUAL.findall(job.name)) + len(job.other_services) + len(UNUSUAL.findall(names.replace("main", "")))
+    )
     return oddities, len(_NOT_THE_MAIN_SUITE.findall(names)), not re.search(r"test|unit", job.name)
 
 
