@@ -64,6 +64,8 @@ class _Reader:
             uses = text(definition.get("uses"))
             if uses.startswith("./"):
                 yield from self.jobs(uses[2:], _filled(definition.get("with"), context))
+            elif uses:
+                yield Job(path, name, calls=uses)
             elif not _may_fail(definition, context):
                 yield self._job(Job(path, name), workflow, definition, context)
 
@@ -102,6 +104,8 @@ class _Reader:
                 folder = substitute(text(settings.get("working-directory")), context)
             else:
                 continue
+            if job.checkout and f"{folder}/".removeprefix("./").startswith(f"{job.checkout}/"):
+                folder = folder.replace(job.checkout, ".", 1)
             needs_secret = SECRET in " ".join([script, *own_env.values()])
             job.steps.append(Step(script, folder, env, needs_secret, _may_fail(step, context)))
 

@@ -53,6 +53,10 @@ class Job:
     other_services: list[str] = field(default_factory=list)
     """The images of the services that cannot be started here."""
     tool_versions: dict[str, str] = field(default_factory=dict)
+    checkout: str = ""
+    """The folder in which CI puts the repository, if that is not where its steps start."""
+    calls: str = ""
+    """The workflow of another repository that does its work, if one does."""
     only_sets_up: bool = False
     """Whether it describes a developer's environment, and gates nothing."""
 

@@ -35,6 +35,8 @@ def apply(job: Job, uses: str, inputs: Mapping[str, str]) -> str:
         job.add_runtime(runtime, version)
         if runtime == "rust" and "nightly" in f"{revision} {version}":
             job.name += " (nightly)"
+    if name == "checkout" and "repository" not in inputs:
+        job.checkout = inputs.get("path", "").removeprefix("./").rstrip("/")
     if name in _TOOLS and re.fullmatch(r"[\d.]+", inputs.get("version", "")):
         job.tool_versions[_TOOLS[name]] = inputs["version"]
     if re.search(r"setup-postgres|postgresql-action", name):

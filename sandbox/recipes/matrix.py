@@ -37,14 +37,15 @@ def cells_of(matrix: Table) -> list[Table]:
 
 
 def usual_cell(cells: Sequence[Table]) -> Table:
-    """Return a cell with nothing unusual, at the middle version: the oldest may be retired, the newest unreleased."""
+    """Return a cell with nothing unusual, at a recent version. Of three or more, the newest may be unreleased."""
     least = min(map(_oddness, cells))
     usual = [cell for cell in cells if _oddness(cell) == least]
     stable = [cell for cell in usual if "stable" in cell.values()]
     versions = sorted({_version(cell) for cell in usual} - {()})
     if stable or not versions:
         return (stable or usual)[0]
-    return next(cell for cell in usual if _version(cell) == versions[len(versions) // 2])
+    recent = versions[-2] if len(versions) > 2 else versions[-1]
+    return next(cell for cell in usual if _version(cell) == recent)
 
 
 def _oddness(cell: Table) -> tuple[bool, int]:

@@ -33,6 +33,8 @@ def as_install(command: str) -> str:
         if re.match(rf"['\"]?({'|'.join(PYTHON_MANAGERS)})\b", tool[1]):
             return ""
         command = f"{_PIP} {_UV_PYTHON.sub('', tool[1]).replace('--with ', '')}"
+    if "corepack" in command:  # the package manager itself is installed instead
+        return ""
     if re.search(r"--notest|--install-only", command):  # the check's own split does this
         return ""
     if re.search(r"\buv ", command):

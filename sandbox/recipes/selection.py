@@ -41,6 +41,8 @@ def select(recipe: Recipe, parts: Sequence[Part], touched_parts: Sequence[Part])
     for job, found in sorted(recipe.jobs, key=lambda each: _rank(each[0])):
         commands = [_with_language(command, job, parts) for command in found]
         checks = []
+        if job.calls:
+            selection.not_checked[job.calls] = f"it is a workflow of another repository ({job.origin})"
         for command in commands:
             key = (command.folder, offline.split(command.text).check)
             if job.only_sets_up or key in seen or not _is_wanted_check(command, parts, touched_parts):

@@ -24,7 +24,7 @@ _DETECTORS: dict[RuntimeName, Callable[[Folder], Part | None]] = {
 }
 _MAX_DEPTH = 3
 _NOT_THE_PRODUCT = re.compile(
-    r"(^|/)(\.[^/]+|docs?|examples?|samples?|benchmarks?|tests?|testdata|(__)?fixtures(__)?|templates?|vendor"
+    r"(^|/)([._][^/]+|docs?|examples?|samples?|benchmarks?|tests?|testdata|(__)?fixtures(__)?|templates?|vendor"
     r"|third[_-]party|node_modules)(/|$)",
     re.IGNORECASE,
 )
