@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
+from core.markdown import code
 from pipelines.verification.environment import Environment
 from pipelines.verification.results import Baseline
 from sandbox.dependencies import SetupFailed
@@ -23,7 +24,8 @@ async def discover(detect: Detect, attempt: Attempt, *, follows_recipe: bool = T
         if second.checks and (second.setup, second.checks) != (first.setup, first.checks):
             other = await _outcome(second, attempt)
             if isinstance(other, Baseline) and _runs_tests(second, other):
-                return second, other
+                note = f"The detected commands stand in for the repository's own. {_cause(outcome)}"
+                return second.model_copy(update={"notes": [*second.notes, note]}), other
     if isinstance(outcome, SetupFailed):
         raise outcome
     return first, outcome
@@ -34,6 +36,13 @@ async def _outcome(environment: Environment, attempt: Attempt) -> Baseline | Set
         return await attempt(environment)
     except SetupFailed as error:
         return SetupFailed(f"{error}\n\nThe set-up followed {environment.setup_origin or 'the detected files'}.")
+
+
+def _cause(outcome: Baseline | SetupFailed) -> str:
+    if isinstance(outcome, SetupFailed):
+        return str(outcome)
+    failed = [result for result in outcome.results.values() if not result.passed]
+    return "\n\n".join(f"{code(result.command)} {result}. {result.cause}" for result in failed[:1])
 
 
 def _runs_tests(environment: Environment, outcome: Baseline | SetupFailed) -> bool:

@@ -132,7 +132,7 @@ def _call(name: str, arguments: list[object]) -> object:
         case "endswith":
             return words[0].lower().endswith(words[1].lower())
         case "format" if len(words[0]) < 1000:
-            return re.sub(r"\{(\d)\}", lambda place: words[int(place[1])][:1000], words[0])
+            return re.sub(r"\{(\d)\}", lambda place: words[int(place[1]) + 1][:1000], words[0])
         case "fromjson":
             return json.loads(words[0], parse_float=str, parse_int=str)
     return None

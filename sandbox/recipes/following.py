@@ -158,6 +158,8 @@ def _tools(source: Source, selection: Selection, commands: list[str], uses_pytho
     runs_scripts = re.search(r"\bmake |scripts?/|\.sh\b", "\n".join(commands))
     if uses_python or "pip" in words:
         yield VENV
+        if any(re.search(r"pip install.* --group", command) for command in commands):
+            yield "python3 -m pip install -q 'pip>=25.1'"  # CI's pip is newer than the one that Python bundles
         for name in offline.PYTHON_MANAGERS:
             if name in words or (runs_scripts and source.named(f"{name}.lock")):
                 yield offline.python_manager(name, versions.get(name))
