@@ -51,13 +51,11 @@ def follow(source: Source, recipe: Recipe, selection: Selection, parts: Sequence
     tests = [test for chosen in selection.jobs for test in chosen.tests]
     untested = [part for part in parts if not any(covers(test, part) for test in tests)]
     steps: dict[str, str] = {}
-    # The linters' tools come first, so that the versions which the tests ask for are the ones that stay.
-    for chosen in reversed(selection.jobs):
-        for step, origin in _job_setup(chosen, recipe, parts, shared_env):
-            steps.pop(step, None)
-            steps[step] = origin
     for part in untested:
         steps |= dict(_part_setup(part, recipe))
+    for chosen in selection.jobs:
+        for step, origin in _job_setup(chosen, recipe, parts, shared_env):
+            steps.setdefault(step, origin)
     if not selection.jobs and set(steps.values()) <= {part.origin for part in parts}:
         return None
     checks = [check for chosen in selection.jobs for check in _checks(chosen, shared_env)]
@@ -72,7 +70,7 @@ def follow(source: Source, recipe: Recipe, selection: Selection, parts: Sequence
     ]
     for language in sorted(filter(None, languages)):
         shared_env |= _ENVIRONMENTS.get(language, {})
-    return Followed("\n".join(setup) or None, "; ".join(dict.fromkeys(reversed(steps.values()))), checks, shared_env)
+    return Followed("\n".join(setup) or None, "; ".join(dict.fromkeys(steps.values())), checks, shared_env)
 
 
 def variables_of(selection: Selection) -> dict[str, str]:
@@ -88,7 +86,11 @@ def _job_setup(
     installs = _installs(before)
     steps = [(_placed(each, offline.as_install(each.text), shared_env), chosen.job.origin) for each in installs]
     if not chosen.tests:
-        steps = [(_optional(step), origin) for step, origin in steps]
+        has_node_tests = any(part.language == "node" and part.checks for part in parts)
+        repeats = [
+            has_node_tests and each.language == "node" and offline.installs_project(each.text) for each in installs
+        ]
+        steps = [(_optional(step), origin) for (step, origin), skip in zip(steps, repeats, strict=True) if not skip]
     for check in chosen.checks:
         split = offline.split(check.text)
         own = [(_placed(check, step, shared_env), chosen.job.origin) for step in split.setup]

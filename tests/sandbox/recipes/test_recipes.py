@@ -21,7 +21,7 @@ def test_a_workflow_gives_each_kind_of_check_with_its_origin(found, path):
         "mypy shop": "types",
     }
     assert environment.origins["mypy shop"] == f"{path}, job lint"
-    assert environment.setup.split("\n")[1:] == ["{ pip install ruff mypy; } || true", "pip install -e .[test]"]
+    assert environment.setup.split("\n")[1:] == ["pip install -e .[test]", "{ pip install ruff mypy; } || true"]
 
 
 def test_one_linux_cell_gives_the_runtime_the_service_and_the_variables(found):
@@ -65,12 +65,12 @@ def test_copilots_setup_steps_set_up_and_gate_nothing(found):
 def test_local_workflows_and_actions_are_followed_with_their_inputs(found):
     action = {"runs": {"steps": [{"run": "npm ci ${{ inputs.flags }}"}]}, "inputs": {"flags": {"default": "--force"}}}
     files = {
-        CI: "on: push\njobs: {all: {uses: ./.github/workflows/b.yml, with: {what: lint}}, far: {uses: a/b/c.yml@v1}}",
-        ".github/workflows/b.yml": workflow({"uses": "./ci"}, "npm run ${{ inputs.what }}", on="workflow_call")[CI],
+        CI: "on: push\njobs: {all: {uses: ./.github/workflows/b.yml, with: {what: test}}, far: {uses: a/b/c.yml@v1}}",
+        ".github/workflows/b.yml": workflow({"uses": "./ci"}, "npm ${{ inputs.what }}", on="workflow_call")[CI],
         "ci/action.yml": yaml.safe_dump(action),
     }
     environment = found(NODE | files)
-    assert environment.checks == ["npm test", "npm run lint"] and "npm ci --force" in environment.setup
+    assert environment.checks == ["npm test"] and environment.setup == "npm ci --force"
     assert list(environment.not_checked) == ["a/b/c.yml@v1"]
 
 
@@ -156,7 +156,7 @@ def test_a_version_is_never_more_than_numbers():
 def test_the_config_wins_part_by_part(found):
     files = PYTHON | {CI: samples.ACTIONS}
     environment = found(files, verify="make ci", runtimes={"python": "3.13"}, services={})
-    assert environment.origins == {"make ci": "the config"} and environment.setup.endswith("-e .[test]")
+    assert environment.origins == {"make ci": "the config"} and "-e .[test]" in environment.setup
     assert (versions(environment), environment.needs.services) == ({"python": "3.13.*"}, ())
 
 
