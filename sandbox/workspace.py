@@ -17,8 +17,8 @@ from sandbox.editing import with_edit, with_text
 from sandbox.isolation import HOME, Command, Completed, Isolation
 from sandbox.isolation.command import Layer
 from sandbox.layers import mountable
-from sandbox.readable import LFS_POINTER, size_limit
 from sandbox.package_mirrors import host_mirrors
+from sandbox.readable import LFS_POINTER, size_limit
 from sandbox.report_files import ReportFiles, merged
 from sandbox.reports import Report, ReportReader
 from sandbox.runtimes import variables_for
@@ -45,7 +45,13 @@ _TOOL_DEFAULTS = {
     "GRADLE_USER_HOME": f"{HOME}/.gradle",
     "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
 }
-_OFFLINE = {"PIP_RETRIES": "0", "UV_NO_SYNC": "1", "TOX_SKIP_UV_SYNC": "1", "npm_config_offline": "true", "CARGO_NET_OFFLINE": "true"}
+_OFFLINE = {
+    "PIP_RETRIES": "0",
+    "UV_NO_SYNC": "1",
+    "TOX_SKIP_UV_SYNC": "1",
+    "npm_config_offline": "true",
+    "CARGO_NET_OFFLINE": "true",
+}
 
 
 class Workspace:

@@ -17,11 +17,11 @@ from chatbot.platforms.chat import Chat
 from core.errors import ConfigError, ThreadsmithError
 from core.redaction import redact
 from core.store.database import Database
+from pipelines.environment_check import CheckOutcome, detect_environment, last_report
 from pipelines.project import repos_of
 from pipelines.settings import ProjectSettings
 from sandbox.isolation import isolation_for
 from sandbox.settings import SandboxSettings
-from sandbox.toolchains import detect
 from trackers.providers import LOCAL, tracker_for
 from trackers.tracker import Query
 
@@ -130,7 +130,14 @@ async def _repository(project: ProjectSettings, at: int) -> str:
     await repo.mirror.refresh()
     source = await repo.mirror.latest()
     await repo.mirror.check_push(_UNUSED_BRANCH)
-    checks = detect(source, project).checks
+    checks = detect_environment(source, project).checks
     if not checks:
         raise ConfigError(f"No checks were detected in {repo.url}, so no run could succeed. Set `verify`.")
-    return f"{repo.url} can be read and pushed to. Runs will check with (not tried): {'; '.join(checks)}"
+    said = f"{repo.url} can be read and pushed to. Runs will check with: {'; '.join(checks)}."
+    report = last_report(repo)
+    if report is None:
+        return f"{said} That has not been tried: run `threadsmith check`."
+    last = f"The last `threadsmith check`, of {report.commit[:10]} on {report.at:%Y-%m-%d}, was"
+    if report.outcome is not CheckOutcome.GREEN:
+        raise ConfigError(f"{said} {last} not green ({report.outcome}). Mend what it names, and run it again.")
+    return f"{said} {last} green."

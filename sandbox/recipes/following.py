@@ -68,6 +68,8 @@ def follow(source: Source, recipe: Recipe, selection: Selection, parts: Sequence
         *_tools(source, selection, [*steps, *(check.command for check in checks)], "python" in languages),
         *required,
     ]
+    if any(re.search(r"\btox\b", check.command) for check in checks):  # tox-uv does not heed --develop
+        shared_env["TOX_OVERRIDE"] = "testenv.package=editable;tool.tox.env_run_base.package=editable"
     for language in sorted(filter(None, languages)):
         shared_env |= _ENVIRONMENTS.get(language, {})
     return Followed("\n".join(setup) or None, "; ".join(dict.fromkeys(steps.values())), checks, shared_env)
