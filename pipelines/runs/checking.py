@@ -19,9 +19,10 @@ from pipelines.verification import (
 )
 from pipelines.verification.change import Change, apply_policy, policy_violation
 from pipelines.verification.comparison import Verdict
-from pipelines.verification.environment import detect_environment
+from pipelines.verification.discovery import discover
+from pipelines.verification.environment import Environment, detect_environment
 from pipelines.verification.evidence import verification_digest
-from pipelines.verification.results import Verification
+from pipelines.verification.results import Baseline, Verification
 from pipelines.verification.review import Review, review_digest
 from sandbox import changes
 from sandbox.dependencies import Dependencies, SetupFailed
@@ -36,15 +37,23 @@ async def prepare_environment(run: RunContext, touched: Sequence[str]) -> None:
     base = await run.worktree.base()
     work.evidence.not_fetched = await asyncio.to_thread(git_filters.not_fetched, base)
     validators = [shlex.join([f"./{script}", *args]) for script, args in work.validators.items()]
-    work.environment = await asyncio.to_thread(detect_environment, base, run.settings, touched, validators)
-    if work.links:  # a result holds only for the linked commits that it was found with
-        conditions = digest(work.environment.conditions_digest, *work.links.values())
-        work.environment = work.environment.model_copy(update={"conditions_digest": conditions})
-    if TEST in run.pipeline.names:
-        known = work.evidence.baseline
-        work.evidence.baseline = await run.repo.baselines.baseline(base, work.environment, known)
-    else:
-        await workspaces.dependencies(base, work.environment.setup)
+
+    def detect(follows_recipe: bool) -> Environment:
+        environment = detect_environment(base, run.settings, touched, validators, follows_recipe=follows_recipe)
+        if not work.links:
+            return environment
+        # A result holds only for the linked commits that it was found with.
+        conditions = digest(environment.conditions_digest, *work.links.values())
+        return environment.model_copy(update={"conditions_digest": conditions})
+
+    async def attempt(environment: Environment) -> Baseline:
+        if TEST in run.pipeline.names:
+            return await run.repo.baselines.baseline(base, environment, work.evidence.baseline)
+        await workspaces.dependencies(base, environment.setup, environment.needs)
+        return Baseline()
+
+    follows_recipe = work.environment.follows_recipe
+    work.environment, work.evidence.baseline = await discover(detect, attempt, follows_recipe=follows_recipe)
 
 
 async def install(run: RunContext, head: Source) -> Dependencies:
@@ -59,7 +68,8 @@ async def relock(run: RunContext) -> None:
     work = run.state.work
     base = await run.worktree.base()
     head = await run.worktree.head()
-    head, locked = await dependencies.relock(run.repo.workspace_factory, base, head, run.plan, work.locked_digest)
+    workspaces = run.repo.workspace_factory
+    head, locked = await dependencies.relock(workspaces, work.environment, base, head, run.plan, work.locked_digest)
     await run.worktree.save_changes(head)
     work.locked_digest = locked
 

@@ -36,7 +36,7 @@ async def install(
 
 
 async def relock(
-    workspaces: WorkspaceFactory, base: Source, head: Source, plan: Plan, locked_digest: str
+    workspaces: WorkspaceFactory, environment: Environment, base: Source, head: Source, plan: Plan, locked_digest: str
 ) -> tuple[Source, str]:
     """Return the work with the lock files that the project's own tool makes of its manifests, and their digest.
 
@@ -49,7 +49,7 @@ async def relock(
         return head, locked_digest
     source = changes.with_paths_from(_as_planned(base, head, plan), locks.values(), of=base)
     if edited:
-        source = await workspaces.regenerated(source, relock_command(source, edited))
+        source = await workspaces.regenerated(source, relock_command(source, edited), environment.needs)
     for lock in edited:
         text = source.text_or_empty(lock)
         if redact(text) != text:
