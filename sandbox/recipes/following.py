@@ -63,6 +63,9 @@ def follow(source: Source, recipe: Recipe, selection: Selection, parts: Sequence
     checks.sort(key=lambda check: check.kind is not CheckKind.TEST)
     languages = {check.language for chosen in selection.jobs for check in chosen.checks}
     languages |= {part.language for part in untested}
+    # Debian has no `python` outside a virtual environment.
+    if not steps and not any(re.search(r"\bpython ", check.command) for check in checks):
+        languages.discard("python")
     required = [step for step in steps if not any(step == _optional(other) for other in steps)]
     setup = [
         *_tools(source, selection, [*steps, *(check.command for check in checks)], "python" in languages),

@@ -35,7 +35,7 @@ def test_init_takes_a_channel_by_link_or_id(repo, given, id):
 
 
 def test_at_a_terminal_init_asks_until_the_answer_is_a_channel(repo, monkeypatch):
-    keyboard = io.StringIO("#design\nC0123456\n")
+    keyboard = io.StringIO("#design\nC0123456\nn\n")
     keyboard.isatty = lambda: True
     monkeypatch.setattr("sys.stdin", keyboard)
     init()
