@@ -8,7 +8,7 @@ from core.hashing import digest
 from core.redaction import holds_secret
 from pipelines.runs.plan import Plan
 from pipelines.verification import git_filters, protected_files, testfiles
-from sandbox import attributes, changes
+from sandbox import changes
 from sandbox.changes import FileChange
 from sandbox.source import Source
 
@@ -53,7 +53,7 @@ def fingerprint(source: Source) -> str:
 def screen(before: Source, head: Source, plan: Plan, scripts: set[str]) -> Screening:
     changed = changes.changed(before, head)
     dropped = _reasons(changed, lambda change: _unwanted(change, plan))
-    dropped |= dict.fromkeys(attributes.needing_lfs(head, [change.path for change in changed]), git_filters.NOT_STORED)
+    dropped |= git_filters.withheld(head, [change.path for change in changed])
     changed = [change for change in changed if change.path not in dropped]
     weakening = _reasons(changed, lambda change: _weakening(change, changed, before, head, plan, scripts))
     kept = [change for change in changed if change.path not in weakening]

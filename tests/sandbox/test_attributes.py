@@ -9,7 +9,7 @@ from sandbox.source import Source
 from tests.support import commit, git
 
 RULES = "*.csv text eol=crlf\n*.txt text\n*.md text=auto\n*.ps1 text working-tree-encoding=UTF-16\n"
-FILTERS = "*.bin filter=lfs -text\n*.key filter=git-crypt\n"
+FILTERS = "*.bin filter=lfs -text\n*.key filter=git-crypt\n*.ipynb filter=nbstripout\n"
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
 
 
@@ -55,10 +55,17 @@ def test_content_on_an_lfs_path_is_left_out_of_the_change(base):
     assert screening.allowed.entry("new.bin") is None
 
 
+def test_a_file_that_a_filter_may_encrypt_is_never_committed_in_the_clear(base):
+    head = changes.with_files(base, {"a.key": b"plain", "a.ipynb": b"{}"})
+    screening = change_policy.screen(base, head, Plan.model_construct(files=[]), set())
+    assert screening.dropped == {"a.key": git_filters.NOT_FILTERED}
+    assert screening.allowed.entry("a.key") is None
+
+
 def test_a_run_can_say_which_filters_did_not_run(base):
     assert git_filters.not_fetched(base).endswith("saw only their pointers: `old.bin`.")
-    head = changes.with_files(base, {"a.key": b"plain"})
-    assert git_filters.not_applied(head, ["a.key", "a.csv"], {"new.bin": git_filters.NOT_STORED}) == [
+    head = changes.with_files(base, {"a.ipynb": b"{}"})
+    assert git_filters.not_applied(head, ["a.ipynb", "a.csv"], {"new.bin": git_filters.NOT_STORED}) == [
         "Threadsmith does not store files in Git LFS, so these are not committed: `new.bin`.",
-        "The git filter `git-crypt` was not run, so these are committed as written: `a.key`.",
+        "The git filter `nbstripout` was not run, so these are committed as written: `a.ipynb`.",
     ]
