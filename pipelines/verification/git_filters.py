@@ -38,9 +38,7 @@ def not_applied(allowed: Source, changed: Sequence[str], dropped: dict[str, str]
         notes.append(f"Threadsmith does not store files in Git LFS, so these are not committed: {_named(unstored)}.")
     unfiltered = [path for path, why in dropped.items() if why == NOT_FILTERED]
     if unfiltered:
-        notes.append(
-            f"A git filter may encrypt these, so they are not committed without it: {_named(unfiltered)}."
-        )
+        notes.append(f"A git filter may encrypt these, so they are not committed without it: {_named(unfiltered)}.")
     filters = attributes.filters(allowed, [path for path in changed if allowed.entry(path)])
     for name in sorted(set(filters.values()) - {"lfs"}):
         paths = [path for path in filters if filters[path] == name]

@@ -94,7 +94,7 @@ class CommandHandler:
     async def _create_phase(self) -> None:
         """Offer the open proposal again if nobody has commented on it since. Otherwise ask the partner for one."""
         session = self.session
-        has_text = bool(self.command.rest or self.said.message.files)
+        has_text = bool(self.command.rest or self.said.message.files or self.said.message.shared)
         if not has_text:
             await context.take_in_history(session)
         has_news = has_text or bool(await session.waiting_for(UNREAD))

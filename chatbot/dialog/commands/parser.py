@@ -49,7 +49,7 @@ def meant_in(message: Message, projects: Collection[str], *, is_for_bot: bool) -
 
 def is_for_another_thread(message: Message, command: Command) -> bool:
     """Return whether this is a slash command, a choice of thread, or a bare command that itself begins a thread."""
-    is_bare = command.verb in _NEED_A_PAST and not command.rest and not message.files
+    is_bare = command.verb in _NEED_A_PAST and not (command.rest or message.files or message.shared)
     return not message.thread.id or command.thread is not None or (is_bare and message.id == message.thread.id)
 
 

@@ -13,7 +13,7 @@ from chatbot.platforms.chat import Post
 from core.store.database import Transaction
 from core.store.tables import RunRow
 from pipelines.project import Person, Project
-from pipelines.runs.commands import NO_QUESTION, Decision, is_pleasantry, parse_run_command
+from pipelines.runs.commands import NO_QUESTION, Decision, is_pleasantry, parse_run_command, split_verb
 from pipelines.runs.status import AWAITING_PREREQUISITES, LIVE, RunStatus
 from pipelines.runs.view import RunView
 from pipelines.specs.phase_spec import PhaseSpec
@@ -94,16 +94,24 @@ async def _listens(session: Session, project: Project, row: RunRow) -> bool:
     return is_under_way and await session.run_service.is_listening(row)
 
 
+def _words_of(said: IncomingMessage) -> str:
+    """Return a message with what it quotes, unless its own words are a command or only thanks."""
+    text = said.message.text
+    if text and (split_verb(text)[0] or is_pleasantry(text)):
+        return text
+    return said.message.whole
+
+
 async def pass_on(session: Session, tx: Transaction, run: RunRow, messages: Sequence[IncomingMessage]) -> None:
     """Give people's messages to a run, unless they only thank or praise it."""
-    asks_nothing = all(is_pleasantry(said.message.text) and not said.message.files for said in messages)
+    asks_nothing = all(is_pleasantry(_words_of(said)) and not said.message.files for said in messages)
     if asks_nothing and run.status != RunStatus.AWAITING_ANSWER:
         how = " To approve the plan, say `approve`." if run.status == RunStatus.AWAITING_APPROVAL else ""
         await PostWriter(session, tx).say(f"Noted. Nothing changes.{how}")
         return
     for said in messages:
         question = RunView(run).question_number
-        command = parse_run_command(said.message.text, question)
+        command = parse_run_command(_words_of(said), question)
         if isinstance(command, Decision) and question != NO_QUESTION:
             verb = type(command).__name__.lower()
             await open_cards.require_seen(session, tx, cards.question_name(run.id, question), said, verb)

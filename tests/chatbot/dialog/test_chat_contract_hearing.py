@@ -142,3 +142,19 @@ async def test_teams_is_welcomed_once_and_is_told_when_the_history_is_out_of_rea
     team.chat.fail("GET", "/v1.0/", 403, times=9)
     await ask(team, "why?")
     assert "earlier messages were not read" in team.posts[-1].text
+
+
+async def test_a_forward_is_enough_to_draft_from(team):
+    await team.start()
+    team.script.append(say("Which Friday?"))
+    team.thread = await team.chat.forward("/create-phase", "it broke on Friday")
+    await team.settled()
+    assert "it broke on Friday" in team.asked[-1].last
+
+
+async def test_a_forward_reaches_a_run(team):
+    team.github.add_issue("dana", "Discounts", "The cart needs a discount argument.")
+    await team.say("/feature 1")
+    await team.chat.forward("tell: mind this", "keep the old signature", thread=team.thread)
+    await team.settled()
+    assert "keep the old signature" in team.world.asked("planner")[-1].last
