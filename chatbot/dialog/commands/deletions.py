@@ -44,7 +44,7 @@ def _versions(row: MessageRow) -> list[Message]:
 
 def _texts_of(rows: Iterable[MessageRow]) -> set[str]:
     """Return each form in which a model may have been given these messages, with or without what they quote."""
-    texts = set()
+    texts: set[str] = set()
     for row in rows:
         for message in _versions(row):
             texts.update(message.unread)
