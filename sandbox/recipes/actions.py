@@ -17,7 +17,7 @@ FOLDERS = (".github/workflows", ".gitea/workflows", ".forgejo/workflows")
 _MAX_INCLUDES = 100
 _PORTS = {"5432": "5432", "6379": "6379"}
 _ON_A_PULL_REQUEST: Context = {
-    "github": {"event_name": "pull_request", "workspace": CHECKOUT, "ref": "refs/pull/1/merge", "ref_type": "branch"},
+    "github": {"event_name": "pull_request", "workspace": CHECKOUT, "ref": "refs/pull/1/merge", "sha": "HEAD"},
     "runner": {"os": "Linux", "arch": "X64", "temp": "/tmp"},
     "job": {"services": {name: {"ports": _PORTS} for name in ("postgres", "postgresql", "db", "redis")}},
 }
@@ -79,6 +79,10 @@ class _Reader:
             job.add_service(substitute(_image(service), context), host, _filled(table(service, "env"), context), ports)
         defaults = table(workflow, "defaults", "run") | table(definition, "defaults", "run")
         self._add_steps(job, items(definition.get("steps")), defaults, context)
+        # A job may install the matrix's version by a script of its own.
+        for axis, version in variables(context["matrix"]).items():
+            if axis.endswith("-version"):
+                job.add_image(f"{axis.removesuffix('-version')}:{version}")
         return job
 
     def _add_steps(self, job: Job, steps: list[object], defaults: Table, outer: Context) -> None:

@@ -39,7 +39,7 @@ class Command:
 
 
 def commands_of(job: Job, source: Source) -> Iterator[Command]:
-    """Yield the commands that have a role. Services and runtimes that the scripts bring are added to the job."""
+    """Yield the commands that have a role. Services that the scripts start are added to the job."""
     exported: dict[str, str] = {}
     folder = ""
     for step in job.steps:
@@ -52,7 +52,7 @@ def commands_of(job: Job, source: Source) -> Iterator[Command]:
             elif statement.startswith("cd "):
                 folder = _inside(folder, words_of(statement)[-1])
             else:
-                _add_needs(job, source, folder, statement)
+                _add_services(job, source, folder, statement)
                 role, language = _purpose(statement, Folder(source, folder) if _exists(source, folder) else None)
                 is_optional = step.may_fail or re.search(r"\|\| *(true|:|echo|exit 0)|--exit-zero", statement)
                 if role and not (is_optional and isinstance(role, CheckKind)):
@@ -108,7 +108,7 @@ def _obstacle(step: Step, statement: str) -> str:
     return ""
 
 
-def _add_needs(job: Job, source: Source, folder: str, statement: str) -> None:
+def _add_services(job: Job, source: Source, folder: str, statement: str) -> None:
     if re.match(r"docker[ -]compose\b.* up\b", statement):
         words = words_of(statement)
         named = [word for word in words if word.endswith((".yml", ".yaml"))]
@@ -119,8 +119,6 @@ def _add_needs(job: Job, source: Source, folder: str, statement: str) -> None:
     elif re.match(r"(sudo )?(systemctl start|service) ", statement):
         for name in re.findall(r"postgres|redis", statement):
             job.add_service(name, "", {}, [])
-    elif statement.startswith("nvm install "):
-        job.add_runtime("node", statement.split()[-1])
 
 
 def _usable(env: Mapping[str, str], job: Job) -> dict[str, str]:

@@ -131,7 +131,8 @@ def _checks(chosen: ChosenJob, shared_env: dict[str, str]) -> Iterator[Check]:
     builds: list[str] = []
     for command in chosen.commands:
         text = _placed(command, offline.split(command.text).check, shared_env)
-        if command.role is Preparation.BUILD and not command.obstacle:
+        only_packages = command.language == "python" and command.text.endswith("build")
+        if command.role is Preparation.BUILD and not command.obstacle and not only_packages:
             builds.append(text)
         elif command in chosen.checks and isinstance(command.role, CheckKind):
             if command.role in (CheckKind.TEST, CheckKind.TYPES):

@@ -69,7 +69,7 @@ _TASK = re.compile(
 )
 _SESSIONS = re.compile(r"(?:tox|nox)\b(?:.*? (?:-e|-s|--sessions?)[ =]?['\"]?([^\s'\"]+))?")
 _TASK_NAMES: tuple[tuple[Role | None, str], ...] = (
-    (None, r"e2e|browser|playwright|cypress|docs?|bench\w*|fuzz|docker|fix|watch|audit|size|report|dev|start|clean"),
+    (None, r"e2e|browser|playwright|cypress|docs?|bench\w*|fuzz|docker|fix|watch|audit|size|report|perf|dev|clean"),
     (Preparation.INSTALL, r"install|deps|bootstrap|setup|sync"),
     (CheckKind.TYPES, r"types?|typecheck|typing|tsc|mypy|pyright|phpstan"),
     (CheckKind.LINT, r"lint\w*|eslint|ruff|flake8|clippy|vet|style|pre|rubocop|phpcs"),

@@ -54,6 +54,8 @@ def select(recipe: Recipe, parts: Sequence[Part], touched_parts: Sequence[Part])
                 chosen = test_jobs.setdefault((command.language, command.folder), job)
                 if chosen is not job:
                     obstacle = f"the tests run as in {chosen.origin}"
+                elif "cover" in command.text and any(check.role is CheckKind.TEST for check in checks):
+                    obstacle = "it repeats the tests, to measure coverage"
             if obstacle:
                 selection.not_checked[command.text] = f"{obstacle} ({job.origin})"
             else:
@@ -73,13 +75,13 @@ def covers(command: Command, part: Part) -> bool:
     return command.language == part.language and (is_within or is_around or part.folder == command.folder)
 
 
-def _rank(job: Job) -> tuple[int, int, bool]:
+def _rank(job: Job) -> tuple[int, int, bool, int]:
     """Rank the jobs so that the plain suite, which a contributor would run, comes first."""
     names = f"{job.file.rpartition('/')[2]} {job.name}"
     oddities = (
         len(UNUSUAL.findall(job.name)) + len(job.other_services) + len(UNUSUAL.findall(names.replace("main", "")))
     )
-    return oddities, len(_NOT_THE_MAIN_SUITE.findall(names)), not re.search(r"test|unit", job.name)
+    return oddities, len(_NOT_THE_MAIN_SUITE.findall(names)), not re.search(r"test|unit", job.name), len(job.name)
 
 
 def _with_language(command: Command, job: Job, parts: Sequence[Part]) -> Command:

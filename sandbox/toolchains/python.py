@@ -105,6 +105,9 @@ def _installation(folder: Folder, manifests: str, runner: str | None) -> tuple[s
         chosen = [f"--with={name}" for name in _for_tests(folder.table("pyproject.toml", "tool", "poetry", "group"))]
         install = shlex.join(["install", "--no-interaction", "--all-extras", *chosen])
         return "Poetry", [f"{INSTALLER.format('poetry')} {install}", *pytest]
+    if folder.has("pdm.lock"):
+        install = shlex.join(["install", "--frozen-lockfile", *(f"--group={name}" for name in extras)])
+        return "PDM", [f"{INSTALLER.format('pdm')} {install}", *pytest]
     if folder.has("Pipfile"):
         verb = "sync" if folder.has("Pipfile.lock") else "install"
         return "Pipenv", [f"{INSTALLER.format('pipenv')} {verb} --dev", *pytest]

@@ -174,3 +174,21 @@ def test_the_detected_commands_keep_the_recipes_needs_and_name_what_they_leave_o
     environment = found(PYTHON | {CI: samples.ACTIONS}, follows_recipe=False)
     assert environment.checks == ["python3 -m pytest"] and environment.needs.services
     assert "mypy shop" in environment.not_checked
+
+
+def test_a_formatted_expression_names_the_cells_own_environment(found):
+    matrix = {"matrix": {"include": [{"python-version": "3.12"}, {"python-version": "pypy3.11", "tox": "pypy"}]}}
+    script = "tox -e ${{ matrix.tox || format('py{0}', matrix.python-version) }}"
+    environment = found(PYTHON | workflow(script, strategy=matrix))
+    assert environment.checks[0].startswith("tox -e py3.12 ") and versions(environment) == {"python": "3.12.*"}
+
+
+def test_a_compose_file_that_a_step_starts_gives_the_services(found):
+    compose = "services: {db: {image: 'postgres:18', environment: ['POSTGRES_DB=${NAME?}']}, cache: {image: redis}}"
+    files = PYTHON | workflow("docker compose up -d db", "pytest") | {"compose.yml": compose, ".env": "NAME=app"}
+    assert [(each.name, each.database) for each in found(files).needs.services] == [("postgres", "app")]
+
+
+def test_the_suite_is_not_run_again_for_its_coverage(found):
+    environment = found(NODE | workflow("npm test", "npm run coverage"))
+    assert (environment.checks, list(environment.not_checked)) == (["npm test"], ["npm run coverage"])
