@@ -9,7 +9,7 @@ from sandbox.recipes import read_recipe
 from sandbox.recipes.following import Check, follow, variables_of
 from sandbox.recipes.requirements import runtimes_for, services_for
 from sandbox.recipes.roles import role_of
-from sandbox.recipes.selection import Selection, select
+from sandbox.recipes.selection import Selection, covers, select
 from sandbox.settings import CodeSettings
 from sandbox.source import Source
 from sandbox.toolchains import detect, from_root, parts_of, touched_parts
@@ -65,6 +65,8 @@ def detect_environment(
     toolchain = detect(source, settings, touched)
     recipe = read_recipe(source)
     selection = select(recipe, all_parts, parts)
+    if not touched and settings.verify is None:
+        parts = _as_in_ci(parts, selection)
     from_recipe = follow(source, recipe, selection, parts)
     setup = toolchain.setup
     setup_origin = "; ".join(dict.fromkeys(part.origin for part in parts if part.setup))
@@ -105,6 +107,17 @@ def detect_environment(
         follows_recipe=follows_recipe,
         conditions_digest=digest(repr(conditions), needs.fingerprint, str(follows_recipe)),
     )
+
+
+def _as_in_ci(parts: list[Part], selection: Selection) -> list[Part]:
+    """Return the parts that CI tests, if it tests any. The others are checked only when a change touches them."""
+    tests = [test for chosen in selection.jobs for test in chosen.tests]
+    tested = [part for part in parts if any(covers(test, part) for test in tests)]
+    if not tested:
+        return parts
+    for check in _detected_checks([part for part in parts if part not in tested]):
+        selection.not_checked[check.command] = "CI does not run it, so it runs only for a change to that project"
+    return tested
 
 
 def _detected_checks(parts: Sequence[Part]) -> list[Check]:

@@ -192,3 +192,9 @@ def test_a_compose_file_that_a_step_starts_gives_the_services(found):
 def test_the_suite_is_not_run_again_for_its_coverage(found):
     environment = found(NODE | workflow("npm test", "npm run coverage"))
     assert (environment.checks, list(environment.not_checked)) == (["npm test"], ["npm run coverage"])
+
+
+def test_a_project_that_ci_does_not_test_is_checked_only_when_touched(found):
+    files = PYTHON | workflow("pytest") | {"web/package.json": NODE["package.json"]}
+    assert (found(files).checks, list(found(files).not_checked)) == (["pytest"], ["(cd ./web && npm test)"])
+    assert found(files, ["web/a.js"]).checks == ["(cd ./web && npm test)"]
