@@ -40,7 +40,7 @@ def select(recipe: Recipe, parts: Sequence[Part], touched_parts: Sequence[Part])
     seen: set[tuple[str, str]] = set()
     for job, found in sorted(recipe.jobs, key=lambda each: _rank(each[0])):
         commands = [_with_language(command, job, parts) for command in found]
-        checks = []
+        checks: list[Command] = []
         if job.calls:
             selection.not_checked[job.calls] = f"it is a workflow of another repository ({job.origin})"
         for command in commands:
