@@ -38,7 +38,7 @@ def version_spec(name: str, written: str) -> str:
     if name == "node" and re.match(r"lts|latest|current|node$", written):
         return _NODE_LTS
     if re.search(r"[<>^~|]", written):
-        return "|".join(map(_range, written.split("||")))
+        return "|".join(map(_range, re.split(r"\|+", written)))
     found = re.match(rf"(?:[a-z]+-|v|go)?({_NUMBER})", written)
     if not found:
         return "*"

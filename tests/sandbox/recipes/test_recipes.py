@@ -150,6 +150,7 @@ def test_version_files_and_manifests_name_the_runtime(found, files, expected):
 
 def test_a_version_is_never_more_than_numbers():
     assert version_spec("node", "^20.19 || >=22") == ">=20.19,20.*|>=22"
+    assert version_spec("node", ">=20.19,20.*|>=22") == ">=20.19,20.*|>=22"
     assert version_spec("python", "3.12[channel=other]") == "3.12.*"
 
 
