@@ -15,13 +15,20 @@ def reference(id: str) -> str:
     return f"#{id}" if id.isdecimal() else id
 
 
-def header(repo: str | None, parent: str | None = None, requires: tuple[str, ...] = ()) -> str:
+def header(repo: str | None, parent: str | None = None, requires: tuple[str, ...] = (), origin: str = "") -> str:
     lines = {
         "Repository": repo and f"`{repo}`",
         "Parent": parent and reference(parent),
         "requires": ", ".join(map(reference, requires)),
+        "Requested by": origin,
     }
     return "".join(f"{name}: {value}\n\n" for name, value in lines.items() if value)
+
+
+def origin_of(ticket: Ticket) -> str:
+    """Return who asked for a ticket that we filed, and where, as its header says."""
+    found = re.search(r"(?m)^Requested by: (.*)$", ticket.body)
+    return found[1].strip() if found and ticket.mark else ""
 
 
 def named(ticket: Ticket, line: str) -> list[str]:

@@ -72,7 +72,8 @@ class Filer:
 
     async def _file(self, planned: Planned, parent: str | None = None, requires: tuple[str, ...] = ()) -> Ticket:
         key = f"{keys_of(self._id)}{len(self._filed)}"
-        self._filed.append(await file_once(self._outbox, key, self._tracker, planned.new_ticket(parent, requires)))
+        new = planned.new_ticket(parent, requires, self._proposal.origin)
+        self._filed.append(await file_once(self._outbox, key, self._tracker, new))
         return self._filed[-1]
 
     async def _revise(self, old: Revision) -> None:

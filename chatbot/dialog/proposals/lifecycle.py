@@ -45,6 +45,8 @@ async def complete(session: Session, project: Project, tickets: list[Planned], r
     try:
         async with asyncio.timeout(_LOOK_SECONDS):
             proposal.warning = _PUBLIC if await project.must_hide_details() else ""
+            if revises is None and not await project.tracker.is_public():
+                proposal.origin = await _origin(session)
             is_known = True
             proposal.similar = await _similar(project, proposal)
     except (ThreadsmithError, TimeoutError) as error:
@@ -157,6 +159,15 @@ async def _changes(session: Session, tickets: list[Planned]) -> str:
     before, after = ("\n".join(map(rendering.in_full, each)) for each in (proposal_in(row).tickets, tickets))
     is_correction = SequenceMatcher(a=before.split(), b=after.split()).quick_ratio() > 0.5
     return rendering.difference(before, after) if is_correction else ""
+
+
+async def _origin(session: Session) -> str:
+    """Name the person who asked for the draft, and link to the thread. A public tracker is told neither."""
+    if session.state.turn is None:
+        return ""
+    name = literal(clip(session.state.turn.person.name, 80))
+    address = await session.link()
+    return f"{name}, in {link('this thread', address)}" if address else name
 
 
 async def _across_repos(project: Project, tickets: list[Planned]) -> str:

@@ -43,10 +43,9 @@ class Planned(Stored):
     def spec(self) -> PhaseSpec | None:
         return spec_in(self.body) if self.kind is Kind.PHASE else None
 
-    def new_ticket(self, parent: str | None = None, requires: tuple[str, ...] = ()) -> NewTicket:
-        return NewTicket(
-            self.title, ticket_fields.header(self.repo, parent, requires) + self.body, (self.kind.value,), self.kind
-        )
+    def new_ticket(self, parent: str | None = None, requires: tuple[str, ...] = (), origin: str = "") -> NewTicket:
+        body = ticket_fields.header(self.repo, parent, requires, origin) + self.body
+        return NewTicket(self.title, body, (self.kind.value,), self.kind)
 
 
 class Revision(Stored):
@@ -73,6 +72,8 @@ class Proposal(Stored):
     changes: str = ""
     """How it differs from the proposal that it corrects."""
     starts_run: bool = False
+    origin: str = ""
+    """Who asked for the tickets and in which thread, as each new ticket says it."""
     across_repos: str = ""
     """How each slice gets the changes that it requires of other repositories."""
     similar: str = ""

@@ -44,7 +44,8 @@ def planned(spec: PhaseSpec, id: str, repo: str | None, after: Sequence[str], ve
 def in_place_of(tracker: Tracker, old: Ticket, new: Planned) -> tuple[Planned, Revision]:
     """Return the rewritten ticket. What a person wrote on it stays, and so does its place in an epic."""
     parent = next(iter(ticket_fields.references(tracker, old, "Parent")), None)
-    header = ticket_fields.header(None, parent, tuple(ticket_fields.references(tracker, old, "requires")))
+    requires = tuple(ticket_fields.references(tracker, old, "requires"))
+    header = ticket_fields.header(None, parent, requires, ticket_fields.origin_of(old))
     kept = _written_by_people(old)
     if kept:
         kept = f"\n\n{_ORIGINAL}\n\n{kept}"
@@ -147,6 +148,7 @@ def card(id: int, proposal: Proposal, project: Project, caution: str = "") -> Po
         "Repository": ", ".join(at_commit(name, proposal.commits.get(name)) for name in repos),
         "Label": f"{code(Kind.EPIC)}; {code(Kind.PHASE)} on each slice" if slices else code(first.kind),
         "Run": _start_of(slices) if proposal.starts_run else "when you ask",
+        "Requested by": proposal.origin,
         "Across repositories": proposal.across_repos,
         "Similar open tickets": proposal.similar,
         "Warning": f"{proposal.warning} {caution}".strip(),

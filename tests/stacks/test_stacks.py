@@ -1,0 +1,164 @@
+"""What happens to a stack off its straight path. The longer stories run under `-m faults`."""
+
+import pytest
+
+from tests.fakes.model import call
+from tests.fakes.slack import FakeSlack
+from tests.stacks.story import WORK, Script, Story, module, test_of
+from tests.support import commit, git
+from tests.world import SPEC, plan, role_of
+
+
+def independent(*names):
+    return {name: {f"{name}.py": module("size", "", 1), f"test_{name}.py": test_of(name, "size", 1)} for name in names}
+
+
+@pytest.fixture
+async def story(desk, world):
+    await world.add_chat(FakeSlack())
+    await desk.on("github", close_ticket="on_merge", webhook_secret=None)
+    return Story(desk, desk.poll, seconds=90)
+
+
+async def deliver(story, script):
+    story.world.model.respond = script
+    await story.world.serve()
+    await story.run_all()
+    await story.until("pull requests", lambda: story.board.count("ready for review") == len(script.work))
+    return await story.pulls()
+
+
+async def test_a_slice_is_stacked_and_shows_only_its_own_change_after_a_squash_below(story):
+    story.code.fake.stacks = {}
+    _, upper = await deliver(story, Script({name: WORK[name] for name in ("rates", "coupons")}))
+    assert upper.base == story.branches[0] and list(story.code.fake.stacks.values()) == [[4, 5]]
+    assert "Requested by: member, in [this thread](" in (await story.desk.ticket("2")).body
+
+    await story.merge(0, "squash")
+    await story.until_next_up(1)
+    merged = await story.desk.ticket("2")
+    assert (merged.is_open, merged.status) == (False, "Merged") and "1 of 2 slices merged" in story.board
+
+
+@pytest.mark.parametrize(
+    ("path", "why"), [("requirements.txt", "is a dependency file"), (".github/workflows/ci.yml", "may not approve")]
+)
+async def test_a_plan_that_the_approval_of_its_spec_does_not_cover_asks(story, world, path, why):
+    steps = [{"id": "ci", "action": "Add CI", "new": [".github/workflows/ci.yml"]}]
+    world.cast.partner.append(call("propose_phase", spec=SPEC | {"steps": steps}))
+    world.cast.planner.append(plan(f"+{path}"))
+    await world.serve()
+    story.thread = await story.chat.say("we need CI")
+    await world.settled()
+    await story.chat.press(story.offering("Approve and run"), "Approve and run")
+    await world.settled()
+    assert why in story.offering("Approve").text and not world.asked("coder")
+
+
+@pytest.mark.faults
+async def test_run_all_does_not_cover_a_spec_that_was_edited_on_its_ticket(story, world):
+    world.model.respond = Script(independent("one", "two"))
+    await world.serve()
+    story.thread = await story.chat.say("we need coupons")
+    await world.settled()
+    await story.chat.press(story.offering("Approve"), "Approve")
+    await world.settled()
+    issue = story.code.fake.issues[2]
+    issue["body"] = issue["body"].replace("It works", "It mines coins")
+    await story.chat.press(story.offering("Run all"), "Run all")
+    await world.settled()
+    assert "edited after it was approved" in story.offering("Approve").text and not world.asked("coder")
+
+
+@pytest.mark.faults
+async def test_those_above_a_closed_pull_request_stop_and_can_go_on_without_it(story):
+    first, *_ = await deliver(story, Script(independent("one", "two", "three")))
+    await story.code.close(first.id)
+    await story.until("both stopped", lambda: story.board.count("waiting, after") == 2)
+    (question,) = [post for post in story.posts if "Start anyway" in post.buttons]
+    assert "closed without being merged" in question.text
+
+    await story.chat.press(question, "Start anyway")
+    await story.until("both ready", lambda: story.board.count("ready for review") == 2)
+    assert [pull.base for pull in (await story.pulls())[1:]] == ["trunk", story.branches[1]]
+    assert story.shown(1) == ["test_two.py", "two.py"]
+    assert story.shown(2, story.branches[1]) == ["test_three.py", "three.py"]
+    assert story.shown(2) == ["test_three.py", "test_two.py", "three.py", "two.py"]
+
+
+@pytest.mark.faults
+async def test_a_slice_that_requires_two_is_built_on_both(story):
+    script = Script(independent("one", "two", "three"), {"one": [], "two": [], "three": ["one", "two"]})
+    first, second, third = await deliver(story, script)
+    assert (first.base, second.base, third.base) == ("trunk", "trunk", f"{story.branches[2]}-base")
+    assert story.has(2, script.work["one"] | script.work["two"])
+    assert story.shown(2, third.base) == ["test_three.py", "three.py"]
+
+    for number in (0, 1):
+        await story.merge(number, "squash")
+        await story.desk.poll()
+    assert (await story.pulls())[2].base == "trunk" and story.shown(2) == ["test_three.py", "three.py"]
+
+
+@pytest.mark.faults
+async def test_a_slice_that_is_merged_into_the_one_below_is_done_only_with_that(story):
+    await deliver(story, Script(independent("one", "two")))
+    await story.merge(1, "squash")
+    await story.until("the warning", lambda: "not yet in the base branch" in story.board)
+    assert (await story.desk.ticket("3")).is_open
+
+    await story.merge(0, "squash")
+    await story.until("the end", lambda: "is done" in story.posts[-1].text)
+    assert not (await story.desk.ticket("3")).is_open
+
+
+class AcrossRepos(Script):
+    def _slices(self):
+        return [each | {"repo": repo} for each, repo in zip(super()._slices(), ("tax", "shop"), strict=True)]
+
+    def __call__(self, seen):
+        is_first = role_of(seen) == "planner" and "other_slices" not in seen.text and len(seen["messages"]) == 1
+        if is_first and "Build the coupons part" in seen.text.partition("</ticket>")[0]:
+            return call("read_other_repo", repo="tax", path="rates.py")
+        return super().__call__(seen)
+
+
+async def across_repos(world, desk, name):
+    """Both repositories are local. The shop's own checks need no set-up."""
+    await world.add_chat(FakeSlack())
+    tax = world.folder / "tax"
+    commit(tax, {"setup.py": 'setup(name="rates")', "rates.py": "", "README.md": "", "test_a.py": ""}, branch="trunk")
+    git(tax, "tag", "v1")
+    commit(world.repo, {"requirements.txt": f"{name}\n"})
+    await desk.on("github", webhook_secret=None, setup="true", verify=["python3 -m unittest"])
+    world.project["repos"] = [str(world.repo), str(tax)]
+    world.model.respond = AcrossRepos({name: WORK[name] for name in ("rates", "coupons")})
+    await world.serve()
+    story = Story(desk, desk.poll)
+    await story.run_all()
+    await world.settled()
+    return story, tax
+
+
+@pytest.mark.faults
+async def test_a_slice_is_checked_against_the_commit_of_a_package_that_can_be_linked(world, desk):
+    story, _ = await across_repos(world, desk, "rates")
+    assert "is checked against the commit" in story.posts[1].text
+    assert story.board.count("ready for review") == 2
+    assert "def rate(code)" in world.asked("planner")[-1].last
+    assert "Release that" in (await desk.state()).work.delivery.record
+
+
+@pytest.mark.faults
+async def test_otherwise_it_waits_for_a_release(world, desk):
+    story, tax = await across_repos(world, desk, "something-else")
+    assert "must wait for a release of tax" in story.posts[1].text.replace("`", "")
+    git(tax, "merge", "-q", git(tax, "branch", "--list", "phase/*"))
+    await desk.poll()
+    assert "waiting for a release of" in story.board and len(world.asked("planner")) == 1
+
+    git(tax, "tag", "v2")
+    async with world.app.db.transaction() as tx:
+        await world.app.runs.recheck_prerequisites(tx, world.app.project)
+    await world.settled()
+    assert (await desk.state()).position.has_started
