@@ -51,7 +51,7 @@ class Slice(Arguments):
     """A short word, for `after`."""
     spec: Spec
     after: tuple[str, ...] = ()
-    """The slices that must be merged first."""
+    """The slices that it builds on."""
     repo: str = ""
 
 

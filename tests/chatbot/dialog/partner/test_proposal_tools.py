@@ -172,7 +172,9 @@ async def test_an_epics_card_is_one_post_and_says_each_thing_once(team):
 
     await team.press("Approve")
     words = team.github.issues[2]["body"].partition("## Spec")[0]
-    assert words.startswith("Parent: #1\n\nIt holds codes.\n\n## Decisions\n\n- No index — it is small\n")
+    parent, origin, rest = words.split("\n\n", 2)
+    assert parent == "Parent: #1" and origin.startswith("Requested by: member, in [this thread](")
+    assert rest.startswith("It holds codes.\n\n## Decisions\n\n- No index — it is small\n")
 
 
 async def test_a_corrected_proposal_begins_with_what_changed_and_one_about_something_else_does_not(team):
