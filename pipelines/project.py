@@ -11,6 +11,7 @@ from agent.models.providers import model_for
 from core.background import Background
 from core.errors import ConfigError
 from core.home import home
+from core.store.people import remember_name
 from pipelines.settings import ProjectSettings
 from pipelines.verification.baselines import BaselineStore
 from sandbox.changes import contains
@@ -88,6 +89,7 @@ class Project:
         self.name = name
         self.settings = settings
         self.index = index
+        self._db = db
         self.tracker: Tracker = tracker_for(settings.tracker, db)
         self.repos = {repo.name: repo for repo in repos_of(settings)}
 
@@ -121,7 +123,10 @@ class Project:
         """The user, if they may start, steer and approve runs."""
         person = Person(f"{service.type}:{user.id}", user.name or user.id)
         is_listed = self.is_approver(person.id)
-        return person if is_listed or (is_listed is None and await service.can_write(user.id)) else None
+        if not (is_listed or (is_listed is None and await service.can_write(user.id))):
+            return None
+        await remember_name(self._db, person.id, person.name)
+        return person
 
     async def must_hide_details(self) -> bool:
         """Whether the tracker is public and some of the code is not."""

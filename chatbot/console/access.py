@@ -1,13 +1,17 @@
 """This module admits whoever sends the token as a Bearer header, or has typed it into the form lately."""
 
 import hmac
+import secrets
 import time
 from collections import Counter
 
 from aiohttp import web
+from sqlalchemy import delete, select
 
-from chatbot.console.rendering import page
+from chatbot.console.rendering import page, see
 from core.errors import ConfigError
+from core.store.database import Database
+from core.store.tables import SignInRow
 
 VARIABLE = "THREADSMITH_CONSOLE_TOKEN"
 SHORTEST_TOKEN = 16
@@ -20,46 +24,46 @@ _COOKIE = "threadsmith_console"
 class Access:
     """This class checks tokens and cookies.
 
-    The cookie is its own expiry, signed with the token. So any worker takes it, and a new token voids it.
+    A cookie is a random value, so it tests no guess at the token, and the limit on guesses need not apply to it.
+    The database holds its digest under the token: any worker takes it, and signing out or a new token voids it.
     """
 
-    def __init__(self, token: str) -> None:
+    def __init__(self, token: str, db: Database) -> None:
         if len(token) < SHORTEST_TOKEN:
             raise ConfigError(
                 f"{VARIABLE} is short enough to guess. Give it {SHORTEST_TOKEN} characters or more, such as the "
                 "output of `openssl rand -hex 24`, or unset it to serve no console."
             )
         self._token = token
+        self._db = db
         self._wrong: Counter[str | None] = Counter()
         self._counted_since = time.monotonic()
 
-    def allows(self, request: web.Request) -> bool:
+    async def refusal(self, request: web.Request) -> web.Response | None:
+        """Return the form that asks for the token, or None if the request may see the console."""
+        if await self._is_signed_in(request):
+            return None
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and self._is_right(token, self._token, request):
-            return True
-        expiry, _, signature = request.cookies.get(_COOKIE, "").partition(".")
-        is_signed = bool(signature) and self._is_right(signature, self._signature(expiry), request)
-        return is_signed and time.time() < int(expiry)
-
-    def ask(self, request: web.Request, *, was_wrong: bool = False) -> web.Response:
-        response = page(request, "sign_in", {"was_wrong": was_wrong}, status=401)
-        response.headers["WWW-Authenticate"] = "Bearer"
-        if _COOKIE in request.cookies:  # or one from before the token changed would go on counting as a guess
-            response.del_cookie(_COOKIE)
-        return response
+        if scheme.lower() == "bearer":
+            return self._refuse_guess(request, token)
+        return _form(request)
 
     async def sign_in(self, request: web.Request) -> web.Response:
         """Sign a visitor in.
 
         The form posts to the page that was asked for, so there is no address to carry along or to trust.
         """
-        if not self._is_right(str((await request.post()).get("token", "")).strip(), self._token, request):
-            return self.ask(request, was_wrong=True)
-        response = _see(request.rel_url.path_qs)
-        expiry = str(int(time.time()) + SIGNED_IN_SECONDS)
+        refusal = self._refuse_guess(request, str((await request.post()).get("token", "")).strip())
+        if refusal is not None:
+            return refusal
+        cookie = secrets.token_urlsafe(32)
+        async with self._db.transaction() as tx:
+            await tx.execute(delete(SignInRow).where(SignInRow.expires < time.time()))
+            tx.add(SignInRow(digest=self._digest(cookie), expires=time.time() + SIGNED_IN_SECONDS))
+        response = see(request.rel_url.path_qs)
         response.set_cookie(
             _COOKIE,
-            f"{expiry}.{self._signature(expiry)}",
+            cookie,
             max_age=SIGNED_IN_SECONDS,
             httponly=True,
             samesite="Lax",
@@ -68,33 +72,41 @@ class Access:
         )
         return response
 
-    def _is_right(self, given: str, expected: str, request: web.Request) -> bool:
-        """Check a guess.
+    async def sign_out(self, request: web.Request) -> web.Response:
+        response = see("/")
+        if await self._is_signed_in(request):
+            async with self._db.transaction() as tx:
+                await tx.execute(delete(SignInRow).filter_by(digest=self._digest(request.cookies[_COOKIE])))
+            response.del_cookie(_COOKIE)
+        return response
 
-        A cookie can be made from a guess, so it counts as one. Past the limit, right and wrong get one answer.
-        """
+    async def _is_signed_in(self, request: web.Request) -> bool:
+        if _COOKIE not in request.cookies:
+            return False
+        digest = self._digest(request.cookies[_COOKIE])
+        expires = await self._db.first(select(SignInRow.expires).filter_by(digest=digest))
+        return expires is not None and time.time() < expires
+
+    def _refuse_guess(self, request: web.Request, given: str) -> web.Response | None:
+        """Refuse a wrong token. Past the limit, right and wrong get one answer."""
         if time.monotonic() - self._counted_since > GUESSING_SECONDS:
             self._wrong = Counter()
             self._counted_since = time.monotonic()
         if self._wrong[request.remote] >= WRONG_GUESSES:
-            raise web.HTTPTooManyRequests(text="Too many wrong tokens came from your address. Try again in a minute.")
-        is_right = hmac.compare_digest(_bytes(given), _bytes(expected))
-        if not is_right:
-            self._wrong[request.remote] += 1
-        return is_right
+            return _form(request, "Too many wrong tokens came from your address. Try again in a minute.", 429)
+        if hmac.compare_digest(_bytes(given), _bytes(self._token)):
+            return None
+        self._wrong[request.remote] += 1
+        return _form(request, "That is not this console's token.")
 
-    def _signature(self, expiry: str) -> str:
-        return hmac.new(_bytes(self._token), _bytes(f"console until {expiry}"), "sha256").hexdigest()
+    def _digest(self, cookie: str) -> str:
+        return hmac.new(_bytes(self._token), _bytes(cookie), "sha256").hexdigest()
 
 
-async def sign_out(_: web.Request) -> web.Response:
-    response = _see("/")
-    response.del_cookie(_COOKIE)
+def _form(request: web.Request, problem: str = "", status: int = 401) -> web.Response:
+    response = page(request, "sign_in", {"problem": problem}, status=status)
+    response.headers["WWW-Authenticate"] = "Bearer"
     return response
-
-
-def _see(path: str) -> web.Response:
-    return web.Response(status=303, headers={"Location": path})
 
 
 def _bytes(text: str) -> bytes:

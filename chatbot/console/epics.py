@@ -1,14 +1,20 @@
 """These pages show the epics that were filed from a thread, each as a graph of its slices."""
 
-from collections import Counter
+import asyncio
 from dataclasses import dataclass
 
 from sqlalchemy import Select, func, select
 
+from chatbot.console import graph
 from chatbot.console.request_context import RequestContext, Values
 from chatbot.console.runs import ShownRun, shown
-from chatbot.dialog.proposals.model import Planned, Status, keys_of, proposal_in
-from core.store.tables import OutboxRow, ProposalRow, RunRow
+from chatbot.console.search import Word, matching
+from chatbot.dialog.posts.cards import proposal_name
+from chatbot.dialog.proposals.model import Planned, Proposal, Status, keys_of, proposal_in
+from core.store.tables import ApprovalRow, OutboxRow, ProposalRow, RunRow
+from pipelines.runs.outcomes import Wait
+from pipelines.specs.phase_spec import spec_in
+from pipelines.specs.ticket_fields import reference
 from trackers.tracker import Kind
 
 
@@ -18,10 +24,10 @@ class Slice:
     ticket: str | None
     run: ShownRun | None
     """The latest."""
-    wave: int
-    """The length of its longest chain of prerequisites."""
-    place: int
-    """Among the slices of its wave."""
+
+    @property
+    def name(self) -> str:
+        return reference(self.ticket or self.planned.phase or "")
 
     @property
     def standing(self) -> tuple[str, str]:
@@ -31,39 +37,77 @@ class Slice:
             return "not started", "quiet"
         return "not filed", "quiet"
 
+    @property
+    def obstacles(self) -> str:
+        """Return what its run last found in its way, as Markdown, if it is blocked."""
+        question = self.run.state.position.question if self.run else None
+        if question and question.kind is Wait.PREREQUISITES:
+            return question.text
+        return ""
+
+    def outside_prerequisites(self) -> list[str]:
+        """Name the phases that it requires from outside the epic, each with its ticket if its run has found one."""
+        spec = spec_in(self.planned.body)
+        phases = [phase for phase in spec.prerequisites if phase not in self.planned.after] if spec else []
+        tickets = self.run.state.ticket.prerequisites if self.run else {}
+        names = []
+        for phase in phases:
+            ticket = tickets.get(phase)
+            names.append(f"{phase} ({reference(ticket)})" if ticket else phase)
+        return names
+
+
+@dataclass(frozen=True)
+class Epic:
+    row: ProposalRow
+    proposal: Proposal
+    project: str
+    """The project's present name. The proposal keeps the one that it had then."""
+    ticket: str | None
+    slices: dict[str, Slice]
+    """By phase."""
+
 
 async def listing(context: RequestContext) -> Values:
-    page = await context.page(_approved(context).order_by(ProposalRow.id.desc()))
+    page = await context.page(_approved(context).where(matching(context, Word.in_epic)).order_by(ProposalRow.id.desc()))
     return {"page": page, "epics": await _epics(context, list(page.rows))}
 
 
 async def detail(context: RequestContext) -> Values:
-    return (await _epics(context, [await context.named(_approved(context))]))[0]
+    (epic,) = await _epics(context, [await context.named(_approved(context))])
+    outside = {phase: await asyncio.to_thread(each.outside_prerequisites) for phase, each in epic.slices.items()}
+    return {
+        "epic": epic,
+        "outside": outside,
+        "graph": graph.lay_out({phase: each.planned.after for phase, each in epic.slices.items()}),
+        "box": (graph.BOX_WIDTH, graph.BOX_HEIGHT),
+    }
 
 
 def _approved(context: RequestContext) -> Select[ProposalRow]:
-    is_epic = ProposalRow.body.contains(f'"kind":"{Kind.EPIC}"')  # in anyone's words, JSON would escape the quotes
+    """Select by the proposal, since the table of epics lacks those filed in part or by version 0.1.0."""
+    is_epic = context.json(ProposalRow.body)["tickets", 0, "kind"].as_string() == Kind.EPIC
     return context.proposals.where(ProposalRow.status.in_((Status.FILING, Status.FAILED, Status.FILED)), is_epic)
 
 
-async def _epics(context: RequestContext, rows: list[ProposalRow]) -> list[Values]:
+async def _epics(context: RequestContext, rows: list[ProposalRow]) -> list[Epic]:
     proposals = {row.id: proposal_in(row) for row in rows}
     keys = {id: [f"{keys_of(id)}{n}" for n in range(len(each.tickets))] for id, each in proposals.items()}
     writes = select(OutboxRow).where(OutboxRow.key.in_(key for each in keys.values() for key in each))
     filed = {write.key: write.result for write in await context.reader.scalars(writes)}
+    approvals = select(ApprovalRow).where(ApprovalRow.subject.in_(map(proposal_name, proposals)))
+    projects = {approval.subject: approval.project for approval in await context.reader.scalars(approvals)}
     latest = context.runs.with_only_columns(func.max(RunRow.id)).where(RunRow.ticket.in_(filed.values()))
     found = select(RunRow).where(RunRow.id.in_(latest.group_by(RunRow.tracker, RunRow.ticket)))
     runs = await shown(context, list(await context.reader.scalars(found)))
     run_of: dict[tuple[str, str | None], ShownRun] = {(run.row.tracker, run.row.ticket): run for run in runs}
-    epics: list[Values] = []
+    epics = []
     for row in rows:
         proposal = proposals[row.id]
         (parent, *tickets) = map(filed.get, keys[row.id])
-        slices: dict[str | None, Slice] = {}
-        taken: Counter[int] = Counter()
-        for planned, ticket in zip(proposal.tickets[1:], tickets, strict=True):
-            wave = max((slices[phase].wave + 1 for phase in planned.after), default=0)
-            slices[planned.phase] = Slice(planned, ticket, run_of.get((proposal.tracker, ticket)), wave, taken[wave])
-            taken[wave] += 1
-        epics.append({"row": row, "proposal": proposal, "ticket": parent, "slices": slices, "waves": taken})
+        slices = {
+            planned.phase or "": Slice(planned, ticket, run_of.get((proposal.tracker, ticket)))
+            for planned, ticket in zip(proposal.tickets[1:], tickets, strict=True)
+        }
+        epics.append(Epic(row, proposal, projects.get(proposal_name(row.id), proposal.project), parent, slices))
     return epics

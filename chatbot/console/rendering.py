@@ -4,7 +4,7 @@ Whatever a template prints is masked and escaped, so no page has to remember eit
 """
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import cache
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from chatbot.console.request_context import Values
-from core.markdown import clip
+from core.markdown import clip, clip_middle
 from core.markdown_rules import keep_all_text
 from core.redaction import MASK, holds_secret, redact
 from pipelines.specs.ticket_fields import reference
@@ -35,6 +35,10 @@ def page(request: web.Request, template: str, values: Values, status: int = 200)
     return web.Response(body=body, status=status, content_type="text/html", charset="utf-8", headers=HEADERS)
 
 
+def see(address: str) -> web.Response:
+    return web.Response(status=303, headers={"Location": address})
+
+
 def masked(text: str) -> str:
     """Return the text without our secrets, or anything shaped like someone's.
 
@@ -51,6 +55,15 @@ def excerpt(text: str, limit: int) -> str:
     return clip(masked(text), limit)
 
 
+def both_ends(text: str, limit: int) -> str:
+    """Mask an output and then shorten it in the middle, since its end says how it went."""
+    return clip_middle(masked(text), limit)
+
+
+def last_lines(text: str, count: int) -> str:
+    return "\n".join(masked(text).splitlines()[-count:])
+
+
 def is_web_address(url: str) -> bool:
     return url.startswith(("https://", "http://"))
 
@@ -61,16 +74,19 @@ _MARKDOWN.validateLink = is_web_address  # type: ignore[method-assign]
 
 def markdown(text: str) -> Markup:
     """Render Markdown. HTML in it stays text, an image is at most a link, and a link leads only to the web."""
-    tokens = _MARKDOWN.parse(excerpt(text, MAX_TEXT))
+    tokens = _MARKDOWN.parse(both_ends(text, MAX_TEXT))
     for token in tokens:
         token.attrs.pop("style", None)  # a column's alignment, which the security policy would refuse
     return Markup(redact(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {})))
 
 
+def day(when: date) -> str:
+    return f"{when:%b} {when.day}, {when.year}"
+
+
 def moment(seconds: float) -> Markup:
-    return Markup('<time title="{0:%F %T} UTC">{0:%b} {0.day}, {0:%H:%M}</time>').format(
-        datetime.fromtimestamp(seconds, UTC)
-    )
+    when = datetime.fromtimestamp(seconds, UTC)
+    return Markup('<time datetime="{0:%FT%TZ}" title="{0:%T} UTC">{1}, {0:%H:%M} UTC</time>').format(when, day(when))
 
 
 def duration(seconds: float) -> str:
@@ -95,6 +111,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {each.__name__: each for each in (duration, excerpt, markdown, moment, reference)}
+    filters = (both_ends, day, duration, excerpt, last_lines, markdown, moment, reference)
+    environment.filters |= {each.__name__: each for each in filters}
     environment.tests["web_address"] = is_web_address
     return environment

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from aiohttp import web
-from sqlalchemy import ColumnElement, Select, Text, cast, select, union_all
+from sqlalchemy import JSON, ColumnElement, Select, Text, cast, func, select, type_coerce, union_all
 from sqlalchemy.orm import InstrumentedAttribute
 
 from chatbot.app import App
@@ -18,6 +18,15 @@ Values = dict[str, object]
 """What a template is given."""
 
 PAGE_SIZE = 50
+MOST_SEARCH_WORDS = 12
+LONGEST_SEARCH = 200
+
+
+class PastTheEnd(Exception):
+    """The list is shorter than the page that this parameter asks for."""
+
+    def __init__(self, parameter: str) -> None:
+        self.parameter = parameter
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,10 @@ class Page:
     parameter: str
     number: int
     has_more: bool
+
+    def __post_init__(self) -> None:
+        if self.number > 1 and not self.rows:
+            raise PastTheEnd(self.parameter)
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,18 @@ class RequestContext:
     @property
     def proposals(self) -> Select[ProposalRow]:
         return select(ProposalRow).join(SessionRow).where(self._is_our_thread)
+
+    @property
+    def search_words(self) -> list[str]:
+        search = self.request.query.get("q", "")[:LONGEST_SEARCH].replace("\0", " ")
+        return search.split()[:MOST_SEARCH_WORDS]
+
+    def json(self, column: InstrumentedAttribute[str]) -> ColumnElement[Any]:
+        """Return a column of JSON text as a value whose fields a query can read."""
+        if self.app.db.is_sqlite:
+            return type_coerce(column, JSON)
+        # PostgreSQL reads no field of a document that holds a NUL anywhere.
+        return cast(func.replace(column, r"\u0000", r"\ufffd"), JSON)
 
     def is_ours(self, account: InstrumentedAttribute[str]) -> ColumnElement[bool]:
         """Return the condition that an account is ours.

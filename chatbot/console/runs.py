@@ -10,22 +10,17 @@ from sqlalchemy.orm import undefer
 
 from agent.budget import Cost, costs, costs_of
 from agent.messages import Entry, ToolCall, ToolResult
-from chatbot.console import diffs
+from chatbot.console import diffs, waiting
 from chatbot.console.request_context import RequestContext, Values
+from chatbot.console.search import Word, matching
 from chatbot.dialog.session import RUN_REPORT_JOB
 from core.store.tables import ConversationRow, EntryRow, EventRow, RunRow, SessionRow, WatcherRow
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Outcome
-from pipelines.runs.status import AWAITING_PERSON, AWAITING_PREREQUISITES, LIVE, RunStatus
+from pipelines.runs.status import AWAITING_PREREQUISITES, LIVE, RunStatus
 from pipelines.runs.view import RunView
 from trackers.code_host import PullState
 
-FILTERS: dict[str, ColumnElement[bool]] = {
-    "all": true(),
-    "working": RunRow.status.in_((RunStatus.WORKING, RunStatus.STOPPING)),
-    "waiting": RunRow.status.in_((*AWAITING_PERSON, *AWAITING_PREREQUISITES)),
-    "in review": RunRow.status == RunStatus.IN_REVIEW,
-}
 _LIVE_BADGES: dict[str, tuple[str, str]] = {
     RunStatus.WORKING: ("working", "working"),
     RunStatus.STOPPING: ("stopping", "working"),
@@ -51,6 +46,8 @@ class ShownRun(RunView):
         assert ending
         if pull and pull.state is not PullState.OPEN:
             return pull.state, "merged" if pull.state is PullState.MERGED else "quiet"
+        if ending.outcome is Outcome.BUDGET_EXHAUSTED:
+            return ending.outcome, "waiting"
         if ending.outcome in (Outcome.CANCELLED, Outcome.REJECTED, Outcome.NOT_VERIFIED):
             return ending.outcome, "quiet"
         if ending.outcome is Outcome.NO_CHANGE and self.state.is_done:
@@ -64,14 +61,23 @@ async def shown(context: RequestContext, rows: list[RunRow]) -> list[ShownRun]:
 
 
 async def listing(context: RequestContext) -> Values:
-    chosen = context.choice("show", list(FILTERS))
-    counting = context.runs.with_only_columns(func.count())
-    ids = await context.page(
-        context.runs.with_only_columns(RunRow.id).where(FILTERS[chosen]).order_by(RunRow.id.desc())
-    )
-    rows = await context.reader.scalars(select(RunRow).where(RunRow.id.in_(ids.rows)).order_by(RunRow.id.desc()))
-    counts = {name: await context.reader.scalar(counting.where(condition)) for name, condition in FILTERS.items()}
-    return {"chosen": chosen, "counts": counts, "page": ids, "runs": await shown(context, list(rows))}
+    filters: dict[str, ColumnElement[bool]] = {
+        "all": true(),
+        "working": RunRow.status.in_((RunStatus.WORKING, RunStatus.STOPPING)),
+        "waiting": waiting.is_waiting(context),
+        "in review": RunRow.status == RunStatus.IN_REVIEW,
+    }
+    chosen = context.choice("show", list(filters))
+    found = context.runs.with_only_columns(RunRow.id).where(matching(context, Word.in_run))
+    listed = found.where(filters[chosen])
+    if chosen == "waiting":
+        listed = listed.order_by(waiting.urgency(context))
+    ids = await context.page(listed.order_by(RunRow.id.desc()))
+    rows = {row.id: row for row in await context.reader.scalars(select(RunRow).where(RunRow.id.in_(ids.rows)))}
+    counting = found.with_only_columns(*(func.count(RunRow.id).filter(each) for each in filters.values()))
+    counts = dict(zip(filters, (await context.reader.execute(counting)).one(), strict=True))
+    runs = await shown(context, [rows[id] for id in ids.rows])
+    return {"chosen": chosen, "counts": counts, "page": ids, "runs": runs}
 
 
 async def detail(context: RequestContext) -> Values:
@@ -81,11 +87,13 @@ async def detail(context: RequestContext) -> Values:
     steps = run.steps
     repo = context.app.runs.project_of(row).repos.get(run.state.work.repo)
     watching = select(WatcherRow.address).where(WatcherRow.run == row.id, WatcherRow.job == RUN_REPORT_JOB)
-    threads = context.threads.where(SessionRow.id.in_([int(id) for id in await context.reader.scalars(watching)]))
+    ids = [int(id) for id in await context.reader.scalars(watching)]
+    threads = list(await context.reader.scalars(context.threads.where(SessionRow.id.in_(ids))))
     return {
         "run": run,
         "spent": spent,
-        "threads": list(await context.reader.scalars(threads)),
+        "threads": threads,
+        "directions": await waiting.directions(context, run, threads),
         "steps_to_come": steps[steps.index(run.state.position.step) + 1 :] if row.status in LIVE else [],
         "unpushed": await asyncio.to_thread(diffs.files_in, row.changes.decode(errors="replace")),
         "pushed": await asyncio.to_thread(diffs.pushed, repo, run.state),

@@ -4,13 +4,15 @@ from sqlalchemy import literal, select, union_all
 
 from chatbot.console import runs
 from chatbot.console.request_context import PAGE_SIZE, RequestContext, Values
+from chatbot.console.search import Word, matching
 from chatbot.dialog.proposals.model import Status, proposal_in
 from chatbot.dialog.session import MESSAGE, POST, RUN_REPORT_JOB, SessionState, said_in
+from core.store.people import names_of
 from core.store.tables import MessageRow, PostRow, ProposalRow, RunRow, SessionRow, WatcherRow
 
 
 async def listing(context: RequestContext) -> Values:
-    page = await context.page(context.threads.order_by(SessionRow.id.desc()))
+    page = await context.page(context.threads.where(matching(context, Word.in_thread)).order_by(SessionRow.id.desc()))
     return {"page": page, "threads": await _summaries(context, list(page.rows))}
 
 
@@ -24,7 +26,10 @@ async def detail(context: RequestContext) -> Values:
     watched = select(WatcherRow.run).where(WatcherRow.job == RUN_REPORT_JOB, WatcherRow.address == str(row.id))
     ids = list(await context.reader.scalars(watched.order_by(WatcherRow.run.desc()).limit(PAGE_SIZE)))
     its_runs = await context.reader.scalars(context.runs.where(RunRow.id.in_(ids)).order_by(RunRow.id.desc()))
+    authors = await context.reader.scalars(select(MessageRow.author).filter_by(session=row.id).distinct())
     return {
+        "names": await names_of(context.reader, authors),
+        "link": await context.app.dialog.link(row) or "",
         "thread": (await _summaries(context, [row]))[0],
         "page": page,
         "transcript": [

@@ -9,6 +9,7 @@ from chatbot.dialog.session import IMMEDIATE_JOB, Session, message_in
 from chatbot.platforms.chat import Message, Speaker
 from core.errors import Refused
 from core.markdown import code
+from core.store.people import remember_name
 from core.store.tables import MessageRow
 from pipelines.project import TERMINAL, Person, Project
 from pipelines.settings import ALL_CHANNELS
@@ -32,6 +33,7 @@ class IncomingMessage:
             await revisions.complete(session, row)
         message = replace(message_in(row), thread=session.thread)
         speaker = await session.chat.identify(message)
+        await remember_name(session.db, row.author, speaker.name)
         if message.is_app or not speaker.is_direct:
             return cls(row, message, speaker)
         channels = {channel for project in projects for channel in project.settings.channels}

@@ -56,6 +56,12 @@ class Dialog:
         take_in = partial(inbox.receive, self._worker, chat, self._projects, self._limits, message)
         await despite_outages(take_in, EVENT_SECONDS)
 
+    async def link(self, row: SessionRow) -> str | None:
+        """Return the address that opens a thread, if its platform is configured and gives one."""
+        if row.platform not in self._chats:
+            return None
+        return await Session(self._worker, self._chats[row.platform], row, self._runs).link()
+
     @asynccontextmanager
     async def _session(self, key: str) -> AsyncIterator[Session]:
         """Load a job's session. An operator may delete a thread at any moment, and its work then just ends."""

@@ -109,6 +109,22 @@ class KnownProjectRow(Row):
     body: Mapped[str]
 
 
+class PersonRow(Row):
+    """This is the latest name of a person, whose id is spelt as in `approvers`."""
+
+    __tablename__ = "people"
+    id: Mapped[Key]
+    name: Mapped[str]
+
+
+class SignInRow(Row):
+    """A browser is signed in to the console for as long as the digest of its cookie is here."""
+
+    __tablename__ = "sign_ins"
+    digest: Mapped[Key]
+    expires: Mapped[float]
+
+
 class ApprovalRow(Row):
     """An approval records who allowed what, and when. `usd` is set where a money cap was extended."""
 

@@ -3,7 +3,6 @@
 import asyncio
 import re
 import shutil
-import time
 from datetime import UTC, datetime, timedelta
 
 import aiohttp
@@ -16,7 +15,7 @@ from chatbot.console import access, diffs, request_context
 from core.errors import ConfigError
 from core.store.tables import SpendRow
 from pipelines.triggers.pull_requests import refresh_pulls_in_turn
-from tests.fakes.chat import OTHER_MEMBER
+from tests.fakes.chat import MEMBER, OTHER_MEMBER
 from tests.fakes.model import call, calls, say
 from tests.fakes.slack import FakeSlack
 from tests.world import FIXED_CART, NEW_TEST, SPEC, honest_work, plan, write
@@ -140,8 +139,7 @@ async def test_nothing_but_the_token_or_a_fresh_cookie_opens_a_page(world, slack
     monkeypatch.setattr(access, "SIGNED_IN_SECONDS", -1)
     stale = await cookie(world)
 
-    prolonged = f"{int(time.time()) + 60}.{stale.value.partition('.')[2]}"
-    wrong = [{"Cookie": f"{stale.key}={value}"} for value in (stale.value, prolonged, TOKEN, "x.y")]
+    wrong = [{"Cookie": f"{stale.key}={value}"} for value in (stale.value, TOKEN, "x.y")]
     wrong += [{"Authorization": value} for value in ("Bearer", f"Bearer {TOKEN}x", "Bearer é", f"Basic {TOKEN}")]
     for headers in wrong:
         assert (await request(world, "/", headers=headers)).status == 401, headers
@@ -149,7 +147,7 @@ async def test_nothing_but_the_token_or_a_fresh_cookie_opens_a_page(world, slack
         assert (await request(world, f"{path}?token={TOKEN}")).status == 401
     refusal = await request(world, "/", "POST", data={"token": "wrong"})
     assert (refusal.status, len(refusal.cookies)) == (401, 0)
-    assert "not this console's token" in await refusal.text()
+    assert "That is not this console" in await refusal.text()
 
 
 async def test_signing_in_gives_a_guarded_cookie_that_opens_a_page(world, slack):
@@ -170,18 +168,30 @@ async def test_signing_in_gives_a_guarded_cookie_that_opens_a_page(world, slack)
     [
         {"method": "POST", "data": {"token": "wrong"}},
         {"headers": {"Authorization": "Bearer wrong"}},
-        {"headers": {"Cookie": "threadsmith_console=1.wrong"}},
     ],
 )
-async def test_after_ten_wrong_guesses_nothing_is_tried_until_the_minute_is_over(world, slack, monkeypatch, guess):
+async def test_after_ten_wrong_guesses_only_the_signed_in_get_in_for_a_minute(world, slack, monkeypatch, guess):
     await world.serve()
+    colleague = await cookie(world)
     for _ in range(20):
         assert [(await request(world, "/", **how)).status for how in ({}, {"headers": BEARER})] == [401, 200]
 
     assert [(await request(world, "/", **guess)).status for _ in range(11)] == [401] * 10 + [429]
     assert (await request(world, "/", headers=BEARER)).status == 429
+    assert (await request(world, "/", cookies={colleague.key: colleague.value})).status == 200
     monkeypatch.setattr(access, "GUESSING_SECONDS", 0)
     assert (await request(world, "/", headers=BEARER)).status == 200
+
+
+async def test_signing_out_voids_every_copy_of_that_cookie_and_a_new_token_voids_all(world, slack):
+    async with world.serving():
+        mine, theirs = [{each.key: each.value} for each in (await cookie(world), await cookie(world))]
+        await request(world, "/sign-out", "POST", cookies=mine)
+    async with world.serving():
+        assert [(await request(world, "/", cookies=each)).status for each in (mine, theirs)] == [401, 200]
+    world.set_env({access.VARIABLE: f"{TOKEN}-2"})
+    await world.serve()
+    assert (await request(world, "/", cookies=theirs)).status == 401
 
 
 async def test_past_days_are_added_up_once_and_the_last_two_every_time(world, slack):
@@ -213,6 +223,10 @@ async def test_an_empty_page_says_what_will_appear_and_a_wrong_address_is_not_fo
     ]
     for path in ("/runs/1", "/threads/1", "/epics/1", "/?page=0", "/?page=x", f"/?page={10**30}", f"/runs/{10**30}"):
         assert (await request(world, path, headers=BEARER)).status == 404, path
+    for path, words in (("/approvals?page=2", "The list ends before"), ("/runs/x", "There is no such page")):
+        response = await request(world, path, headers=BEARER)
+        assert (response.status, words in await response.text()) == (404, True)
+    assert (await request(world, "/runs?q=7")).headers["Location"] == "/?q=7"
 
 
 @pytest.mark.usefixtures("each_database")
@@ -232,9 +246,20 @@ async def test_the_pages_tell_a_story_to_its_own_installation_and_to_no_other(wo
         page = await read(world, "/approvals")
         assert texts(page, ".what small")[1] == "shop · Discount codes"
         assert texts(page, ".row strong") == [
-            "slack:U0OTHER approved the plan of run 1",
-            "slack:U0MEMBER approved draft 1",
+            f"{OTHER_MEMBER} approved the plan of #2",
+            f"{MEMBER} approved the draft of #1",
         ]
+        assert re.fullmatch(r"\w{3} \d+, \d{4}, \d\d:\d\d UTC", texts(page, "time")[0])
+
+        searches = {
+            "/": {"%232": 1, "3": 0, "CART+discount": 1, "cart+receipt": 0, MEMBER: 1, "requester": 0, "%25(%00": 0},
+            "/threads": {"4": 1, "9": 0, "need": 1, OTHER_MEMBER: 1, "nobody": 0},
+            "/epics": {"1": 1, "5": 1, "9": 0, "codes": 1, MEMBER: 1, "nobody": 0},
+            "/approvals": {"1": 1, "2": 2, "codes": 1, OTHER_MEMBER: 1, "u0other": 1, "nobody": 0},
+            "/spend": {"2": 1, "3": 0, MEMBER: 1},
+        }
+        for path, expected in searches.items():
+            assert {q: len((await read(world, f"{path}?q={q}")).select(".row")) for q in expected} == expected, path
 
         page = await read(world, "/runs/1")
         assert texts(page, "#checks .badge") == ["passed (1 test)", "passed (2 tests)", "met"]
@@ -247,8 +272,9 @@ async def test_the_pages_tell_a_story_to_its_own_installation_and_to_no_other(wo
             await tx.execute(update(SpendRow).values(usd=0.25))
             total = f"${await tx.scalar(select(func.count(SpendRow.id))) / 4:.2f}"
         page = await read(world, "/spend")
-        assert texts(page, "#by-project span, #by-person span") == ["shop", "slack:U0MEMBER"]
+        assert texts(page, "#by-project span, #by-person span") == ["shop", MEMBER]
         assert texts(page, "#by-project b, #by-person b") == [total, total]
+        assert texts(page, "#by-run .what small")[0].startswith(f"shop #2 · {MEMBER}")
         assert texts(page, ".chart rect")[0].endswith(f"shop: {total}")
         async with app.db.transaction() as tx:
             await tx.execute(update(SpendRow).values(usd=None))
@@ -308,19 +334,40 @@ async def test_a_page_follows_its_run_and_keeps_what_the_reader_has_opened(world
     await sign_in(tab, f"{world.url}/runs/1")
     await expect(tab.locator(".timeline .now")).to_contain_text("AgenticExecute")
     await expect(tab.locator("#unpushed")).to_contain_text("+def total(prices, discount=0):")
-    await tab.locator("#call-1 summary").click()
+    await tab.locator("#call-coder-1 summary").click()
+    await tab.locator("#unpushed .added td").first.select_text()
+    selected = await tab.evaluate("String(getSelection())")
     thinking.release.set()
     await shows("#question", "May a total be negative?")
     await slack.press(await world.post_with(thread, "negative"), "No")
     await shows(".heading", "success")
 
-    assert await tab.locator("#call-1").get_by_text("Wrote cart.py").is_visible()
+    assert await tab.locator("#call-coder-1").get_by_text("Wrote cart.py").is_visible()
+    assert await tab.evaluate("String(getSelection())") == selected != ""
+    await tab.evaluate("getSelection().empty()")
+    await shows("#diffs", "pushed to")
     updated = await tab.locator("main").text_content()
     await tab.reload()
     assert updated == await tab.locator("main").text_content()
 
     await tab.get_by_role("button", name="Sign out").click()
     await expect(tab.get_by_label("Console token")).to_be_visible()
+
+
+async def test_an_opened_tool_call_stays_when_another_role_begins(world, slack, tab):
+    await world.serve()
+    thread = await start_fix(world)
+    await tab.clock.install()
+    await sign_in(tab, f"{world.url}/runs/1")
+    await tab.locator("#call-planner-1 summary").click()
+    await press(world, thread, "Plan for #1", "Approve")
+    await tab.clock.fast_forward(5000)
+    await expect(tab.locator(".heading")).to_contain_text("success")
+
+    await expect(tab.locator(".held #call-planner-1 .call")).to_be_visible()
+    await tab.locator("#call-planner-1 summary").click()
+    await tab.clock.fast_forward(5000)
+    await expect(tab.locator("#calls:not(.held)")).to_contain_text("write_file")
 
 
 async def test_an_epic_is_drawn_in_order_and_every_page_fits_a_phone_in_both_schemes(world, slack, tab):

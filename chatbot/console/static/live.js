@@ -1,8 +1,16 @@
 // Fetches the page again and changes only what differs, so that scrolling, focus and opened rows stay as they are.
 const main = document.querySelector("main");
 
+// Whether updating this part would take away the text that the reader has selected, or a row that they have opened.
+function isInUse(part, fresh) {
+  const selection = getSelection();
+  if (!selection.isCollapsed && selection.containsNode(part, true)) return part.textContent !== fresh.textContent;
+  return [...part.querySelectorAll("[data-read][open]")].some((row) => !fresh.querySelector(`#${CSS.escape(row.id)}`));
+}
+
 function update(old, fresh) {
   if (old.isEqualNode(fresh)) return;
+  if (old.matches?.("[data-holds]") && isInUse(old, fresh)) return old.classList.add("held");
   if (old.nodeName !== fresh.nodeName || !old.attributes) return old.replaceWith(fresh);
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     if (name === "open") continue;

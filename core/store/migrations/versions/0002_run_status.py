@@ -63,6 +63,8 @@ def upgrade() -> None:
     _add_queues_of_workers()
     _add_branches_of_runs()
     _add_stacks()
+    _add_people()
+    _add_sign_ins()
 
 
 def _move_ticket_contexts() -> None:
@@ -291,3 +293,25 @@ def _add_stacks() -> None:
         sa.Column("is_confidential", sa.Boolean(), nullable=False),
     )
     op.create_index("ix_slices_epic", "slices", ["epic"])
+
+
+def _add_people() -> None:
+    """Begin with the names that messages and runs hold."""
+    people = op.create_table(
+        "people", sa.Column("id", sa.Text(), primary_key=True), sa.Column("name", sa.Text(), nullable=False)
+    )
+    messages = sa.table("messages", *map(sa.column, ("id", "author", "body")))
+    latest = sa.select(sa.func.max(messages.c.id)).group_by(messages.c.author)
+    said = op.get_bind().execute(sa.select(messages.c.author, messages.c.body).where(messages.c.id.in_(latest)))
+    names = {author: json.loads(body).get("author_name") for author, body in said}
+    for state in op.get_bind().scalars(sa.select(runs.c.state).order_by(runs.c.id)):
+        request = json.loads(state)["request"]
+        if request["requester"] != "its filing":
+            names[request["requester_id"]] = request["requester"]
+    op.bulk_insert(people, [{"id": id, "name": name.replace("\0", "")} for id, name in names.items() if name])
+
+
+def _add_sign_ins() -> None:
+    op.create_table(
+        "sign_ins", sa.Column("digest", sa.Text(), primary_key=True), sa.Column("expires", sa.Double(), nullable=False)
+    )
