@@ -243,6 +243,40 @@ class ProposalRow(Row):
     created: Mapped[Now]
 
 
+class MemoryRow(Row):
+    """A memory is a decision, or stands for a thread, whose words stay in its messages and posts."""
+
+    __tablename__ = "memories"
+    __table_args__ = (UniqueConstraint("session", "name"), {"sqlite_autoincrement": True})
+    id: Mapped[Serial]
+    session: Mapped[OfSession]
+    name: Mapped[str]
+    project: Mapped[str]
+    standing: Mapped[str]
+    body: Mapped[str] = mapped_column(default="")
+    size: Mapped[Count]
+    """How many terms it has."""
+    created: Mapped[Now]
+
+
+class MemoryTermRow(Row):
+    """A memory holds a word, whose stem has this hash."""
+
+    __tablename__ = "memory_terms"
+    __table_args__ = (Index(None, "memory"), {"sqlite_with_rowid": False})
+    term: Mapped[int] = mapped_column(primary_key=True)
+    memory: Mapped[int] = mapped_column(ForeignKey("memories.id"), primary_key=True)
+
+
+class RecallRow(Row):
+    """A session's conversation with the model has a copy of a memory, which must go if the memory is withdrawn."""
+
+    __tablename__ = "recalls"
+    session: Mapped[int] = mapped_column(ForeignKey("sessions.id"), primary_key=True)
+    memory: Mapped[int] = mapped_column(primary_key=True, index=True)
+    is_withdrawn: Mapped[Flag]
+
+
 class RunRow(Row):
     __tablename__ = "runs"
     __table_args__ = (Index(None, "tracker", "ticket"), Index(None, "status"), {"sqlite_autoincrement": True})

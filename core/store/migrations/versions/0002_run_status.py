@@ -65,6 +65,7 @@ def upgrade() -> None:
     _add_stacks()
     _add_people()
     _add_sign_ins()
+    _add_memory()
 
 
 def _move_ticket_contexts() -> None:
@@ -315,3 +316,31 @@ def _add_sign_ins() -> None:
     op.create_table(
         "sign_ins", sa.Column("digest", sa.Text(), primary_key=True), sa.Column("expires", sa.Double(), nullable=False)
     )
+
+
+def _add_memory() -> None:
+    whole = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+    op.create_table(
+        "memories",
+        sa.Column("id", whole, primary_key=True),
+        sa.Column("session", whole, sa.ForeignKey("sessions.id"), nullable=False),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("name", "project", "standing", "body")),
+        sa.Column("size", whole, nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.UniqueConstraint("session", "name"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "memory_terms",
+        sa.Column("term", whole, primary_key=True),
+        sa.Column("memory", whole, sa.ForeignKey("memories.id"), primary_key=True),
+        sqlite_with_rowid=False,
+    )
+    op.create_index("ix_memory_terms_memory", "memory_terms", ["memory"])
+    op.create_table(
+        "recalls",
+        sa.Column("session", whole, sa.ForeignKey("sessions.id"), primary_key=True),
+        sa.Column("memory", whole, primary_key=True),
+        sa.Column("is_withdrawn", sa.Boolean(), nullable=False),
+    )
+    op.create_index("ix_recalls_memory", "recalls", ["memory"])
