@@ -229,6 +229,10 @@ class Mirror:
         except GitError as error:
             raise GitError(f"Cannot push {branch} to {self.url}: {error}") from error
 
+    async def delete(self, branch: str) -> None:
+        """Delete a branch of ours from the remote."""
+        await self.push("", branch)
+
     async def check_push(self, branch: str) -> None:
         """Refuse, naming the fix, if a push to this branch is sure to fail. Nothing is changed."""
         if self.is_local:

@@ -104,10 +104,10 @@ class Api:
     async def all(self, path: str, **how: Any) -> list[Any]:
         return [item async for item in self.each(path, **how)]
 
-    async def probe_write(self, path: str) -> None:
+    async def probe_write(self, path: str, *blank: str) -> None:
         """Refuse if the token may not post here. Nothing is made: the service checks access, then refuses the blank."""
         with suppress(Invalid):
-            await self.send("POST", path, {"title": ""})
+            await self.send("POST", path, dict.fromkeys(("title", *blank), ""))
 
     async def download(self, url: str, origin: str | None = None) -> bytes:
         await self.sign_in()

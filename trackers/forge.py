@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
+from core.errors import Refused
 from trackers import webhooks
 from trackers.api import Api, at
 from trackers.code_host import PullDetails, PullDraft, PullRequest, PullState, PullText
@@ -32,6 +33,7 @@ class Forge:
     _body_limit = 250_000
     _body_field = "body"
     _edit_method = "PATCH"
+    _closing = {"state": "closed"}
     _collection: str
     """Where they are in the API, such as `issues` or `pulls`."""
 
@@ -86,6 +88,16 @@ class ForgePulls(Forge, Pulls):
         if last != first:
             lines += f"{self._until_line}{last}"
         return f"{self._repository.url}/{self._file_page}/{commit}/{quote(path)}{lines}"
+
+    async def probe(self) -> str | None:
+        may = (await self._api.get("")).get("permissions") or {}
+        if may.get("pull") and not may.get("push"):  # Gitea allows a reader the dry run of a push
+            raise Refused("The token's user needs write access to the repository.")
+        await self._api.probe_write(self._collection, "head", "base")
+        return None
+
+    async def close(self, id: str) -> None:
+        await self._edit(id, self._closing)
 
     async def details(self, id: str) -> PullDetails:
         raw = await self._api.get(self._path(id))

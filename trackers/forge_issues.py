@@ -27,7 +27,6 @@ class ForgeIssues(Forge, ABC):
     _settings: TrackerSettings
     _collection = "issues"
     _label_limit = 255
-    _closing = {"state": "closed"}
     _needs_access = "The token's user needs write access to the repository."
 
     @abstractmethod
@@ -63,6 +62,11 @@ class ForgeIssues(Forge, ABC):
         return self._repository.ticket_id(reference)
 
     async def probe(self) -> None:
+        await self._check_may_label()
+        with explained("Tickets cannot be filed."):
+            await self._api.probe_write("issues")
+
+    async def _check_may_label(self) -> None:
         """Refuse a token that cannot label, with which the service would file a ticket and silently drop its labels."""
         if not await self._may_label():
             raise Refused(
@@ -79,7 +83,7 @@ class ForgeIssues(Forge, ABC):
             raise Refused("Give the labels under the tracker's `fields` by name, not by id. Nothing was filed.")
         kind = self._settings.issue_types.get(draft.kind)
         if labels or kind:
-            await self.probe()
+            await self._check_may_label()
         fields = self._settings.fields | self._text(draft, mark) | await self._filed_under(labels, kind)
         return self._ticket(await self._api.send("POST", "issues", fields, repeatable=False))
 

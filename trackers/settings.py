@@ -22,6 +22,8 @@ class Connection(Settings):
     """GitHub only: sign in as this App instead of with a token. Default: GITHUB_APP_ID."""
     private_key: Secret | None = None
     """GitHub only: the App's private key, as PEM text. Default: GITHUB_APP_PRIVATE_KEY."""
+    entra: bool = False
+    """Azure DevOps only: unless `token` is set, sign in with the machine's Microsoft Entra identity."""
 
 
 class TrackerSettings(Connection):

@@ -1,69 +1,84 @@
-"""The `doctor` command tries each connection, side by side, and changes nothing on any service."""
+"""The `doctor` command tries each connection, side by side. Only with `--write` does it change anything."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
 from functools import partial
+from importlib.metadata import version
+from platform import python_version, system
+from typing import Annotated
 
 import typer
 
 from agent.models.probe import probe_models
 from chatbot.cli.options import ConfigOption, JsonOption, ProjectOption, RepoOption, print_json, say
 from chatbot.config import Config, load_config, no_channels
+from chatbot.diagnosis.findings import Check, Finding, Report
+from chatbot.diagnosis.writes import try_writes
 from chatbot.logs import log_to_stderr
 from chatbot.platforms import configured, platform
 from chatbot.platforms.chat import Chat
-from core.errors import ConfigError, ThreadsmithError
-from core.redaction import redact
+from core.errors import ConfigError
 from core.store.database import Database
 from pipelines.environment_check import CheckOutcome, detect_environment, last_report
 from pipelines.project import repos_of
 from pipelines.settings import ProjectSettings
 from sandbox.isolation import isolation_for
 from sandbox.settings import SandboxSettings
-from trackers.providers import LOCAL, tracker_for
+from trackers.api import explained
+from trackers.providers import LOCAL, tracker_for, type_of
 from trackers.tracker import Query
-
-Check = Callable[[], Awaitable[str]]
-"""Says what it saw, or raises an error that names the fix."""
+from trackers.trial import TrialHost
 
 _UNUSED_BRANCH = "threadsmith-doctor"
-
-
-@dataclass(frozen=True)
-class Finding:
-    check: str
-    ok: bool
-    detail: str
+_WRITE_HELP = "Also file a ticket, push a branch, open a draft pull request and post in chat, then clean up."
+_CHANNEL_HELP = "The id of a channel for --write to post in. Default: the project's first on each platform."
 
 
 def doctor(
-    config: ConfigOption = None, project: ProjectOption = None, repo: RepoOption = None, as_json: JsonOption = False
+    config: ConfigOption = None,
+    project: ProjectOption = None,
+    repo: RepoOption = None,
+    as_json: JsonOption = False,
+    write: Annotated[bool, typer.Option("--write", help=_WRITE_HELP)] = False,
+    channel: Annotated[list[str] | None, typer.Option("--channel", help=_CHANNEL_HELP)] = None,
 ) -> None:
     log_to_stderr(logging.WARNING)
+    if write and not project:
+        raise ConfigError("--write makes real tickets, branches and posts. Name the project for them with --project.")
+    if channel and not write:
+        raise ConfigError("--channel is only for --write.")
     show = (lambda _: None) if as_json else _show
-    findings = asyncio.run(examine(load_config(config).only(project, repo), show))
+    chosen = load_config(config).only(project, repo)
+    findings = asyncio.run(examine(chosen, show, write=write, channels=channel or ()))
     if as_json:
         print_json([asdict(each) for each in findings])
     raise typer.Exit(0 if all(each.ok for each in findings) else 2)
 
 
-async def examine(config: Config, show: Callable[[Finding], None]) -> list[Finding]:
+async def examine(
+    config: Config, show: Callable[[Finding], None], *, write: bool = False, channels: Sequence[str] = ()
+) -> list[Finding]:
     """Run every check, and show each finding as it arrives, so that a slow clone holds up no other."""
+    report = Report(show)
+    if write:
+        report.add("set-up", True, _set_up(config.sole))
+    await asyncio.gather(*(report.run(name, check) for name, check in _checks(config)))
+    if write:
+        (name,) = config.projects
+        await try_writes(name, config.sole, channels, report)
+    return report.findings
 
-    async def run(name: str, check: Check) -> Finding:
-        try:
-            finding = Finding(name, True, redact(await check()))
-        except Exception as error:  # noqa: BLE001 (one check's surprise must not cost the others' findings)
-            said = str(error)
-            if not isinstance(error, ThreadsmithError):
-                said = f"{error!r}. Check its address and settings."
-            finding = Finding(name, False, " ".join(redact(said).split()))
-        show(finding)
-        return finding
 
-    return await asyncio.gather(*(run(name, check) for name, check in _checks(config)))
+def _set_up(project: ProjectSettings) -> str:
+    """Describe the installation as a bug report needs it."""
+    hosts = ", ".join(type_of(repo) or "plain git" for repo in project.repos)
+    return (
+        f"Threadsmith {version('threadsmith')}, Python {python_version()}, {system()}. "
+        f"Tracker: {project.tracker.type}. Code: {hosts}. Chat: {', '.join(configured()) or 'none'}. "
+        f"Models: {project.agent.provider}."
+    )
 
 
 def _show(finding: Finding) -> None:
@@ -118,8 +133,17 @@ async def _isolation(settings: SandboxSettings) -> str:
 
 async def _tracker(project: ProjectSettings) -> str:
     tracker = tracker_for(project.tracker, Database())
-    await tracker.search(Query(limit=1))
+    latest = await tracker.search(Query(limit=1, only_open=False))
     await tracker.probe()
+    with explained("Its visibility cannot be read."):
+        await tracker.is_public()
+    for ticket in latest:
+        with explained("A ticket's comments or history cannot be read."):
+            await tracker.comments(ticket.id)
+            await tracker.changes(ticket.id)
+        if ticket.author.id and not project.approvers:
+            with explained("Who may approve cannot be read.", "Or list them under `approvers`."):
+                await tracker.can_write(ticket.author.id)
     triggers = "on" if project.has_triggers else "off until `poll_seconds` or `webhook_secret` is set"
     return f"{tracker.address} can be read, and nothing found would stop a filing. Triggers are {triggers}."
 
@@ -130,10 +154,18 @@ async def _repository(project: ProjectSettings, at: int) -> str:
     await repo.mirror.refresh()
     source = await repo.mirror.latest()
     await repo.mirror.check_push(_UNUSED_BRANCH)
+    advice = None
+    if isinstance(repo.host, TrialHost):
+        with explained("Pull requests cannot be opened."):
+            advice = await repo.host.probe()
+    with explained("Its visibility cannot be read."):
+        await repo.host.is_private()
+    with explained("The results of CI cannot be read."):
+        await repo.host.failed_on(source.commit)
     checks = detect_environment(source, project).checks
     if not checks:
         raise ConfigError(f"No checks were detected in {repo.url}, so no run could succeed. Set `verify`.")
-    said = f"{repo.url} can be read and pushed to. Runs will check with: {'; '.join(checks)}."
+    said = f"{repo.url} can be read and pushed to. {advice or ''} Runs will check with: {'; '.join(checks)}."
     report = last_report(repo)
     if report is None:
         return f"{said} That has not been tried: run `threadsmith check`."

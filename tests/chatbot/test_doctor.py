@@ -8,6 +8,7 @@ import typer
 
 from chatbot.cli.doctor import doctor, examine
 from chatbot.config import load_config
+from core.errors import ConfigError
 from tests.fakes.jira import FakeJira
 from tests.fakes.model import pass_probe
 from tests.fakes.slack import FakeSlack
@@ -52,7 +53,7 @@ async def test_a_sound_set_up_passes_and_nothing_is_changed(world, command):
     )
     assert "Triggers are off until `poll_seconds`" in output
     assert git(world.github.git.folder, "for-each-ref") == branches
-    assert {method for method, path in world.github.requests if "git-upload-pack" not in path} == {"GET"}
+    assert {exchange[0] for exchange in world.github.exchanges} == {"GET"}  # of those that were not refused
     assert (slack.socket, slack.messages, teams.activities) == (None, [], [])
     assert [seen["model"] for seen in world.model.seen if seen.results] == ["claude-sonnet-5-6", "claude-haiku-5-5"]
 
@@ -140,3 +141,9 @@ async def test_a_slow_check_holds_up_no_other(world):
     held.release.set()
     assert others == {"database", "shop isolation", "shop tracker", "shop repository"}
     assert await examining == {}
+
+
+async def test_writing_needs_a_named_project(world, command):
+    with pytest.raises(ConfigError, match="--project"):
+        await command(write=True)
+    assert not world.github.requests

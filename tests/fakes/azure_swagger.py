@@ -8,7 +8,7 @@ from tests.support import ROOT
 
 _FILES = {"wit": "azure-devops-work-items-7.1.json", "git": "azure-devops-git-7.1.json"}
 _TYPES = {"string": str, "integer": int, "boolean": bool, "array": list}
-_NEWER = {"multilineFieldsFormat"}  # published in 7.2
+_UNLISTED = {"multilineFieldsFormat", "commentId"}  # of version 7.2, and of older comments
 
 
 @cache
@@ -70,7 +70,7 @@ def _value(value, schema, definitions, place):
         for item in value:
             yield from _value(item, schema["items"], definitions, f"{place}[]")
     elif kind is dict:
-        for name in value.keys() - _NEWER:
+        for name in value.keys() - _UNLISTED:
             if name in schema["properties"]:
                 yield from _value(value[name], schema["properties"][name], definitions, f"{place}.{name}")
             else:

@@ -281,6 +281,13 @@ class FakeSlack(FakeService):
         post |= self._content(arguments, longest_text=4000)
         return {"channel": post["channel"], "ts": post["ts"]}
 
+    def _chat_delete(self, arguments):
+        post = self._find(arguments.get("ts"))
+        if (post["channel"], post["user"]) != (_visible(arguments), BOT):
+            raise SlackError("cant_delete_message")
+        self.messages.remove(post)
+        return {"channel": post["channel"], "ts": post["ts"]}
+
     def _views_publish(self, arguments):
         if arguments["view"]["type"] != "home" or arguments["user_id"] not in self.ids.values():
             raise SlackError("invalid_arguments")

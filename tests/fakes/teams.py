@@ -69,6 +69,7 @@ class FakeTeams(FakeService):
                 web.get("/keys", self._keys),
                 web.post(conversation + "/activities", self._send),
                 web.put(conversation + "/activities/{id}", self._update),
+                web.delete(conversation + "/activities/{id}", self._delete),
                 web.get(conversation + "/members/{id}", self._one_member),
                 web.get(conversation + "/pagedmembers", self._members),
                 web.get(f"/amer/v3/teams/{TEAM}", self._team),
@@ -271,7 +272,10 @@ class FakeTeams(FakeService):
         return await handler(request)
 
     async def _send(self, request):
-        self.activities.append(await self._checked(request) | {"id": str(next(self._serial))})
+        activity = await self._checked(request) | {"id": str(next(self._serial))}
+        if activity["conversation"]["id"] == CHANNEL:  # a post to the channel itself starts a thread
+            activity["conversation"] = {"id": f"{CHANNEL};messageid={activity['id']}"}
+        self.activities.append(activity)
         return web.json_response({"id": self.activities[-1]["id"]}, status=201)
 
     async def _update(self, request):
@@ -282,10 +286,18 @@ class FakeTeams(FakeService):
                 return web.json_response({"id": id})
         raise _refusal(web.HTTPNotFound, "Message not found")
 
+    async def _delete(self, request):
+        _require_token(request, FRAMEWORK)
+        for old in self._in(request.match_info["conversation"]):
+            if (old["id"], old["from"]) == (request.match_info["id"], BOT):
+                self.activities.remove(old)
+                return web.Response()
+        raise _refusal(web.HTTPNotFound, "Message not found")
+
     async def _checked(self, request):
         _require_token(request, FRAMEWORK)
         activity, conversation = await request.json(), request.match_info["conversation"]
-        if not self._in(conversation):
+        if conversation != CHANNEL and not self._in(conversation):
             raise _refusal(web.HTTPNotFound, "Conversation not found")
         if activity.get("type") != "message" or bool(activity.get("text")) == bool(activity.get("attachments")):
             raise _refusal(web.HTTPBadRequest, "An activity must make exactly one message")
@@ -412,6 +424,7 @@ def _graph_post(activity):
     post = {"id": activity["id"], "messageType": "message", "deletedDateTime": activity.get("deleted")}
     if activity["from"] == BOT:
         body = {"contentType": "html", "content": '<attachment id="1"></attachment>'}
+        post["attachments"] = [one | {"content": json.dumps(one["content"])} for one in activity.get("attachments", ())]
         return post | {"from": {"user": None, "application": {"id": APP_ID}}, "body": body}
     sender = activity["from"]
     kind = "user" if "aadObjectId" in sender else "application"

@@ -222,3 +222,8 @@ async def test_a_pipeline_is_a_check_through_its_build_policy(repos, fake):
     assert [check.name for check in await repos.host.failed_checks(pull)] == ["CI"]
     fake.push("fix")
     assert await repos.host.failed_checks(await repos.host.find("fix")) == []
+
+
+def test_an_entra_token_goes_to_no_other_server(rig):
+    with pytest.raises(ConfigError, match="only to Azure DevOps Services"):
+        rig.connect(token=None, entra=True)

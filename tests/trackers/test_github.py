@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from core import retry
 from core.errors import ConfigError, NotFound, Refused, Unavailable, Unclear
 from core.redaction import redact
-from tests.fakes.github import FakeGitHub, app_keys
+from tests.fakes.github import Answer, FakeGitHub, app_keys
 from tests.fakes.service import FakeService
 from tests.support import commit, git
 from tests.trackers.rigs.github import Issues, Pulls
@@ -329,3 +329,14 @@ async def test_each_reviewer_counts_with_their_latest_verdict(fake):
     ):
         fake.add_review(user, pull.id, "", state)
         assert await host.verdict(pull.id) == verdict
+
+
+async def test_the_older_wording_of_the_rate_limit_is_a_rate_limit(fake, tracker, monkeypatch):
+    def refuse(request):
+        raise Answer(403, "You have triggered an abuse detection mechanism. Please wait a few minutes.")
+
+    monkeypatch.setattr(fake, "_caller", refuse)
+    monkeypatch.setattr(retry, "ATTEMPTS", 1)
+    with pytest.raises(Unavailable) as raised:
+        await tracker.search(Query())
+    assert raised.value.retry_after == 60

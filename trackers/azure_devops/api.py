@@ -5,9 +5,11 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
+from core.retry import with_retries
 from trackers import webhooks
 from trackers.api import Api, Headers, Options, Request
 from trackers.azure_devops import locate
+from trackers.azure_devops.entra import Entra
 from trackers.settings import Connection
 from trackers.tracker import Delivery, User
 
@@ -17,8 +19,22 @@ class AzureApi(Api):
     variable = "AZURE_DEVOPS_TOKEN"
     first_page = {"$top": 200}
 
+    def __init__(self, settings: Connection, collection: str, home: str) -> None:
+        super().__init__(settings, collection, home)
+        self._entra = None
+        if settings.entra and not settings.token:
+            self._entra = Entra(self.root, collection)
+            self._credentials = "the Entra identity"
+
+    async def sign_in(self) -> str | None:
+        if self._entra:
+            self._token = await with_retries(self._entra.token)
+        return self._token
+
     @property
     def authorization(self) -> str:
+        if self._entra:
+            return super().authorization
         return "Basic " + b64encode(f":{self.token}".encode()).decode()
 
     async def _exchange(self, request: Request) -> tuple[str, Headers]:
@@ -28,11 +44,11 @@ class AzureApi(Api):
         return await super()._exchange(replace(request, query={"api-version": "7.1", **request.query}, headers=patch))
 
     def _next_page(self, query: Options, count: int, page: Any, headers: Headers) -> Options | None:
-        if "comments" in page:
-            if not page.get("continuationToken"):
-                return None
-            return {**query, "continuationToken": page["continuationToken"]}
-        if count >= query["$top"]:
+        """Follow a continuation token, which even an empty page may have. Other lists are paged by position."""
+        token = page.get("continuationToken") or headers.get("x-ms-continuationtoken")
+        if token:
+            return {**query, "continuationToken": token}
+        if count >= query["$top"] and "comments" not in page and "continuationToken" not in query:
             return {**query, "$skip": query.get("$skip", 0) + count}
         return None
 
@@ -56,6 +72,10 @@ class AzureProject:
 
     async def is_public(self) -> bool:
         return bool((await self._api.get(self._project))["visibility"] == "public")
+
+    async def is_private(self) -> bool:
+        """Return whether only its members see it, which is false for the visibility `organization` too."""
+        return bool((await self._api.get(self._project))["visibility"] == "private")
 
     async def _member(self, user: str) -> Any:
         async for team in self._api.each(f"{self._project}/teams", within="value"):

@@ -73,7 +73,7 @@ class AzureIssues(AzureProject):
     async def comment(self, id: str, body: str, mark: str | None) -> str:
         path = f"wit/workItems/{(await self._item(id))['id']}/comments"
         text = {"text": COMMENT.comment(body, mark)}
-        return str((await self._api.send("POST", path, text, repeatable=False, **_COMMENTS))["id"])
+        return work_items.comment_id(await self._api.send("POST", path, text, repeatable=False, **_COMMENTS))
 
     async def edit_comment(self, id: str, comment_id: str, body: str, mark: str) -> None:
         path = f"wit/workItems/{number(id)}/comments/{number(comment_id)}"

@@ -77,9 +77,14 @@ def ticket_in(item: Any, process: Process, place: Place) -> Ticket:
     )
 
 
+def comment_id(raw: Any) -> str:
+    """Return a comment's id, which older ones have under another name."""
+    return str(raw.get("id") or raw["commentId"])
+
+
 def comment_in(raw: Any) -> Comment:
     body, mark = _read(raw["text"], raw.get("format"))
-    return Comment(str(raw["id"]), user_in(raw["createdBy"]), body, datetime.fromisoformat(raw["createdDate"]), mark)
+    return Comment(comment_id(raw), user_in(raw["createdBy"]), body, datetime.fromisoformat(raw["createdDate"]), mark)
 
 
 def rewritten(item: Any, process: Process, draft: NewTicket) -> dict[str, str]:

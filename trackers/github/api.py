@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import threading
 import time
 from datetime import datetime
@@ -14,10 +15,10 @@ from jwt import PyJWTError
 from yarl import URL
 
 from core import retry
-from core.errors import ConfigError, NotFound, Unavailable
+from core.errors import ConfigError, NotFound, Refused, Unavailable
 from core.redaction import keep_secret
 from core.settings import reveal
-from trackers.api import Headers, Request, at, reason_in
+from trackers.api import Forbidden, Headers, Request, at, reason_in
 from trackers.forge import Forge
 from trackers.github import locate
 from trackers.sdk import SdkApi
@@ -25,6 +26,11 @@ from trackers.settings import Connection
 
 _RENEW_SECONDS = 600  # an App's token lasts an hour, and a push may take a while
 _SECONDARY_LIMIT_SECONDS = 60
+_RATE_LIMIT = re.compile("rate limit|abuse detection", re.IGNORECASE)  # older servers use the second wording
+ISSUES_OFF = (
+    "The GitHub repository has its issues switched off, as a fork has at first. Turn them on under "
+    "Settings > General > Features, or give the project another `tracker`."
+)
 
 
 class GitHubApi(SdkApi):
@@ -60,6 +66,17 @@ class GitHubApi(SdkApi):
             headers = dict(_with_retry_after(headers, text))
         self._check(status, headers, text)
         return text, headers
+
+    def _check(self, status: int, headers: Headers, text: str) -> None:
+        if status == 410 and "disabled" in reason_in(text):
+            raise Refused(ISSUES_OFF)
+        try:
+            super()._check(status, headers, text)
+        except Forbidden as refusal:
+            needed = headers.get("x-accepted-github-permissions")
+            if not needed:
+                raise
+            raise Forbidden(f"{refusal} GitHub asks for {needed}.") from refusal
 
     def _requester(self) -> Requester:
         """Return this thread's requester, since PyGithub keeps the request that it will send on its connection."""
@@ -143,6 +160,6 @@ def _with_retry_after(headers: Headers, text: str) -> Headers:
     """Add `Retry-After`, which GitHub often leaves out of a rate limit's answer."""
     if headers.get("x-ratelimit-remaining") == "0":
         return {"retry-after": f"{max(float(headers.get('x-ratelimit-reset', 0)) - time.time(), 0):.1f}", **headers}
-    if Requester.isRateLimitError(reason_in(text)):
+    if _RATE_LIMIT.search(reason_in(text)):
         return {"retry-after": str(_SECONDARY_LIMIT_SECONDS), **headers}
     return headers

@@ -15,7 +15,7 @@ from core.files import Attachment
 from trackers.api import at, moment
 from trackers.forge import comment_in, created, user_in
 from trackers.forge_issues import ForgeIssues
-from trackers.github.api import GitHub
+from trackers.github.api import ISSUES_OFF, GitHub
 from trackers.github.uploads import is_upload, uploads_in
 from trackers.issues import absent, first
 from trackers.tracker import Action, Change, Comment, Query, Ticket, Tracker, Upload
@@ -86,7 +86,10 @@ class GitHubIssues(GitHub, ForgeIssues):
 
     async def _may_label(self) -> bool:
         """Return whether we may label issues. GitHub shows an App no permissions here."""
-        may = (await self._api.get("")).get("permissions", {})
+        repository = await self._api.get("")
+        if repository.get("has_issues") is False:
+            raise Refused(ISSUES_OFF)
+        may = repository.get("permissions", {})
         return bool(may.get("push") or may.get("triage") or not may.get("pull"))
 
     async def _filed_under(self, labels: list[str], kind: str | None) -> dict[str, Any]:

@@ -48,6 +48,7 @@ class GitLab(Forge):
     _body_limit = 250_000  # GitLab takes a million bytes, and a character can be four
     _body_field = "description"
     _edit_method = "PUT"
+    _closing = {"state_event": "close"}
     _feature: str
     """The project setting that can keep this part to members in a public project."""
 

@@ -25,7 +25,6 @@ _UPLOAD = r"/uploads/[0-9a-f]{32}/(?:[\w.+-]|%(?!2[EeFf])[0-9A-Fa-f]{2})*\w"
 class GitLabIssues(GitLab, ForgeIssues):
     quiet_seconds = 60.0
     _feature = "issues_access_level"
-    _closing = {"state_event": "close"}
     _needs_access = "The token's user needs at least the Reporter role in the project."
 
     async def search(self, query: Query) -> list[Ticket]:

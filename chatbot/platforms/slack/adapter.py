@@ -39,6 +39,8 @@ _MEMBERS_PAGE = 1000
 class Slack:
     platform = "slack"
     text_limit = block_kit.TEXT_LIMIT
+    channel_prefixes: tuple[str, ...] = ("C", "G")
+    needs_route = False
 
     def __init__(self, bot_token: str, *, app_token: str | None, signing_secret: str | None, api_url: str) -> None:
         self._app_token = app_token
@@ -115,6 +117,13 @@ class Slack:
         await self._previews.give_way(f"{thread.channel}/{id}")
         await with_retries(lambda: self._replace(thread, id, post))
 
+    async def stored(self, thread: Thread) -> str:
+        page = await self._call("conversations.replies", channel=thread.channel, ts=thread.id, limit=1)
+        return str(page["messages"][0])
+
+    async def delete(self, thread: Thread, id: str) -> None:
+        await with_retries(lambda: api.call(self._client, "chat.delete", json={"channel": thread.channel, "ts": id}))
+
     async def preview(self, thread: Thread, id: str, text: str) -> None:
         await self._previews.offer(f"{thread.channel}/{id}", lambda: self._replace(thread, id, Post(text)))
 
@@ -159,7 +168,7 @@ class Slack:
         )
 
     async def is_in_channel(self, message: Message, channel: str) -> bool:
-        if not channel.startswith(("C", "G")):
+        if not channel.startswith(self.channel_prefixes):
             return False
         paging: dict[str, str] = {}
         while True:

@@ -64,6 +64,8 @@ class _GeneratedByAI(Entity):  # type: ignore[misc]
 class Teams:
     platform = "teams"
     text_limit = adaptive_card.TEXT_LIMIT
+    channel_prefixes: tuple[str, ...] = ("19:",)
+    needs_route = True
 
     def __init__(self, app: Registration, cloud: Cloud) -> None:
         self._tenant = app.tenant
@@ -108,6 +110,13 @@ class Teams:
         await self._previews.give_way(conversation_id(thread))
         await with_retries(lambda: self._replace(thread, id, post))
 
+    async def stored(self, thread: Thread) -> str:
+        return str(await history.first_post(self._microsoft, thread))
+
+    async def delete(self, thread: Thread, id: str) -> None:
+        conversations = (await self._authentication.create(Route.of(thread).service_url)).conversations
+        await with_retries(lambda: conversations.delete_activity(conversation_id(thread), id))
+
     async def preview(self, thread: Thread, id: str, text: str) -> None:
         await self._previews.offer(conversation_id(thread), lambda: self._replace(thread, id, Post(text)))
 
@@ -149,7 +158,7 @@ class Teams:
         )
 
     async def is_in_channel(self, message: Message, channel: str) -> bool:
-        if not channel.startswith("19:"):
+        if not channel.startswith(self.channel_prefixes):
             return False
         try:
             return bool(await self._member(message.thread, message.author, channel))

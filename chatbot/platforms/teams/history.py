@@ -37,6 +37,10 @@ async def earlier(microsoft: Microsoft, thread: Thread, before: str) -> list[Mes
     return [message for message in messages if message]
 
 
+async def first_post(microsoft: Microsoft, thread: Thread) -> Json:
+    return await microsoft.get(f"{await _posts_url(microsoft, thread)}/{thread.id}", microsoft.cloud.graph_url)
+
+
 async def with_title_and_pictures(microsoft: Microsoft, message: Message) -> Message:
     """Add what an activity lacks. A tenant that keeps us from Graph must not hold up the answer."""
     thread = message.thread

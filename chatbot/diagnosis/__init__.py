@@ -1,0 +1,1 @@
+"""This package holds what `doctor` finds, and the real writes that it makes with `--write`."""
