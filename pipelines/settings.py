@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, StringConstraints
 
 from agent.settings import AgentSettings
-from core.settings import Secret
+from core.settings import Secret, Settings
 from sandbox.settings import CodeSettings
 from trackers.settings import RepoSettings, TrackerSettings
 
@@ -15,6 +15,17 @@ ALL_CHANNELS = "all"
 
 def _listed(channels: object) -> object:
     return [channels] if channels == ALL_CHANNELS else channels
+
+
+class CommitSettings(Settings):
+    author: Annotated[str, StringConstraints(pattern=r"^[^<>\n]+ <[^<>\s]+@[^<>\s]+>$")] | None = None
+    """`Name <address>`. Default: the token's account, or else git's identity."""
+    sign_off: bool | None = None
+    """Whether commits end in `Signed-off-by`. Default: where the repository asks for it."""
+    signing_key: str | None = None
+    """Sign commits with the SSH key at this path, or with the GPG key of this id."""
+    subject: Annotated[str, StringConstraints(pattern=r"^.*\{subject\}.*$")] | None = None
+    """A pattern for subjects and titles, such as `"{ticket}: {subject}"`. Default: the repository's style."""
 
 
 class ProjectSettings(CodeSettings):
@@ -33,6 +44,8 @@ class ProjectSettings(CodeSettings):
     """What runs start from and pull requests aim at. Default: the repository's default branch."""
     branch_prefix: Annotated[str, StringConstraints(pattern=r"^(\w[\w-]*/?)+$")] | None = None
     """Name branches `{prefix}issue-{id}` instead of `fix/{id}-slug`."""
+    commits: CommitSettings = CommitSettings()
+    """Who commits are by, and how they are worded and signed."""
     reviewers: list[str] = []
     """Asked to review each verified pull request."""
     commit_run_records: bool = True

@@ -14,13 +14,13 @@ import pygit2
 from pygit2.enums import DeltaStatus, FileMode, MergeFlag, SortMode
 
 from core.errors import Refused
+from sandbox.authorship import THREADSMITH, Author
 from sandbox.git import GitError, plumbing
 from sandbox.notebooks import is_notebook
 from sandbox.readable import MAX_TEXT_BYTES, as_utf8
 from sandbox.source import Entry, Source, normal_path
 
-_NAME = "Threadsmith"
-_EMAIL = "threadsmith@localhost"
+_EMAIL = THREADSMITH.email
 _DRAFT = "Uncommitted work\n"
 
 Kind = Literal["added", "modified", "deleted"]
@@ -114,14 +114,28 @@ def wip_commit(content: Source, on: Source) -> Source:
     return on if content.tree_id == on.tree_id else _draft(on, content.tree.id)
 
 
-def commit(content: Source, parent: Source, message: str, when: datetime, *, merged: str = "") -> Source:
+def commit(
+    content: Source, parent: Source, message: str, when: datetime, *, merged: str = "", author: Author = THREADSMITH
+) -> Source:
     """Return the files of `content` as a commit on `parent`, which also merges the commit `merged` if one is given.
 
     The same arguments give the same id.
     """
     message = message.replace("\0", "").strip() + "\n"
     parents = [parent.commit, merged] if merged else [parent.commit]
-    return _write(parent, content.tree.id, parents, message, int(when.timestamp()))
+    return _write(parent, content.tree.id, parents, message, int(when.timestamp()), author)
+
+
+def made_earlier(tip: Source, content: Source, parent: Source, when: datetime) -> Source | None:
+    """Return the commit in the history of `tip` that put these files on `parent` at that time.
+
+    Making it again need not give the same id, since signatures differ from one time to the next.
+    """
+    wanted = (content.tree.id, parent.commit, int(when.timestamp()))
+    for each in _commits_between(parent, tip):
+        if (each.tree_id, str(each.parent_ids[0]), each.commit_time) == wanted:
+            return Source(tip.git_dir, str(each.id))
+    return None
 
 
 def carry(work: Source, on: Source, onto: Source) -> tuple[Source, list[str]]:
@@ -242,6 +256,8 @@ def _draft(base: Source, tree: pygit2.Oid) -> Source:
     return _write(base, tree, [str(beneath.id)], _DRAFT, beneath.commit_time)
 
 
-def _write(beside: Source, tree: pygit2.Oid, parents: list[str], message: str, when: int) -> Source:
-    author = pygit2.Signature(_NAME, _EMAIL, when, 0)
+def _write(
+    beside: Source, tree: pygit2.Oid, parents: list[str], message: str, when: int, by: Author = THREADSMITH
+) -> Source:
+    author = pygit2.Signature(by.name, by.email, when, 0)
     return Source(beside.git_dir, str(beside.repository.create_commit(None, author, author, message, tree, [*parents])))

@@ -102,8 +102,10 @@ def plumbing(cwd: Path, *args: str, env: Mapping[str, str] | None = None, stdin:
 
 
 def _failure(verb: str, complaint: bytes) -> GitError:
-    said = " ".join(line for line in complaint.decode(errors="replace").splitlines() if not line.startswith("hint"))
-    return GitError(redact(said.replace("fatal: ", "").strip()[-600:]) or f"git {verb} failed")
+    lines = [line.strip() for line in complaint.decode(errors="replace").splitlines()]
+    said = " ".join(line for line in lines if line != "remote:" and not line.startswith("hint"))
+    room = 3000 if verb == "push" else 600  # a host names its rule first, and then explains at length
+    return GitError(redact(said.replace("fatal: ", "").strip()[-room:]) or f"git {verb} failed")
 
 
 def _environment(login: Login | None) -> dict[str, str]:

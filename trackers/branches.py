@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from core.errors import Refused
 from trackers.code_host import (
+    Account,
     CheckLog,
     Credentials,
     FailedCheck,
@@ -32,6 +33,9 @@ class Branches:
         return None
 
     async def credentials(self) -> Credentials | None:
+        return None
+
+    async def account(self) -> Account | None:
         return None
 
     async def open(self, draft: PullDraft) -> PullRequest:

@@ -20,6 +20,14 @@ class Credentials:
 
 
 @dataclass(frozen=True)
+class Account:
+    """The host credits commits with this name and address to the token's account."""
+
+    name: str
+    email: str
+
+
+@dataclass(frozen=True)
 class PullDraft:
     branch: str
     base: str
@@ -30,6 +38,8 @@ class PullDraft:
     """The title is a person's, so an update sends it exactly as it is."""
     keeps_body: bool = False
     """The description is a person's, so an update leaves it alone."""
+    ticket_url: str = ""
+    """A host that links pull requests to its own tickets does so when it opens one."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +112,9 @@ class CodeHost(Protocol):
 
         An app's token is renewed near its end.
         """
+
+    async def account(self) -> Account | None:
+        """Return the token's account, or None where there are no accounts. A hidden address stays hidden."""
 
     async def open(self, draft: PullDraft) -> PullRequest:
         """Open a pull request, or return the open one that the branch already has."""

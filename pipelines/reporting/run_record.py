@@ -7,6 +7,8 @@ from agent.budget import costs
 from core.redaction import redact_all
 from core.store.counters import next_number
 from core.templates import render
+from pipelines.conventions import commits
+from pipelines.conventions.style import Style
 from pipelines.runs import target
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
@@ -54,16 +56,15 @@ async def report(run: RunContext, template: str) -> str:
     return redact_all(render(f"pipelines/reporting/templates/{template}", **values))
 
 
-def commit_message(run: RunContext, outcome: Outcome) -> str:
+def commit_message(run: RunContext, outcome: Outcome, style: Style) -> str:
     state = run.state
-    title = run.plan.title.strip() or state.ticket.title
+    title = commits.subject(run, style, is_follow_up=bool(state.work.delivery.pull))
     body = run.plan.summary
     if state.work.delivery.pull:
-        title = f"Follow up: {title}"
         remarks = [] if state.work.delivery.is_public else state.inbox.remarks[state.inbox.remarks_delivered :]
         body = "\n".join(remarks) or "More work on the same plan."
     if state.work.branch.merge.commit and len(state.inbox.remarks) == state.inbox.remarks_delivered:
-        title = f"Merge {target.branch_of(run.repo, state)}"
+        title = style.framed(f"Merge branch '{target.branch_of(run.repo, state)}'", ticket_fields.reference(run.ticket))
         conflicts = ", ".join(state.work.branch.merge.conflicts)
         body = f"Conflicts were resolved in {conflicts}." if conflicts else "There were no conflicts."
     subject, *rest = wrap(as_commit_text(title), 71) or ["Change"]

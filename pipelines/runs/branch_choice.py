@@ -1,11 +1,11 @@
 """Chooses the branch that a run works on: a new one, or that of an earlier run on its ticket."""
 
 from core.store.tables import RunRow
+from pipelines.conventions.branch_names import branch_slug
 from pipelines.runs import branch_sync, target
 from pipelines.runs.context import RunContext
 from pipelines.runs.queries import runs_of, state_of
 from pipelines.runs.state import Branch, RunState
-from pipelines.specs import ticket_fields
 from pipelines.stacks import restack
 from pipelines.stacks.footing import Footing
 from trackers.code_host import PullState
@@ -40,6 +40,18 @@ async def _place_in_stack(run: RunContext, footing: Footing, earlier: list[RunSt
         branch.is_behind = True
 
 
+async def follow_prefix(run: RunContext) -> None:
+    """Rename a branch that was never pushed if `branch_prefix` has changed, as after the host refused its name."""
+    branch = run.state.work.branch
+    mirror = run.repo.mirror
+    fresh = _fresh_name(run)
+    if not run.settings.branch_prefix or branch.name.startswith(fresh) or run.state.work.delivery.pull:
+        return
+    await mirror.refresh()
+    if mirror.tip(branch.name) is None:
+        branch.name = f"{fresh}-{run.id}" if mirror.tip(fresh) else fresh
+
+
 async def _earlier_runs(run: RunContext) -> list[RunState]:
     """Return the ticket's other runs in this repository that got as far as a branch, the latest first."""
     rows = await run.db.all(runs_of(run.project, run.ticket).where(RunRow.id != run.id))
@@ -65,7 +77,7 @@ async def _choose(run: RunContext, earlier: list[RunState]) -> tuple[str, str]:
 def _fresh_name(run: RunContext) -> str:
     if run.settings.branch_prefix:
         return f"{run.settings.branch_prefix}issue-{run.ticket}"
-    usual = f"{run.pipeline.branch_kind}/{run.ticket}-{ticket_fields.slug(run.state.ticket.title)}"
+    usual = f"{run.pipeline.branch_kind}/{run.ticket}-{branch_slug(run.state.ticket.title)}"
     return usual.replace("/", "-") if run.repo.mirror.clashing_branch(usual) else usual
 
 

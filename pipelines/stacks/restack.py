@@ -6,10 +6,12 @@ from datetime import UTC, datetime
 
 from core.errors import ThreadsmithError
 from core.markdown import code
+from pipelines.conventions import commits
 from pipelines.pipeline import Back, Park
 from pipelines.runs import target
 from pipelines.runs.context import RunContext
 from pipelines.runs.state import Stack
+from pipelines.specs.ticket_fields import reference
 from pipelines.stacks.footing import Footing, footing_of
 from sandbox import changes, stacking
 from trackers.code_host import PullState
@@ -100,8 +102,10 @@ async def _push_joined(run: RunContext, footing: Footing, name: str) -> None:
     missing = [head for head in heads if not changes.contains(tip, head.commit)]
     if mirror.tip(name) and not missing and tip.tree_id == files.tree_id:
         return
-    message = f"Join {', '.join(footing.heads)}"
+    style = await commits.style(run)
+    subject = style.framed(f"Merge {', '.join(footing.heads)} into {name}", reference(run.ticket))
+    message = f"{subject}\n"
     for merged in [head.commit for head in missing] or [""]:
-        tip = changes.commit(files, tip, message, datetime.now(UTC), merged=merged)
+        tip = await commits.make(run, style, files, tip, message, datetime.now(UTC), merged=merged)
     await mirror.push(tip.commit, name)
     await mirror.refresh()

@@ -4,14 +4,17 @@ import asyncio
 import time
 from datetime import UTC, datetime
 
+from core.errors import ConfigError
+from pipelines.conventions import commits, push_rules
 from pipelines.pipeline import EXECUTE, PUSH, RECORD, TEST, Back, Continue, End, StepResult, step
 from pipelines.reporting import pull_text, run_record
-from pipelines.runs import branch_sync, checking, target
+from pipelines.runs import branch_choice, branch_sync, checking, target
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Ending, Outcome
 from pipelines.runs.state import Merge, RunState
 from pipelines.stacks import restack
 from sandbox import changes, merging
+from sandbox.git import GitError
 from sandbox.source import Source
 
 
@@ -40,6 +43,7 @@ async def write_run_result(run: RunContext) -> StepResult:
     is_half_merged = bool(merge.commit or merge.conflicts) and not ending.outcome.has_finished_change
     if is_half_merged or not state.work.evidence.changed:
         return End(ending.outcome, ending.why, ending.resume_at, ending.account)
+    await branch_choice.follow_prefix(run)
     await _write_record(run, ending.outcome)
     return Continue()
 
@@ -56,7 +60,10 @@ async def commit_and_pr(run: RunContext) -> StepResult:
         return interruption
     if ending.outcome.has_finished_change and (state.work.branch.merge.is_due or state.work.links != links):
         return _merge_first(state)
-    commit = await _commit(run, ending.outcome)
+    try:
+        commit = await _commit(run, ending.outcome)
+    except ConfigError as error:
+        return _not_pushed(ending, str(error))
     ours = await run.worktree.our_commits()
     if commit.commit not in ours:
         ours.append(commit.commit)  # before the push, which may arrive even if it reports a failure
@@ -66,7 +73,13 @@ async def commit_and_pr(run: RunContext) -> StepResult:
             return _after_catching_up(state, ending, conflicts)
         if ending.outcome.has_finished_change and await _conflicts_with_target(run, commit):
             return _merge_first(state)
-        await run.repo.mirror.push(commit.commit, state.work.branch.name)
+        try:
+            await run.repo.mirror.push(commit.commit, state.work.branch.name)
+        except GitError as error:
+            why = push_rules.explain(str(error), state.work.branch.name, run.repo.mirror.url)
+            if why is None:
+                raise
+            return _not_pushed(ending, why)
     await pull_text.open_or_update(run, commit.commit, ending.outcome)
     await restack.join_native_stack(run)
     await run.worktree.save_changes(commit, on=commit.commit)
@@ -76,6 +89,12 @@ async def commit_and_pr(run: RunContext) -> StepResult:
     state.work.delivery.delivered_as = ending.outcome
     state.inbox.remarks_delivered = len(state.inbox.remarks)
     return Continue()
+
+
+def _not_pushed(ending: Ending, why: str) -> End:
+    """End the run so that `retry` delivers finished work as it is, with no model call."""
+    resume_at = RECORD if ending.outcome.has_finished_change else ending.resume_at
+    return End(Outcome.ERROR, why, resume_at)
 
 
 def _merge_first(state: RunState) -> Back:
@@ -125,8 +144,15 @@ def _after_catching_up(state: RunState, ending: Ending, conflicts: list[str]) ->
 
 
 async def _commit(run: RunContext, outcome: Outcome) -> Source:
-    """Make the commit. The same state gives the same one, so a push that was interrupted is recognised."""
+    """Make the commit, unless a push that was interrupted has put it on the branch already."""
     content = changes.with_files((await checking.change_of(run)).allowed, run_record.files(run))
     when = datetime.fromtimestamp(run.state.work.delivery.recorded_at, UTC)
-    message = run_record.commit_message(run, outcome)
-    return changes.commit(content, await run.worktree.tip(), message, when, merged=run.state.work.branch.merge.commit)
+    branch = run.state.work.branch
+    tip = await run.worktree.tip()
+    remote = run.repo.mirror.tip(branch.name)
+    earlier = changes.made_earlier(await run.worktree.at(remote), content, tip, when) if remote else None
+    if earlier:
+        return earlier
+    style = await commits.style(run)
+    message = run_record.commit_message(run, outcome, style)
+    return await commits.make(run, style, content, tip, message, when, merged=branch.merge.commit)

@@ -4,6 +4,8 @@ from core.templates import render
 from pipelines.agents import other_repos, roles
 from pipelines.agents.briefing import briefing
 from pipelines.agents.submit_tools import PlannerTools
+from pipelines.conventions import commits
+from pipelines.conventions.style import recent_messages
 from pipelines.pipeline import APPROVAL, PLAN, TEST, Again, Back, Continue, End, Park, StepResult, step
 from pipelines.runs import checking, spec_approval
 from pipelines.runs.context import RunContext, approve
@@ -19,7 +21,9 @@ async def generate_plan(run: RunContext) -> StepResult:
 
     async def task() -> str:
         earlier = change_policy.real_changes(await run.worktree.base(), await run.worktree.head())
-        return render("pipelines/agents/prompts/plan.md", briefing=await briefing(run), earlier=earlier)
+        subjects = [message.partition("\n")[0] for message in recent_messages(await run.worktree.base())[:8]]
+        wording = {"subjects": subjects, "style": await commits.style(run)}
+        return render("pipelines/agents/prompts/plan.md", briefing=await briefing(run), earlier=earlier, **wording)
 
     toolsets = [await run.code_tools(), PlannerTools(run), roles.HumanTools(run), *other_repos.toolsets(run)]
     round = await roles.take_round(run, roles.PLANNER, task, toolsets)

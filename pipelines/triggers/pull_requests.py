@@ -12,7 +12,7 @@ from core.store.dedupe import is_handled, mark_handled
 from core.store.queue.worker import Worker
 from core.store.tables import RunRow
 from pipelines.project import Person, Project, Repo
-from pipelines.reporting import status_text
+from pipelines.reporting import pull_text, status_text
 from pipelines.reporting.ticket_comments import report_merge
 from pipelines.runs import dependents, target
 from pipelines.runs.commands import Update
@@ -27,6 +27,7 @@ from pipelines.triggers.coalescing import coalesced_job
 from pipelines.triggers.comments import process_review_comments
 from pipelines.triggers.stacks import restack_if_due
 from trackers.code_host import FailedCheck, PullRequest, PullState
+from trackers.progress import Ci
 from trackers.writing import comment_once
 
 _OURSELVES = Person("threadsmith", "Threadsmith")
@@ -165,6 +166,9 @@ class FollowUps:
         red_checks = {check.name: check.url for check in failed}
         if red_checks == state.work.delivery.red_checks:
             return
+        if not failed and await repo.host.ci(pull) is Ci.RUNNING:  # a job that runs again may fail again
+            return
+        await pull_text.note_ci(self._db, repo, state, pull, status_text.red_checks(red_checks))
         ours = [] if was_handled else await _not_red_on_target(repo, state, failed)
         report = await ci_report.report(repo.host, ours) if ours and row.ci_follow_ups < limit else ""
         is_news = bool(failed) and not (was_handled or report)

@@ -75,6 +75,7 @@ class FakeAzureDevOps(FakeService):
         ours, project = "/acme/{project}/_apis", "/acme/_apis/projects/{project}"
         item, pulls = ours + r"/wit/{_:work[iI]tems}/{id:\d+}", f"{ours}/git/repositories/shop/pullrequests"
         for route, handler in {
+            "GET /acme/_apis/connectionData": self._connection,
             f"GET {project}": lambda *_: {"name": PROJECT, "visibility": self.visibility},
             f"GET {project}/teams": lambda request, _: listing(request, [{"id": id} for id in self.teams], 100),
             f"GET {project}/teams/{{team}}/members": self._members,
@@ -177,7 +178,7 @@ class FakeAzureDevOps(FakeService):
         async def serve(request):
             if not self._is_signed_in(request):
                 return web.Response(status=203, text="<html>Sign in</html>", content_type="text/html")
-            if request.match_info["project"] != PROJECT:
+            if request.match_info.get("project", PROJECT) != PROJECT:
                 refuse(404, "TF200016: The project does not exist.")
             if "api-version" not in request.query:
                 refuse(400, "No api-version was supplied for the request.")
@@ -322,6 +323,12 @@ class FakeAzureDevOps(FakeService):
         ]
         return listing(request, [self.shown(pull) for pull in reversed(pulls)], 101)
 
+    def _connection(self, request, _):
+        if "preview" not in request.query["api-version"]:
+            refuse(400, "The requested version of the resource is under preview.")
+        account = {"Account": {"$type": "System.String", "$value": self.people[0]}}
+        return {"authenticatedUser": {"providerDisplayName": "Bot", "properties": account}}
+
     def _create_pull(self, request, body):
         ends = {end: body[end] for end in ("sourceRefName", "targetRefName")}
         if not all(map(self._tip, ends.values())):
@@ -331,6 +338,7 @@ class FakeAzureDevOps(FakeService):
         repository = {"name": "shop", "project": {"id": PROJECT_ID, "name": PROJECT}}
         pull = {"pullRequestId": len(self.pulls) + 1, "status": "active", "repository": repository, **ends}
         pull |= {"reviewers": [], "_threads": [], "_statuses": [], "_iterations": [], "_policies": []}
+        pull["_work_items"] = [each["id"] for each in body.get("workItemRefs", ())]
         self._describe(pull, body)
         self.pulls[pull["pullRequestId"]] = pull
         self._iterate(pull)

@@ -39,10 +39,13 @@ class FakeGitea(FakeService):
         self.issues, self.labels, self.shared_labels, self.branches, self.files = {}, [], [], {"main": "0" * 40}, {}
         self.statuses, self.teams, self.team_members = {}, [], set()
         self.jobs = []
+        self.hides_email = False
         self.git = GitHttp(self.app, self.repo, lambda password, _: password == self.tokens["bot"])
         self._ids, self._clock = count(1), datetime.now(UTC)
         repo, issue, pull = "/repos/acme/shop", r"/repos/acme/shop/issues/{n:\d+}", r"/repos/acme/shop/pulls/{n:\d+}"
         for route, handler in {
+            "GET /user": lambda _, user, __: person(user) | {"email": f"{user}@example.com"},
+            "GET /user/settings": lambda *_: {"hide_email": self.hides_email},
             "GET /orgs/acme": lambda *_: {"name": "acme"},
             "GET /orgs/acme/labels": lambda request, *_: page(request, self.shared_labels),
             f"GET {repo}": self._repository,

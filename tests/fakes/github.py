@@ -177,12 +177,19 @@ class FakeGitHub(FakeService):
 
     # The API.
 
+    def _own_account(self, call):
+        if call.user.endswith("[bot]"):
+            raise Answer(403, "Resource not accessible by integration")
+        return person(call.user)
+
     def _add_routes(self):
         for method, path, handler in (
             ("GET", REPO, self._repository),
             ("GET", REPO + "/collaborators/{login}/permission", self._permission),
             ("GET", REPO + "/installation", lambda call: {"id": 70, "app_id": 7, "app_slug": "threadsmith"}),
             ("POST", "/app/installations/70/access_tokens", self._access_token),
+            ("GET", "/user", self._own_account),
+            ("GET", "/users/{login}", lambda call: person(call.request.match_info["login"])),
             ("GET", "/search/issues", self._search),
             ("GET", REPO + "/issues", self._list_issues),
             ("POST", REPO + "/issues", self._create_issue),

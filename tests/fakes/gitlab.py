@@ -53,7 +53,7 @@ class FakeGitLab(FakeService):
         self.git = GitHttp(self.app, f"{folder}/{PATH}".lstrip("/"), lambda password, _: password == self.token)
         self._ids = itertools.count(1001)
         for method, path, handler in (
-            ("GET", "/user", lambda call: person("bot")),
+            ("GET", "/user", lambda call: person("bot") | {"commit_email": "bot@example.com"}),
             ("GET", "/users", lambda call: [person(name) for name in USERS if name == call["username"].lower()]),
             ("GET", PROJECT, lambda call: self.project),
             ("GET", PROJECT + "/members/all", self._members),

@@ -1,5 +1,6 @@
 """This module reads and writes the pull requests of Azure Repos."""
 
+import re
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -9,7 +10,17 @@ from core.errors import ConfigError, NotFound, Refused
 from trackers import webhooks
 from trackers.api import at
 from trackers.azure_devops.api import AzureProject, user_in
-from trackers.code_host import CheckLog, CodeHost, FailedCheck, PullDetails, PullDraft, PullRequest, PullState, PullText
+from trackers.code_host import (
+    Account,
+    CheckLog,
+    CodeHost,
+    FailedCheck,
+    PullDetails,
+    PullDraft,
+    PullRequest,
+    PullState,
+    PullText,
+)
 from trackers.markdown_body import incoming, outgoing, outgoing_title
 from trackers.progress import Ci, Verdict, ci_of, verdict_of
 from trackers.pulls import Pulls
@@ -42,6 +53,12 @@ class AzurePulls(AzureProject, Pulls):
         lines = {"line": first, "lineEnd": last + 1, "lineStartColumn": 1, "lineEndColumn": 1}
         place = {"path": f"/{path}", "version": f"GC{commit}", **lines}
         return f"{self._page}?{urlencode(place, safe='/', quote_via=quote)}"
+
+    async def account(self) -> Account:
+        preview: dict[str, Any] = {"api-version": "7.1-preview"}
+        user = (await self._api.get("/_apis/connectionData", **preview))["authenticatedUser"]
+        name = user.get("customDisplayName") or user.get("providerDisplayName") or ""
+        return Account(name, at(user, "properties", "Account", "$value") or "")
 
     async def details(self, id: str) -> PullDetails:
         raw = await self._api.get(self._path(id))
@@ -156,7 +173,12 @@ class AzurePulls(AzureProject, Pulls):
 
     async def _create(self, draft: PullDraft) -> PullRequest:
         branches = {"sourceRefName": f"refs/heads/{draft.branch}", "targetRefName": f"refs/heads/{draft.base}"}
-        return self._pull(await self._api.send("POST", self._pulls, branches | _text(draft)))
+        fields = branches | _text(draft)
+        page = rf"{re.escape(self._place.collection)}/[^/]+/_workitems/edit/(\d+)"
+        work_item = re.fullmatch(page, draft.ticket_url, re.IGNORECASE)
+        if work_item:
+            fields["workItemRefs"] = [{"id": work_item[1]}]
+        return self._pull(await self._api.send("POST", self._pulls, fields))
 
     def _path(self, id: str) -> str:
         return f"{self._pulls}/{number(id)}"

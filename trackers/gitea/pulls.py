@@ -3,10 +3,10 @@
 import re
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 from core.errors import NotFound
-from trackers.code_host import CheckLog, CodeHost, FailedCheck, PullDraft, PullRequest
+from trackers.code_host import Account, CheckLog, CodeHost, FailedCheck, PullDraft, PullRequest
 from trackers.forge import ForgePulls, comment_in
 from trackers.gitea.api import Gitea
 from trackers.markdown_body import outgoing
@@ -21,6 +21,13 @@ _JOB_PAGE = re.compile(r"/actions/runs/\d+/jobs/\d+$")
 class GiteaPulls(Gitea, ForgePulls):
     _file_page = "src/commit"
     _draft_prefix = "WIP: "
+
+    async def account(self) -> Account:
+        user = await self._api.get("/user")
+        email = user["email"]
+        if (await self._api.get("/user/settings"))["hide_email"]:
+            email = f"{user['login'].lower()}@noreply.{urlsplit(self._repository.root).hostname}"
+        return Account(user["full_name"] or user["login"], email)
 
     async def pull_of(self, commit: str) -> str | None:
         """Gitea knows a pull request only by the commit that merged it."""

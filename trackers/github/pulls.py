@@ -3,13 +3,14 @@
 import asyncio
 from dataclasses import replace
 from typing import Any
+from urllib.parse import quote, urlsplit
 
 from core.errors import NotFound, Refused
 from trackers.api import at
-from trackers.code_host import CheckLog, CodeHost, FailedCheck, PullDraft, PullRequest
+from trackers.code_host import Account, CheckLog, CodeHost, FailedCheck, PullDraft, PullRequest
 from trackers.forge import ForgePulls, comment_in
 from trackers.github import checks
-from trackers.github.api import GitHub
+from trackers.github.api import AppApi, GitHub
 from trackers.markdown_body import outgoing
 from trackers.progress import Ci, ci_of
 from trackers.tracker import Comment
@@ -18,6 +19,14 @@ from trackers.tracker import Comment
 class GitHubPulls(GitHub, ForgePulls):
     _git_user = "x-access-token"
     _draft_prefix = "[Draft] "  # only on plans that have no draft state for private repositories
+
+    async def account(self) -> Account:
+        await self._api.sign_in()
+        path = f"/users/{quote(self._api.login)}" if isinstance(self._api, AppApi) else "/user"
+        user = await self._api.get(path)
+        # The account's own address may be private, and GitHub then refuses a push that shows it.
+        email = f"{user['id']}+{user['login']}@users.noreply.{urlsplit(self._repository.root).hostname}"
+        return Account(user.get("name") or user["login"], email)
 
     async def update(self, id: str, draft: PullDraft) -> None:
         pull = await self._edit(id, self._text(replace(draft, is_draft=False)))

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from core.errors import NotFound
 from trackers.api import Forbidden, at
-from trackers.code_host import CheckLog, CodeHost, FailedCheck, PullDetails, PullDraft, PullRequest, PullState
+from trackers.code_host import Account, CheckLog, CodeHost, FailedCheck, PullDetails, PullDraft, PullRequest, PullState
 from trackers.forge import ForgePulls
 from trackers.gitlab.api import GitLab, comment_in, is_shown
 from trackers.markdown_body import outgoing
@@ -23,6 +23,10 @@ class GitLabPulls(GitLab, ForgePulls):
     _file_page = "-/blob"
     _until_line = "-"
     _draft_prefix = "Draft: "
+
+    async def account(self) -> Account:
+        user = await self._api.get("/user")
+        return Account(user["name"], user.get("commit_email") or user.get("email") or "")
 
     async def comments(self, id: str) -> list[Comment]:
         found = []

@@ -1,0 +1,1 @@
+"""A team's conventions for commits and pull requests."""
