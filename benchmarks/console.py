@@ -24,6 +24,7 @@ from tests.world import World
 
 RUNS, CALLS_A_RUN, THREADS, MESSAGES, ROUNDS, DAYS = 10_000, 20, 10_000, 500, 200, 90
 PATHS = ("/", "/?page=200", "/runs/1", "/threads", "/threads/1", "/epics", "/epics/1", "/approvals", "/spend")
+SEARCHES = ("/?q=5321", "/threads?q=5321", "/epics?q=5321", "/approvals?q=5321")
 
 
 async def multiply(db: Database) -> None:
@@ -74,9 +75,9 @@ async def main(folder: Path, patch: pytest.MonkeyPatch) -> None:
         await slack.say("/execute-phase 2", thread=thread)
         await press(world, thread, "Plan for #2", "Approve")
         await multiply(app.db)
-        for path in (*PATHS, "/spend?days=90"):
+        for path in (*PATHS, "/spend?days=90", *SEARCHES):
             wall, cpu, sizes = zip(*[await timed(world, path) for _ in range(7)], strict=True)
-            print(f"{path:16} {median(wall):5.0f} ms, of which CPU {median(cpu):4.0f} ms; {sizes[0] / 1000:.0f} kB")
+            print(f"{path:18} {median(wall):5.0f} ms, of which CPU {median(cpu):4.0f} ms; {sizes[0] / 1000:.0f} kB")
 
 
 if __name__ == "__main__":

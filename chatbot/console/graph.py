@@ -8,7 +8,7 @@ from statistics import fmean
 
 BOX_WIDTH = 240
 BOX_HEIGHT = 112
-_ACROSS = BOX_WIDTH + 72
+_ACROSS = BOX_WIDTH + 60
 _GAP = 20
 _ARROWHEAD = 8
 
