@@ -52,9 +52,16 @@ def fork_point(tip: Source, target: Source, landed: Sequence[str] = ()) -> str |
         return None
     for commit in landed:
         shared = repository.merge_base(commit, tip.commit) if commit in repository else None
-        if shared and repository.descendant_of(shared, fork):
+        if shared and repository.descendant_of(shared, fork) and not _is_merged_after(tip, fork, shared):
             fork = shared
     return str(fork)
+
+
+def _is_merged_after(tip: Source, commit: pygit2.Oid, later: pygit2.Oid) -> bool:
+    """Return whether the branch went back to `commit` by merging it again, which takes out the work up to `later`."""
+    history = tip.repository.walk(tip.commit)
+    history.hide(later)
+    return any(commit in each.parent_ids[1:] for each in history)
 
 
 def has_markers(text: str) -> bool:

@@ -9,14 +9,15 @@ from sandbox.source import Source
 def has_new_work(head: Source, known: Iterable[str], *, ignored: str) -> bool:
     """Return whether a commit that is in none of the `known` histories changes a file outside the `ignored` folder.
 
-    A merge counts only if it adds a line that neither side had.
+    A merge that brings in commits counts only if it adds a line that neither side had.
     """
     history = head.repository.walk(head.commit)
     for id in known:
         if id in head.repository:
             history.hide(id)
     for commit in history:
-        first, *merged = [Source(head.git_dir, str(id)) for id in commit.parent_ids] or [head]
+        first, *others = [Source(head.git_dir, str(id)) for id in commit.parent_ids] or [head]
+        merged = [side for side in others if not changes.contains(first, side.commit)]
         for change in changes.changed(first, Source(head.git_dir, str(commit.id))):
             brought_in = {line for side in merged for line in side.text_or_empty(change.path).splitlines()}
             is_own = not merged or not brought_in.issuperset(change.added_lines)

@@ -17,7 +17,9 @@ async def merge_in(run: RunContext) -> None:
     merge = branch.merge
     merge.is_due = False
     latest = await target.source_of(run.repo, run.state)
-    if changes.contains(await run.worktree.at(merge.commit or branch.tip), latest.commit):
+    has_target = changes.contains(await run.worktree.at(merge.commit or branch.tip), latest.commit)
+    # A base that the target lacks is work from below that was given up, and the merge takes it out.
+    if has_target and changes.contains(latest, branch.base):
         branch.base = merge.commit or latest.commit  # against an older base, delivery would see a conflict again
         return
     base = await run.worktree.base()

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from datetime import UTC, datetime
 
-from core.errors import ThreadsmithError
+from core.errors import Refused, ThreadsmithError
 from core.markdown import code
 from pipelines.conventions import commits
 from pipelines.pipeline import Back, Park
@@ -79,7 +79,12 @@ async def _retarget(run: RunContext, aim: str) -> None:
     branch = run.state.work.branch
     pull = await target.pull_of(run.repo, run.state)
     if pull and pull.state is PullState.OPEN and pull.base != aim:
-        await run.repo.host.retarget(pull.id, aim)
+        try:
+            await run.repo.host.retarget(pull.id, aim)
+        except Refused:  # a host does the same when the branch below is deleted, and may have been quicker
+            pull = await target.pull_of(run.repo, run.state)
+            if pull is None or pull.base != aim:
+                raise
     branch.target_branch = aim
     branch.landed.append(branch.base)
 

@@ -34,6 +34,7 @@ async def test_a_slice_is_stacked_and_shows_only_its_own_change_after_a_squash_b
     assert upper.base == story.branches[0] and list(story.code.fake.stacks.values()) == [[4, 5]]
     assert "Requested by: member, in [this thread](" in (await story.desk.ticket("2")).body
 
+    story.code.fake.fail("PATCH", f"/pulls/{upper.id}$", 409, after=True)  # as when the host has just aimed it itself
     await story.merge(0, "squash")
     await story.until_next_up(1)
     merged = await story.desk.ticket("2")
@@ -84,6 +85,10 @@ async def test_those_above_a_closed_pull_request_stop_and_can_go_on_without_it(s
     assert story.shown(1) == ["test_two.py", "two.py"]
     assert story.shown(2, story.branches[1]) == ["test_three.py", "three.py"]
     assert story.shown(2) == ["test_three.py", "test_two.py", "three.py", "two.py"]
+
+    await story.merge(1, "squash")
+    await story.until("the next on the base", lambda: story.shown(2) == ["test_three.py", "three.py"])
+    assert "one.py" not in git(story.remote, "ls-tree", "--name-only", story.branches[2])
 
 
 @pytest.mark.faults
