@@ -16,7 +16,7 @@ from chatbot.config_places import dotted, field_at, problem
 from chatbot.environment import read_env, read_text, use
 from core.errors import ConfigError, NotFound
 from core.hashing import digest
-from core.redaction import holds_secret
+from core.redaction import holds_secret, keep_secret
 from core.settings import Settings
 from core.strict_yaml import Place, Unreadable, load
 from pipelines.settings import ProjectSettings
@@ -189,6 +189,8 @@ def _expanded(value: Any, place: Place, variables: Mapping[str, str]) -> Any:
             raise ConfigError(f"{dotted(place)} needs {found[2]}. Set it in the environment or in .env.")
         if found[1]:
             return found[0][1:]
+        if place[2:3] == ("mcp",) and place[4:5] in (("env",), ("headers",)):
+            keep_secret(variables[found[2]].strip())
         return use(found[2], variables[found[2]].strip())
 
     if isinstance(value, dict):

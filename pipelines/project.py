@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from agent.mcp.toolset import McpToolset
 from agent.models.model import Model
 from agent.models.providers import model_for
 from core.background import Background
@@ -92,6 +93,11 @@ class Project:
         self._db = db
         self.tracker: Tracker = tracker_for(settings.tracker, db)
         self.repos = {repo.name: repo for repo in repos_of(settings)}
+        self._servers = [McpToolset(server, each) for server, each in settings.mcp.items()]
+
+    def servers_for(self, role: str) -> list[McpToolset]:
+        """Return the MCP servers that the operator gives to this role."""
+        return [server for server in self._servers if role in server.settings.roles]
 
     @cached_property
     def model(self) -> Model:
@@ -136,5 +142,7 @@ class Project:
         for repo in self.repos.values():
             await repo.background.close()
             await repo.mirror.close()
+        for server in self._servers:
+            await server.close()
         if "model" in vars(self):
             await self.model.close()

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, StringConstraints
 
+from agent.mcp.settings import McpServerSettings, ServerName
 from agent.settings import AgentSettings
 from core.settings import Secret, Settings
 from sandbox.settings import CodeSettings
@@ -40,6 +41,8 @@ class ProjectSettings(CodeSettings):
     `all` opens it to every full member of your workspace, in any channel of your own."""
     approvers: list[Annotated[str, StringConstraints(pattern=r"^[a-z_]+:\S+$")]] = []
     """Ids such as slack:U0123456 or gitlab:dana. Default: full members in `channels`, writers on the tracker."""
+    mcp: dict[ServerName, McpServerSettings] = {}
+    """[MCP servers](mcp.md), each under a short name of letters, digits, `_` and `-`."""
     base_branch: str | None = None
     """What runs start from and pull requests aim at. Default: the repository's default branch."""
     branch_prefix: Annotated[str, StringConstraints(pattern=r"^(\w[\w-]*/?)+$")] | None = None

@@ -11,6 +11,8 @@ from typing import Annotated
 
 import typer
 
+from agent.mcp.settings import McpServerSettings
+from agent.mcp.toolset import McpToolset
 from agent.models.probe import probe_models
 from chatbot.cli.options import ConfigOption, JsonOption, ProjectOption, RepoOption, print_json, say
 from chatbot.config import Config, load_config, no_channels
@@ -103,6 +105,8 @@ def _checks(config: Config) -> Iterator[tuple[str, Check]]:
             yield f"{name} tracker", partial(_tracker, project)
         for at in range(len(project.repos)):
             yield f"{name} repository {at + 1}".removesuffix(" 1"), partial(_repository, project, at)
+        for server, settings in project.mcp.items():
+            yield f"{name} MCP server {server}", partial(_mcp_server, server, settings)
 
 
 async def _database() -> str:
@@ -129,6 +133,14 @@ async def _no_channels(project: str) -> str:
 async def _isolation(settings: SandboxSettings) -> str:
     await isolation_for(settings).probe()
     return f"A command runs in {settings.backend}."
+
+
+async def _mcp_server(name: str, settings: McpServerSettings) -> str:
+    server = McpToolset(name, settings)
+    try:
+        return await server.probe()
+    finally:
+        await server.close()
 
 
 async def _tracker(project: ProjectSettings) -> str:

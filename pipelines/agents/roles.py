@@ -65,6 +65,7 @@ async def take_round(
     if role in _LEADING:
         view = (await run.code_tools()).view
         toolsets = [*toolsets, PullRequestTools(view, run.project.repos, only_writers=True)]
+    toolsets = [*toolsets, *run.project.servers_for(role.name)]
     requester = run.state.request.requester_id
     meter = Meter(run.db, run.settings.agent, run.project.name, run.budget_key, "usd_per_run", requester)
     return await Agent(role, run.project.model, meter, run.state.position.step).round(conversation, toolsets)

@@ -2,16 +2,20 @@
 
 import json
 import re
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 import pytest
 
 from agent.code_tools import CodeTools
 from agent.conversation import Conversation
+from agent.mcp.settings import McpServerSettings
+from agent.mcp.toolset import McpToolset
 from agent.messages import ToolCall, ToolResult
 from agent.tools import Toolset
 from sandbox.index.code_index import CodeIndex
 from sandbox.source import Source
+from tests.fakes import mcp_server
 from tests.support import commit
 
 
@@ -32,24 +36,36 @@ class Rig:
         return output.for_model
 
 
-def code_tools(folder):
+@asynccontextmanager
+async def code_tools(folder):
     commit(folder / "shop", {"cart.py": "TOTAL = 3\n"})
     toolset = CodeTools({"shop": Source(folder / "shop")}, CodeIndex(folder / "index"))
-    return Rig(toolset, "read_file", {"path": "cart.py"}, "TOTAL = 3", {"path": "missing.py"})
+    yield Rig(toolset, "read_file", {"path": "cart.py"}, "TOTAL = 3", {"path": "missing.py"})
 
 
-def paging(folder):
+@asynccontextmanager
+async def paging(folder):
     conversation = Conversation("c", "")
     conversation.add_user_message(ToolResult("long", "x" * 20_000 + "the end"))
-    return Rig(conversation, "more_output", {"id": "long", "start": 20_000}, "the end", {"id": "other", "start": 0})
+    yield Rig(conversation, "more_output", {"id": "long", "start": 20_000}, "the end", {"id": "other", "start": 0})
 
 
-RIGS = [code_tools, paging]
+@asynccontextmanager
+async def mcp(folder):
+    async with mcp_server.over_http() as url:
+        settings = McpServerSettings(url=url, headers=mcp_server.SIGNED_IN, tools=["get_error", "errors.resolve"])
+        toolset = McpToolset("errors", settings)
+        yield Rig(toolset, "errors__get_error", {"event": "E1"}, "TypeError", {"event": "E2"})
+        await toolset.close()
+
+
+RIGS = [code_tools, paging, mcp]
 
 
 @pytest.fixture(params=RIGS)
-def rig(request, tmp_path):
-    return request.param(tmp_path)
+async def rig(request, tmp_path):
+    async with request.param(tmp_path) as made:
+        yield made
 
 
 async def test_names_are_distinct_and_fit_every_provider(rig):

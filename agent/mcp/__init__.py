@@ -1,0 +1,1 @@
+"""The team's other tools, reached through the Model Context Protocol."""
