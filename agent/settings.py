@@ -8,7 +8,7 @@ from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, Positive
 from agent.models.names import DEFAULT_MODELS, cheap_beside
 from core.settings import Secret, Settings
 
-RoleName = Literal["partner", "scout", "triage", "planner", "coder", "reviewer"]
+RoleName = Literal["partner", "scout", "triage", "planner", "coder", "reviewer", "experimenter"]
 Effort = Literal["none", "low", "medium", "high", "xhigh", "max"]
 
 
@@ -89,7 +89,7 @@ class AgentSettings(Settings):
     tools: list[str] | None = None
     """The only tools offered, by name. Default: all."""
     prompts: dict[RoleName, str] = Field(default_factory=dict)
-    """Your own system prompt for a role: partner, scout, triage, planner, coder or reviewer."""
+    """Your own system prompt for a role: partner, scout, triage, planner, coder, reviewer or experimenter."""
     compaction: Compaction = Compaction()
     budget: Budget = Budget()
 

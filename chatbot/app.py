@@ -16,6 +16,7 @@ from core.home import home
 from core.store.database import Database
 from core.store.queue.job import Queue, is_outage
 from core.store.queue.worker import Worker
+from pipelines.experiments.runner import ExperimentRunner
 from pipelines.project import Project
 from pipelines.reporting.epic_comment import EpicReports
 from pipelines.reporting.ticket_comments import TicketReports
@@ -81,6 +82,7 @@ async def wired(
             worker.take(TicketReports(worker, projects).job, FollowUps(worker, projects).job)
             worker.take(EpicReports(worker, projects).job, Stacks(worker, projects).job)
         if Role.RUNS in roles:
+            worker.take(ExperimentRunner(worker, projects).job)
             worker.take(Runner(worker, projects).job, set_up_job(projects))
         sweeping = asyncio.create_task(Disk(worker, projects.values(), config.max_disk_gb).keep_within_budget())
         try:

@@ -16,7 +16,8 @@ from sqlalchemy import select
 
 from core.home import home
 from core.store.queue.worker import Worker
-from core.store.tables import RunRow
+from core.store.tables import ExperimentRow, RunRow
+from pipelines.experiments.state import Status
 from pipelines.project import Project
 from pipelines.runs.status import ACTIVE
 from sandbox.folders import remove
@@ -83,12 +84,13 @@ class Disk:
     async def _in_use_since(self) -> float:
         """Return the time since which anything touched may be in use.
 
-        A run that is at work has made or touched its workspace and dependencies since it was created.
+        A run or an experiment that is at work has made or touched its workspace and dependencies since it was created.
         """
         working = select(RunRow.created, RunRow.lane).where(RunRow.status.in_(ACTIVE))
         async with self._worker.db.reading() as reader:
             runs = (await reader.execute(working)).all()
             began = [created for created, lane in runs if await self._worker.is_served(reader, lane)]
+            began += await reader.scalars(select(ExperimentRow.created).filter_by(status=Status.RUNNING))
         return min([time.time(), *began]) - RECENT_SECONDS
 
 

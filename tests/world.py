@@ -64,6 +64,7 @@ def role_of(seen):
         "submit_files": "scout",
         "submit_roles": "triage",
         "submit_plan": "planner",
+        "submit_finding": "experimenter",
         "write_file": "coder",
         "submit_review": "reviewer",
     }
@@ -78,7 +79,7 @@ class Cast:
 
     def __init__(self):
         self.partner, self.scout, self.triage, self.planner = [], [], [], []
-        self.coder, self.reviewer, self.summariser = [], [], []
+        self.coder, self.reviewer, self.summariser, self.experimenter = [], [], [], []
 
     def __call__(self, seen):
         role = role_of(seen)

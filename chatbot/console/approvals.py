@@ -10,7 +10,7 @@ from chatbot.console.request_context import RequestContext, Values
 from chatbot.console.search import Word, matching
 from chatbot.dialog.proposals.model import keys_of, proposal_in
 from core.store.people import names_of
-from core.store.tables import ApprovalRow, MessageRow, OutboxRow, ProposalRow, RunRow
+from core.store.tables import ApprovalRow, ExperimentRow, MessageRow, OutboxRow, ProposalRow, RunRow
 from pipelines.runs.view import RunView
 from pipelines.specs.ticket_fields import reference
 
@@ -54,4 +54,6 @@ async def _subjects(context: RequestContext, keys: list[str]) -> dict[str, Subje
         subjects[f"run:{run.id}"] = Subject(reference(run.ticket), RunView(run).state.ticket.title, f"/runs/{run.id}")
     for message in await reader.scalars(select(MessageRow).where(MessageRow.id.in_(ids("turn:")))):
         subjects[f"turn:{message.id}"] = Subject("an answer in a thread", address=f"/threads/{message.session}")
+    for row in await reader.scalars(select(ExperimentRow).where(ExperimentRow.id.in_(ids("experiment:")))):
+        subjects[f"experiment:{row.id}"] = Subject(f"experiment {row.id}", address=f"/threads/{row.session}")
     return subjects

@@ -11,7 +11,7 @@ from sqlalchemy.orm import InstrumentedAttribute
 from chatbot.app import App
 from chatbot.platforms.terminal import workspace_of
 from core.store.database import Transaction
-from core.store.tables import MessageRow, ProposalRow, RunRow, SessionRow
+from core.store.tables import ExperimentRow, MessageRow, ProposalRow, RunRow, SessionRow
 
 T = TypeVar("T")
 Values = dict[str, object]
@@ -89,6 +89,7 @@ class RequestContext:
         theirs = union_all(
             select("run:" + cast(RunRow.id, Text)).where(RunRow.tracker.not_in(self._trackers)),
             select("turn:" + cast(MessageRow.id, Text)).where(MessageRow.session.in_(threads)),
+            select("experiment:" + cast(ExperimentRow.id, Text)).where(ExperimentRow.session.in_(threads)),
             select("draft:" + cast(ProposalRow.id, Text)).where(ProposalRow.session.in_(threads)),
         )
         return account.not_in(theirs)

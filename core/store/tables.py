@@ -277,6 +277,21 @@ class RecallRow(Row):
     is_withdrawn: Mapped[Flag]
 
 
+class ExperimentRow(Row):
+    """An experiment belongs to the thread in which it was proposed."""
+
+    __tablename__ = "experiments"
+    __table_args__ = (Index(None, "session"), {"sqlite_autoincrement": True})
+    id: Mapped[Serial]
+    session: Mapped[OfSession]
+    project: Mapped[str]
+    status: Mapped[str]
+    state: Mapped[str]
+    changes: Mapped[bytes] = mapped_column(default=b"", deferred=True)
+    version: Mapped[Count]
+    created: Mapped[Now]
+
+
 class RunRow(Row):
     __tablename__ = "runs"
     __table_args__ = (Index(None, "tracker", "ticket"), Index(None, "status"), {"sqlite_autoincrement": True})

@@ -12,12 +12,14 @@ from pipelines.runs.outcomes import Outcome
 from pipelines.verification import (
     change_policy,
     dependencies,
+    failing_test,
     formatting,
     git_filters,
     keystone,
     protected_files,
 )
 from pipelines.verification.change import Change, apply_policy, policy_violation
+from pipelines.verification.change_checks import ChangeChecks
 from pipelines.verification.comparison import Verdict
 from pipelines.verification.discovery import discover
 from pipelines.verification.environment import Environment, detect_environment
@@ -129,9 +131,18 @@ async def _verification(run: RunContext) -> Verification:
         return Verification(outcome=verdict[0], why=verdict[1])
     change = await change_of(run)
     installed = await install(run, change.allowed)
+    test = run.state.ticket.failing_test
+    if test:
+        checks = ChangeChecks(run.repo.workspace_factory, work.environment, installed, change)
+        verdict = await failing_test.shortfall(checks, test, must_be_kept=work.delivery.pull is None)
+        if verdict:
+            return Verification(outcome=verdict[0], why=verdict[1])
     verification, evidence.history = await keystone.verify(
         run.repo.workspace_factory, work.environment, installed, change, evidence.baseline, evidence.history
     )
+    if test:
+        said = f"The ticket's test {code(test.path)} fails without the change and passes with it."
+        verification.further_checks.append(said)
     return verification
 
 

@@ -8,6 +8,7 @@ from pipelines.runs.outcomes import Answer, Ending, Outcome, Question
 from pipelines.runs.plan import Lead, Plan
 from pipelines.verification.environment import Environment
 from pipelines.verification.evidence import Evidence
+from pipelines.verification.failing_test import FailingTest
 from pipelines.verification.review import Review
 from trackers.code_host import PullRequest
 
@@ -28,6 +29,8 @@ class TicketSnapshot(Stored):
     title: str
     url: str
     spec: str | None = None
+    failing_test: FailingTest | None = None
+    """The test that the fix must turn green."""
     prerequisites: dict[str, str | None] = {}
     """For each required phase, its ticket if one was found."""
     waived: bool = False
@@ -102,6 +105,8 @@ class Coding(Stored):
     extra_passes: dict[str, bool] = {}
     """Those that the coder was asked for, by step, and whether each is done."""
     attempts: int = 0
+    has_failing_test: bool = False
+    """Whether the ticket's test has been added to the work."""
     was_reminded: bool = False
     """The coder was told of the checks that are red before and after."""
     was_sent_back: bool = False

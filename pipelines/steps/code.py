@@ -91,6 +91,7 @@ async def _code(run: RunContext) -> StepResult:
     if merge.is_whole_task and not merge.conflicts:
         return Continue()
     await _note_changed_plan(run)
+    await _add_failing_test(run)
 
     async def task() -> str:
         return render("pipelines/agents/prompts/code.md", plan=plan, briefing=await briefing(run))
@@ -127,6 +128,17 @@ async def _code(run: RunContext) -> StepResult:
     with suppress(SetupFailed):  # the checks report it
         await checking.relock(run)
     return Continue()
+
+
+async def _add_failing_test(run: RunContext) -> None:
+    """Begin the work with the ticket's test. That happens once, so what people remove later is not brought back."""
+    test = run.state.ticket.failing_test
+    if test is None or run.state.coding.has_failing_test:
+        return
+    head = await run.worktree.head()
+    if head.lookup(test.path) is None:
+        await run.worktree.save_changes(test.added_to(head))
+    run.state.coding.has_failing_test = True
 
 
 async def _note_changed_checks(run: RunContext) -> None:

@@ -5,6 +5,7 @@ import re
 
 from sqlalchemy import update
 
+from core.markdown import code
 from core.store.tables import RunRow
 from pipelines.agents import ticket_context
 from pipelines.pipeline import Continue, End, Park, StepResult, step
@@ -13,6 +14,7 @@ from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome, Question, Wait
 from pipelines.specs import ticket_fields
 from pipelines.specs.phase_spec import SpecError, spec_in
+from pipelines.verification.failing_test import FailingTest
 from trackers.tracker import Comment, Kind, Ticket
 
 _CONFIDENTIAL = (
@@ -48,6 +50,10 @@ async def fetch_ticket(run: RunContext) -> StepResult:
     if spec is None and run.pipeline.name == "phase-execution":
         return _ask("This ticket has no phase spec. Add one (I can draft it in a thread), then say `retry`.")
     state.ticket.spec = spec.to_yaml() if spec else None
+    test = FailingTest.in_ticket(ticket.body)
+    if test and not test.is_well_placed:
+        return _ask(f"{code(test.path)} is no path for a test. Correct the ticket's failing test, then say `retry`.")
+    state.ticket.failing_test = test
     repo = _repo_of(run, ticket)
     if repo is None:
         return _ask("A run changes one of the project's repositories. Which?", list(run.project.repos))

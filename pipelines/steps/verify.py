@@ -46,7 +46,7 @@ def _fall_short(run: RunContext, verification: Verification) -> StepResult:
     if outcome is Outcome.CHECKS_WEAKENED and verification.results:
         evidence.caught = list(dict.fromkeys([*evidence.caught, verification.why.partition("\n")[0]]))
     left = run.settings.agent.budget.test_attempts - state.coding.attempts
-    if outcome in (Outcome.OLD_BUILD, Outcome.NO_CHECKS):  # for the config to mend
+    if outcome in (Outcome.OLD_BUILD, Outcome.NO_CHECKS, Outcome.NOT_CONFIRMED):  # not the coder's to mend
         return End(outcome, verification.why)
     if left <= 0 or outcome is Outcome.NO_CHANGE:
         return End(outcome, verification.why, resume_at=EXECUTE)

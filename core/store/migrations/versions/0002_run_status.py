@@ -63,6 +63,7 @@ def upgrade() -> None:
     _add_queues_of_workers()
     _add_branches_of_runs()
     _add_stacks()
+    _add_experiments()
     _add_people()
     _add_sign_ins()
     _add_memory()
@@ -258,6 +259,21 @@ def _add_branches_of_runs() -> None:
         op.execute(
             table.update().where(table.c.id == id).values(branch=branch.get("name", ""), tip=branch.get("tip", ""))
         )
+
+
+def _add_experiments() -> None:
+    whole = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+    op.create_table(
+        "experiments",
+        sa.Column("id", whole, primary_key=True),
+        sa.Column("session", whole, sa.ForeignKey("sessions.id"), nullable=False),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("project", "status", "state")),
+        sa.Column("changes", sa.LargeBinary(), nullable=False),
+        sa.Column("version", whole, nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_experiments_session", "experiments", ["session"])
 
 
 def _add_stacks() -> None:
