@@ -12,6 +12,7 @@ from tests.support import commit, git
 from tests.world import FIXED_CART, write
 from trackers.tracker import NewTicket
 
+FIRST_RELEASES_COMMITS = {"author": "Threadsmith <threadsmith@localhost>"}
 CI = ".github/workflows/ci.yml"
 
 
@@ -34,6 +35,8 @@ def purge_last_commit(runs):
 
 @pytest.mark.parametrize("is_old", [False, True])
 async def test_what_a_reviewer_amended_into_our_commit_stays(runs, is_old):
+    if is_old:
+        runs.world.project["commits"] = FIRST_RELEASES_COMMITS
     await runs.start()
     if is_old:
         await as_stored_by_the_first_release(runs)
@@ -47,6 +50,7 @@ async def test_what_a_reviewer_amended_into_our_commit_stays(runs, is_old):
 
 
 async def test_a_run_of_the_first_release_learns_its_commits(runs):
+    runs.world.project["commits"] = FIRST_RELEASES_COMMITS
     first = await runs.start()
     await as_stored_by_the_first_release(runs)
     state = await follow_up(runs)
