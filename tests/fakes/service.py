@@ -60,7 +60,6 @@ class FakeService:
         if fault is None:
             if request.method == "GET" or not self.after_write:
                 return await handler(request)
-            await request.read()
             response = await handler(request)
             await self.after_write(request)
             return response
