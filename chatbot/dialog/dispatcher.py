@@ -5,8 +5,9 @@ from functools import partial
 from itertools import takewhile
 
 from chatbot.dialog import inbox
-from chatbot.dialog.commands import deletions, open_cards, parser, project_choice, runs, thread_routing
+from chatbot.dialog.commands import addressee, deletions, open_cards, parser, project_choice, runs, thread_routing
 from chatbot.dialog.commands.handlers import CommandHandler
+from chatbot.dialog.commands.overview import NOTHING, Overview
 from chatbot.dialog.commands.parser import Command
 from chatbot.dialog.partner import turn
 from chatbot.dialog.partner.turn import Partner
@@ -17,7 +18,7 @@ from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import lifecycle
 from chatbot.dialog.proposals.filing import Filer
 from chatbot.dialog.proposals.model import Status
-from chatbot.dialog.session import DELETED, TURN_JOB, UNREAD, Session, message_in
+from chatbot.dialog.session import DELETED, TURN_JOB, UNREAD, Session, message_in, set_waiting_for
 from core.errors import NotFound, Refused, ThreadsmithError, Unavailable
 from core.store.queue.job import Progress
 from core.store.tables import MessageRow, ProposalRow
@@ -141,9 +142,13 @@ class Dispatcher:
         if project is None:
             return
         approvers = [each for each in allowed if each.may_approve(project)]
-        run = await runs.in_focus(session, project) if approvers else None
+        run = await addressee.run_for(session, project, approvers)
+        how_to_approve = await addressee.reply_to_assent(session, allowed or everyone, run)
         async with session.transaction(*talk, leave_for=UNREAD) as tx:
-            if run:
+            if how_to_approve:
+                await set_waiting_for(tx, wanted, None)
+                await PostWriter(session, tx).say(how_to_approve)
+            elif run:
                 await runs.pass_on(session, tx, run, approvers)
             else:
                 await turn.begin(session, tx, said)
@@ -158,6 +163,11 @@ class Dispatcher:
                 await PostWriter(session, tx).say(
                     render("chatbot/dialog/texts/help.md", platform=session.thread.platform)
                 )
+        elif command == Command("status") and said.speaker.is_direct:
+            said.choices(self._projects)
+            overview = await Overview(session.worker, session.chat, self._projects, said).text()
+            async with session.transaction(row) as tx:
+                await PostWriter(session, tx).say(overview or NOTHING)
         elif parser.is_for_another_thread(said.message, command):
             said.choices(self._projects)
             deliver = partial(inbox.store, session.worker, session.chat, self._projects, received=row.received)

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from datetime import datetime
 
+from chatbot.dialog.commands.overview import Overview
+from chatbot.dialog.permissions import IncomingMessage
+from chatbot.dialog.session import stored
 from chatbot.platforms.chat import Chat, HomeOpened, Installed, Post
 from core.store.queue.worker import Worker
 from pipelines.project import Project
@@ -17,7 +20,10 @@ WELCOME = Post(
 
 async def show(worker: Worker, chat: Chat, projects: Mapping[str, Project], opened: HomeOpened) -> None:
     """Fill the page that a person has just opened."""
-    await chat.show_home(opened.message.author, WELCOME)
+    message = opened.message
+    said = await IncomingMessage.identified(chat, stored(0, message, None), message, projects.values())
+    text = await Overview(worker, chat, projects, said).text()
+    await chat.show_home(message.author, Post(text) if text else WELCOME)
 
 
 async def welcome(worker: Worker, chat: Chat, installed: Installed) -> None:

@@ -2,17 +2,20 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from chatbot.dialog import revisions
 from chatbot.dialog.session import IMMEDIATE_JOB, Session, message_in
-from chatbot.platforms.chat import Message, Speaker
+from chatbot.platforms.chat import Chat, Message, Speaker
 from core.errors import Refused
-from core.markdown import code
+from core.markdown import code, literal
 from core.store.people import remember_name
 from core.store.tables import MessageRow
 from pipelines.project import TERMINAL, Person, Project
 from pipelines.settings import ALL_CHANNELS
+
+_MOST_NAMED_APPROVERS = 5
 
 
 @dataclass(frozen=True)
@@ -26,14 +29,27 @@ class IncomingMessage:
     """For a direct message, those of the projects' channels that its author is in."""
     lookup_error: str = ""
     """Why the members of a channel could not be read, if that was so."""
+    approver_names: Mapping[str, str] = field(default_factory=dict)
+    """By id, the names of some who may approve here what the author may not."""
 
     @classmethod
     async def of(cls, session: Session, row: MessageRow, projects: Iterable[Project]) -> "IncomingMessage":
         if row.waits_for != IMMEDIATE_JOB:
             await revisions.complete(session, row)
         message = replace(message_in(row), thread=session.thread)
-        speaker = await session.chat.identify(message)
-        await remember_name(session.db, row.author, speaker.name)
+        projects = list(projects)
+        said = await cls.identified(session.chat, row, message, projects)
+        await remember_name(session.db, row.author, said.speaker.name)
+        if not row.is_for_bot:
+            return said
+        shut = [project for project in projects if said.may_use(project) and not said.may_approve(project)]
+        return replace(said, approver_names=await _approver_names(session, shut))
+
+    @classmethod
+    async def identified(
+        cls, chat: Chat, row: MessageRow, message: Message, projects: Iterable[Project]
+    ) -> "IncomingMessage":
+        speaker = await chat.identify(message)
         if message.is_app or not speaker.is_direct:
             return cls(row, message, speaker)
         channels = {channel for project in projects for channel in project.settings.channels}
@@ -41,7 +57,7 @@ class IncomingMessage:
         lookup_error = ""
         for channel in sorted(channels - {ALL_CHANNELS}):
             try:
-                if await session.chat.is_in_channel(message, channel):
+                if await chat.is_in_channel(message, channel):
                     member_of.add(channel)
             except Refused as error:  # a channel that cannot be read opens nothing, and closes no other
                 lookup_error = str(error)
@@ -62,7 +78,9 @@ class IncomingMessage:
 
     def require_approver(self, project: Project) -> None:
         if not self.may_approve(project):
-            raise Refused(f"Only an approver can do that: {', '.join(map(code, project.settings.approvers))}.")
+            names = [self.approver_names[id] for id in project.settings.approvers if id in self.approver_names]
+            who = " or ".join(map(literal, names)) or "someone whom the project lists under `approvers`"
+            raise Refused(f"Only an approver can do that. Ask {who}.")
 
     def choices(self, projects: Mapping[str, Project], chosen: str | None = None) -> list[Project]:
         """Return the projects that this person may use here. Refuse, naming none, if the thread's or all are shut."""
@@ -104,3 +122,16 @@ class IncomingMessage:
             f"{what} in this channel. To open it, add the line {code(f'channels: [{channel}]')} to the project in "
             "`threadsmith.yml`, or that id to the `channels` it has, and restart the server."
         )
+
+
+async def _approver_names(session: Session, projects: Iterable[Project]) -> dict[str, str]:
+    prefix = f"{session.thread.platform}:"
+    names = {}
+    for project in projects:
+        for id in [id for id in project.settings.approvers if id.startswith(prefix)][:_MOST_NAMED_APPROVERS]:
+            author = id.removeprefix(prefix)
+            with suppress(Refused):
+                speaker = await session.chat.identify(Message(session.thread, "", author, ""))
+                if speaker.name != author:
+                    names[id] = speaker.name
+    return names

@@ -11,9 +11,17 @@ from chatbot.dialog.commands import immediate
 from chatbot.dialog.dispatcher import Dispatcher
 from chatbot.dialog.inbox import RateLimits
 from chatbot.dialog.partner.turn_slots import TurnSlots
-from chatbot.dialog.posts import delivery, run_reports
+from chatbot.dialog.posts import delivery, reminders, run_reports
 from chatbot.dialog.posts.writer import PostWriter
-from chatbot.dialog.session import IMMEDIATE_JOB, POST_JOB, RUN_REPORT_JOB, TURN_JOB, Session, set_waiting_for
+from chatbot.dialog.session import (
+    IMMEDIATE_JOB,
+    POST_JOB,
+    REMINDER_JOB,
+    RUN_REPORT_JOB,
+    TURN_JOB,
+    Session,
+    set_waiting_for,
+)
 from chatbot.platforms.chat import Chat, Deletion, Event, HomeOpened, Installed
 from core.errors import ConfigError
 from core.store.queue.job import EVENT_SECONDS, Job, Progress, Superseded, despite_outages
@@ -39,6 +47,7 @@ class Dialog:
             Job(IMMEDIATE_JOB, handle_immediate, self._give_up_immediate),
             Job(POST_JOB, self._in_session(delivery.deliver)),
             Job(RUN_REPORT_JOB, report),
+            Job(REMINDER_JOB, self._in_session(reminders.remind)),
         )
 
     async def receive(self, message: Event) -> None:

@@ -26,6 +26,7 @@ TURN_JOB = JobName("turn", Queue.TURNS)
 IMMEDIATE_JOB = JobName("urgent", Queue.BACKGROUND)
 POST_JOB = JobName("post", Queue.BACKGROUND)
 RUN_REPORT_JOB = JobName("report-to-thread", Queue.BACKGROUND)
+REMINDER_JOB = JobName("remind", Queue.BACKGROUND)
 UNREAD = "partner"
 """What a message waits for when it is kept for the design partner's next turn."""
 UNPLACED = "project"
@@ -50,6 +51,16 @@ class Turn(Stored):
     """The money cap that cut it short."""
     unreadable: list[str] = []
     """For each attachment that was not read, why."""
+
+
+class Offer(Stored):
+    """Holds a message that the design partner has offered to pass on to a run."""
+
+    turn: int
+    run: int
+    question: int
+    """The number of the question that the run had open then."""
+    text: str
 
 
 class Idle(Stored):
@@ -104,6 +115,11 @@ class SessionState(Stored):
     """What has been decided since the partner's last turn. It outlasts every compaction."""
     questions: dict[int, str] = {}
     """By turn, what the partner has asked with buttons that nobody has pressed yet."""
+    has_asked: bool = False
+    """Whether the partner's last reply asked something, so that a "yes" is for it."""
+    offer: Offer | None = None
+    is_draft_discussed: bool = False
+    """Whether the partner has had a turn since it last proposed."""
     proposal: int | None = None
     """The id of the latest proposal."""
     phase_ids: list[str] = []

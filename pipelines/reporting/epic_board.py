@@ -45,7 +45,7 @@ class Line:
         """Name the pull request, or the branch where the repository has no pull requests."""
         if self.pull is None:
             return ""
-        return link(f"pull request {self.pull.id}", self.pull.url) if self.pull.url else code(self.pull.id)
+        return link(f"pull request #{self.pull.id}", self.pull.url) if self.pull.url else code(self.pull.id)
 
     def standing(self) -> str:
         if self.run is None:
@@ -119,7 +119,8 @@ class Board:
         if width:
             name = link(name, line.slice.url)
         if width and not line.slice.is_confidential:
-            name += f" {literal(clip(line.slice.title, width))}"
+            title = line.slice.title.removeprefix(f"{line.slice.phase}: ")
+            name += f" {literal(clip(title, width))}"
         standing = line.standing()
         if line.run is None or line.run.row.status in AWAITING_PREREQUISITES:
             standing = self._waiting(line, standing, hides_details)

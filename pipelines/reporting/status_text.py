@@ -29,6 +29,7 @@ HOW_TO_ANSWER = {
     Wait.ANSWER: "Reply to answer.",
     Wait.PREREQUISITES: "It goes on by itself once all that is verified or merged. Say `waive` to go on without it.",
 }
+HOW_TO_CHANGE = "To change something, say what."
 _BY_COMMAND = {
     Wait.APPROVAL: "Say `approve`, `reject` or what to change: `threadsmith runs answer {} approve`",
     Wait.ANSWER: "To answer: `threadsmith runs answer {} 'YOUR ANSWER'`",
@@ -52,12 +53,17 @@ def describe(row: RunRow, state: RunState) -> str:
     return doing(state.position.step)
 
 
+def run_name(row: RunRow, state: RunState) -> str:
+    """Return the name with which the text of an ending begins."""
+    return f"Run {row.id} for {link(reference(row.ticket), state.ticket.url)}"
+
+
 def doing(step: str) -> str:
-    return _LABELS.get(step, f"at {step}")
+    return _LABELS.get(step, "working")
 
 
-def heading(row: RunRow, question: Question) -> str:
-    return _HEADINGS[question.kind].format(reference(row.ticket))
+def heading(row: RunRow, question: Question, where: str = "") -> str:
+    return _HEADINGS[question.kind].format(reference(row.ticket) + where)
 
 
 def how_to_answer(question: Question, settings: ProjectSettings, instead: str = "") -> str:
@@ -77,16 +83,17 @@ async def cost(reader: Transaction, row: RunRow) -> str:
 
 
 async def progress(
-    reader: Transaction, row: RunRow, state: RunState, steps: list[str], *, is_public: bool = False
+    reader: Transaction, row: RunRow, state: RunState, steps: list[str], *, is_public: bool = False, name: str = ""
 ) -> str:
+    """Say how far the run is. A `name` takes the place of its number, its pipeline and its ticket."""
     ticket = link(reference(row.ticket), state.ticket.url)
     number = steps.index(state.position.step) + 1
-    heading = f"**Run {row.id}** ({state.request.pipeline}) for {ticket}"
+    heading = name or f"**Run {row.id}** ({state.request.pipeline}) for {ticket}"
     if not is_public:
         heading += f", started by {literal(state.request.requester)}"
     if row.status in ENDED:  # its ending has a message of its own, with the cost
         pull = state.work.delivery.pull
-        place = f", in {link(f'pull request {pull.id}', pull.url)}" if pull and pull.url else ""
+        place = f", in {link(f'pull request #{pull.id}', pull.url)}" if pull and pull.url else ""
         return f"{heading}: {describe(row, state)}{place}."
     text = f"{heading}\n\nStep {number} of {len(steps)}: {describe(row, state)}."
     return text if is_public else f"{text} Cost: {await cost(reader, row)}"
@@ -104,7 +111,7 @@ def red_checks(links: Mapping[str, str]) -> str:
 
 def red_ci(row: RunRow, state: RunState, why: str) -> Event:
     """Return the event that corrects a run's ending, once its CI has turned out red and will stay so."""
-    heading = f"Run {row.id} for {link(reference(row.ticket), state.ticket.url)}: CI is red"
+    heading = f"{run_name(row, state)}: CI is red"
     text = f"**{heading} in {red_checks(state.work.delivery.red_checks)}.**\n\n{why}"
     return Event(kind=EventKind.ENDED, text=text, public_text=f"**{heading}.**\n\n{why}", ending=state.position.ending)
 
@@ -120,9 +127,9 @@ def thread_replies(state: RunState) -> dict[str, str]:
 
 async def ending(reader: Transaction, row: RunRow, state: RunState, settings: ProjectSettings | None) -> Event:
     values = {
-        "run": row.id,
+        "name": run_name(row, state),
+        "how_to_change": HOW_TO_CHANGE,
         "state": state,
-        "ticket": link(reference(row.ticket), state.ticket.url),
         "cost": await cost(reader, row),
         "red_checks": red_checks(state.work.delivery.red_checks),
         "more": settings.agent.budget.usd_per_run if settings else 0,

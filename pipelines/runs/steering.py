@@ -22,6 +22,7 @@ from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Answer, Asker, Ending, Outcome, Wait
 from pipelines.runs.queries import state_of
 from pipelines.runs.status import ACTIVE, ENDED, LIVE, Input, RunStatus
+from pipelines.specs.ticket_fields import reference
 from pipelines.verification import protected_files
 
 
@@ -34,6 +35,7 @@ class Steering:
         self._project = project
         self._row = row
         self._state = state_of(row)
+        self._name = f"The run for {reference(row.ticket)}"
 
     async def apply(self, command: commands.RunCommand, by: Person) -> None:
         match command:
@@ -104,7 +106,7 @@ class Steering:
     async def stop(self, why: str) -> None:
         row = self._row
         if row.status in ENDED:
-            raise Refused(f"Run {row.id} has already ended.")
+            raise Refused(f"{self._name} has already ended.")
         if await transitions.has_worker(self._worker, self._tx, row):
             transitions.request_stop(row, why)
             after_commit(self._tx, partial(self._worker.nudge, f"run:{row.id}"))
@@ -114,7 +116,7 @@ class Steering:
     async def _follow_up(self, message: Event) -> None:
         state = self._state
         if not state.is_approved:
-            raise Refused(f"Run {self._row.id} has ended. Say `retry` to take it up again.")
+            raise Refused(f"{self._name} has ended. Say `retry` to take it up again.")
         if state.work.delivery.pull:
             state.inbox.note("coder", "Your work was pushed for review. Act on what follows, and end by answering it.")
         await transitions.reopen(self._worker, self._tx, self._row, state, EXECUTE, message)
@@ -124,9 +126,9 @@ class Steering:
         state = self._state
         branch = state.work.branch
         if row.status in ACTIVE:
-            raise Refused(f"Run {row.id} is {status_text.describe(row, state)}. Say `update` once it has finished.")
+            raise Refused(f"{self._name} is {status_text.describe(row, state)}. Say `update` once it has finished.")
         if not branch.base or (row.status in ENDED and not (state.work.delivery.pull and state.is_approved)):
-            raise Refused(f"Run {row.id} has no pull request to update.")
+            raise Refused(f"{self._name} has no pull request to update.")
         if target:
             branch.target_branch = target
             branch.landed.append(branch.base)
@@ -155,7 +157,7 @@ class Steering:
     def _extend(self, by: Person) -> None:
         ending = self._state.position.ending
         if self._row.status in LIVE or not (ending and ending.account):
-            raise Refused(f"Run {self._row.id} has not reached a money limit.")
+            raise Refused(f"{self._name} has not reached a money limit.")
         amount = self._project.settings.agent.budget.usd_per_run
         extend(self._tx, self._project.name, ending.account, amount, by.id)
 
@@ -172,7 +174,7 @@ class Steering:
         ending = state.position.ending
         assert ending
         if state.is_done:
-            raise Refused(f"Run {self._row.id} is done. To change its pull request, say what should be different.")
+            raise Refused(f"{self._name} is done. To change its pull request, say what should be different.")
         if ending.resume_at == EXECUTE or ending.outcome in (Outcome.ROUND_LIMIT, Outcome.REJECTED):
             note = f"This run ended ({ending.outcome}). {ending.why}\n\nYou are asked to try again."
             state.inbox.note(role_at(ending.resume_at), note)
@@ -183,10 +185,10 @@ class Steering:
         state = self._state
         if row.status == RunStatus.AWAITING_APPROVAL:
             raise Refused(
-                f"Run {row.id} is waiting for its plan to be approved. Approve it, reject it or say what to change."
+                f"{self._name} is waiting for its plan to be approved. Approve it, reject it or say what to change."
             )
         if await transitions.has_worker(self._worker, self._tx, row):
-            raise Refused(f"Run {row.id} is {status_text.describe(row, state)}.")
+            raise Refused(f"{self._name} is {status_text.describe(row, state)}.")
         if state.position.question and state.position.question.asked_by is Asker.MODEL:
             state.inbox.note(role_at(state.position.step), "Nobody has an answer. Go on with your best judgement.")
         await self._settle_question(Input.RETRY, f"{literal(by.name)} asked to try again.")
@@ -206,9 +208,9 @@ class Steering:
         row = self._row
         question = self._state.position.question
         if row.status == RunStatus.STOPPING or question is None or question.kind is not kind:
-            raise Refused(f"Run {row.id} is not waiting for {kind}: it is {status_text.describe(row, self._state)}.")
+            raise Refused(f"{self._name} is not waiting for {kind}: it is {status_text.describe(row, self._state)}.")
         if number != question.number:
-            raise Refused(f"That was for an earlier version. Run {row.id} has asked again since; answer that.")
+            raise Refused(f"That was for an earlier version. {self._name} has asked again since; answer that.")
 
     def _require_right_to_ci(self, by: Person) -> None:
         assert self._state.planning.plan

@@ -216,4 +216,5 @@ class Story:
         await self.until("closed tickets", is_over)
         comments = await self.comments()
         assert [len(comments[f"ticket {id}"]) for id in "1234"] == [1, 1, 1, 1], comments
-        assert len(self.posts) + sum(map(len, comments.values())) <= 12, ([post.text for post in self.posts], comments)
+        assert sum(map(len, comments.values())) <= 6, comments
+        assert len(self.posts) <= 12, [post.text for post in self.posts]

@@ -31,7 +31,7 @@ async def test_an_epic_goes_from_its_card_to_three_merges_with_two_presses(desk,
     story = Story(desk, desk.poll)
     await story.play()
     await story.check()
-    assert len(story.posts) == 6
+    assert len(story.posts) == 8
 
 
 class Killer:

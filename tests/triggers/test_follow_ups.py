@@ -122,6 +122,6 @@ async def test_an_epic_starts_its_slices_and_a_merge_closes_one_and_starts_the_n
     await desk.hook(pull, desk.code)
     assert await desk.waits() == [(first, "success"), (second, "approval")]
     assert not (await desk.ticket(first)).is_open
-    assert f"merged (success), in [pull request {pull}](" in (await desk.notices(first))[0]
+    assert f"merged (success), in [pull request #{pull}](" in (await desk.notices(first))[0]
     first = (await desk.runs())[0]
     assert status_text.describe(first, state_of(first)) == "merged (success)"

@@ -18,7 +18,8 @@ from core.markdown import literal
 from core.store.database import Transaction
 from core.store.tables import RunRow
 from pipelines.project import TERMINAL, Project
-from pipelines.runs.commands import NO_QUESTION, Answer, Verb, command_for
+from pipelines.runs.commands import NO_QUESTION, Answer, Message, Verb, command_for
+from pipelines.runs.view import RunView
 from pipelines.specs import ticket_fields
 
 _PIPELINES = {"fix": "fix-bug", "feature": "add-feature"}
@@ -52,6 +53,8 @@ class CommandHandler:
                 act = self._update
             case "answer":
                 act = self._answer_run if self.command.run else self._answer_partner
+            case "pass-on":
+                act = self._pass_on
             case "ask":
                 act = self._ask
             case "new":
@@ -100,7 +103,7 @@ class CommandHandler:
         has_news = has_text or bool(await session.waiting_for(UNREAD))
         async with session.transaction(self.said.row, leave_for=UNREAD if has_text else None) as tx:
             row = await lifecycle.latest(session, tx, *lifecycle.OPEN)
-            if row and not has_news:
+            if row and not (has_news or session.state.is_draft_discussed):
                 await lifecycle.offer(session, tx, self.project, proposal_in(row))
             elif has_news or session.state.commits:
                 await begin(session, tx, self.said, must_propose=True)
@@ -116,6 +119,23 @@ class CommandHandler:
         said = replace(self.said, message=replace(self.said.message, text=self.command.rest))
         async with session.transaction(said.row) as tx:
             await runs.pass_on(session, tx, run, [said])
+
+    async def _pass_on(self, tx: Transaction) -> None:
+        """Send what the partner offered. It goes as a message, so its words can approve nothing."""
+        session = self.session
+        offer = session.state.offer
+        self.said.require_approver(self.project)
+        if offer is None or offer.turn != self.command.turn:
+            raise Refused("That offer is no longer open. Say again what should change.")
+        row = await self._run(tx, Command("pass on", run=offer.run))
+        if RunView(row).question_number not in (offer.question, NO_QUESTION):
+            raise Refused("The run has asked something new since that offer. Answer its latest card.")
+        await session.run_service.apply(tx, row.id, Message(offer.text), self.said.person)
+        session.state.offer = None
+        session.state.news.append(f"{self.said.person.name} passed your message on to the run.")
+        session.row.focus = row.id
+        await PostWriter(session, tx).disable_pressed_card(self.said.message)
+        await runs.confirm(session, tx, row, "has the message, and will report here.")
 
     async def _ask(self, tx: Transaction) -> None:
         await set_waiting_for(tx, [self.said.row], UNREAD)
@@ -183,13 +203,13 @@ class CommandHandler:
         else:
             row = await self._run(tx, command)
             await self._steer(tx, row, None)
-            await PostWriter(session, tx).say(f"Taking run {row.id} up again.")
+            await runs.confirm(session, tx, row, "is taken up again.")
         await PostWriter(session, tx).disable_pressed_card(self.said.message)
 
     async def _update(self, tx: Transaction) -> None:
         row = await self._run(tx, self.command)
         await self._steer(tx, row, None)
-        await PostWriter(self.session, tx).say(f"Run {row.id} will merge its target in, and check the result.")
+        await runs.confirm(self.session, tx, row, "will merge its target in, and check the result.")
 
     async def _retry_turn(self, tx: Transaction, turn: Turn) -> None:
         project = self.project

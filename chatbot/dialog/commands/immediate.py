@@ -6,6 +6,7 @@ from functools import partial
 from sqlalchemy import select
 
 from chatbot.dialog.commands import open_cards, parser
+from chatbot.dialog.commands.overview import NOTHING, Overview
 from chatbot.dialog.permissions import IncomingMessage
 from chatbot.dialog.posts import run_reports
 from chatbot.dialog.posts.writer import PostWriter
@@ -17,9 +18,9 @@ from core.markdown import code
 from core.store.database import Transaction, after_commit
 from core.store.queue.job import Progress
 from core.store.tables import MessageRow, SessionRow
-from pipelines.project import Project
+from pipelines.project import TERMINAL, Project
 from pipelines.runs.commands import Stop
-from pipelines.runs.status import LIVE
+from pipelines.runs.status import LIVE, RunStatus
 
 
 async def handle_immediate(session: Session, projects: Mapping[str, Project]) -> Progress:
@@ -27,6 +28,9 @@ async def handle_immediate(session: Session, projects: Mapping[str, Project]) ->
         said = await IncomingMessage.of(session, row, projects.values())
         command = parser.meant_in(said.message, projects, is_for_bot=True)
         assert command
+        overview = None
+        if command.verb == "status" and said.speaker.is_direct and session.thread.platform != TERMINAL:
+            overview = await Overview(session.worker, session.chat, projects, said).text()
         async with session.db.transaction() as tx:
             session.row = await tx.get_one(SessionRow, session.id, with_for_update=True)
             session.state = SessionState.model_validate_json(session.row.state)
@@ -37,7 +41,7 @@ async def handle_immediate(session: Session, projects: Mapping[str, Project]) ->
                     reply = await _stop(session, tx, said, command.run)
                 elif command.verb == "status":
                     await open_cards.bring_back(session, tx)
-                    reply = await _status(session, tx)
+                    reply = await _status(session, tx, overview)
                 else:
                     reply = _mute(session, command.verb)
             except Refused as error:
@@ -73,7 +77,8 @@ async def _stop(session: Session, tx: Transaction, said: IncomingMessage, run: i
     return ""
 
 
-async def _status(session: Session, tx: Transaction) -> str:
+async def _status(session: Session, tx: Transaction, overview: str | None) -> str:
+    """Say how the thread stands. In a direct message the person's overview comes first, with the open runs."""
     state = session.state
     lines = {
         f"Project: {code(state.project or '')}.": state.project,
@@ -85,8 +90,16 @@ async def _status(session: Session, tx: Transaction) -> str:
         "I am muted, and answer only when mentioned.": session.row.is_muted,
     }
     items = [line for line, applies in lines.items() if applies]
-    items += [*await lifecycle.filed(session, tx), *map(run_reports.summary, await session.runs(tx))]
-    return "\n".join(f"- {line}" for line in items) or "Nothing is going on in this thread."
+    items += await lifecycle.filed(session, tx)
+    for row in await session.runs(tx):
+        if overview is None or row.status == RunStatus.CLOSED:
+            items.append(run_reports.summary(session, row))
+    here = "\n".join(f"- {line}" for line in items)
+    if overview is None:
+        return here or "Nothing is going on in this thread."
+    if here:
+        return f"{overview or NOTHING}\n\n**In this conversation**\n\n{here}"
+    return overview or NOTHING
 
 
 def _mute(session: Session, verb: str) -> str:

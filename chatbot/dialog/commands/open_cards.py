@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from dataclasses import replace
 
 from sqlalchemy import select
 
@@ -69,6 +70,8 @@ async def bring_back(session: Session, tx: Transaction) -> None:
 async def _post_again(session: Session, tx: Transaction, row: PostRow) -> None:
     name = row.name
     post = POST.validate_json(row.body)
+    if row.platform_id:  # they have been notified
+        post = replace(post, mentions=())
     first_shown = row.shown
     if row.platform_id is None:
         await tx.delete(row)

@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from chatbot.dialog.commands import open_cards
 from chatbot.dialog.permissions import IncomingMessage
-from chatbot.dialog.posts import cards
-from chatbot.dialog.posts.run_reports import REPLIES_NOTE, summary
+from chatbot.dialog.posts import cards, run_names
+from chatbot.dialog.posts.run_reports import summary
 from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import lifecycle
 from chatbot.dialog.session import RUN_REPORT_JOB, Session
-from chatbot.platforms.chat import Post
 from core.store.database import Transaction
 from core.store.tables import RunRow
 from pipelines.project import Person, Project
@@ -42,7 +41,7 @@ async def start(
         if row is None:
             row, is_new = await session.run_service.start(tx, project, ticket, pipeline, by, thread_link=thread_link)
             if not is_new and len(work) == 1 and not approved_specs:
-                await PostWriter(session, tx).say(f"That ticket has a run already. {summary(row)}")
+                await PostWriter(session, tx).say(f"That ticket has a run already. {summary(session, row)}")
         if approved_specs and ticket.id in approved_specs:
             await session.run_service.approve_spec(tx, row.id, approved_specs[ticket.id], by)
         await session.run_service.watch(tx, row, RUN_REPORT_JOB, str(session.id))
@@ -109,6 +108,7 @@ async def pass_on(session: Session, tx: Transaction, run: RunRow, messages: Sequ
         how = " To approve the plan, say `approve`." if run.status == RunStatus.AWAITING_APPROVAL else ""
         await PostWriter(session, tx).say(f"Noted. Nothing changes.{how}")
         return
+    was_waiting = run.status in (RunStatus.AWAITING_ANSWER, RunStatus.AWAITING_APPROVAL)
     for said in messages:
         question = RunView(run).question_number
         command = parse_run_command(_words_of(said), question)
@@ -118,5 +118,13 @@ async def pass_on(session: Session, tx: Transaction, run: RunRow, messages: Sequ
         await session.run_service.apply(tx, run.id, command, said.person)
         run = (await session.run_service.view(tx, run.id)).row
     session.row.focus = run.id
-    files = " A run gets files only from its ticket." if any(said.message.files for said in messages) else ""
-    await PostWriter(session, tx).say(Post(f"Passed on to run {run.id}.{files}", note=REPLIES_NOTE))
+    if any(said.message.files for said in messages):
+        await confirm(session, tx, run, "has your words, but not your files. It gets files only from its ticket.")
+    elif not was_waiting:  # otherwise its card shows who has answered
+        await confirm(session, tx, run, "has your message, and will report here.")
+
+
+async def confirm(session: Session, tx: Transaction, run: RunRow, what: str) -> None:
+    """Say what a run does about a person's request."""
+    text = f"The run for {run_names.name(session, run)} {what}"
+    await PostWriter(session, tx).say(text, name=run_names.receipt_name(run.id))

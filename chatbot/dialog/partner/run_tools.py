@@ -3,11 +3,11 @@
 from agent.pull_request_tools import describe_ci, describe_discussion
 from agent.tools import MethodToolset, tool
 from chatbot.dialog.partner.ticket_tools import fit_for_chat
-from chatbot.dialog.posts import run_reports
 from core.markdown import clip
 from core.store.database import Database
 from core.templates import wrap_untrusted
 from pipelines.project import Project
+from pipelines.reporting import status_text
 from pipelines.runs.service import Runs
 from pipelines.runs.state import RunState
 from pipelines.runs.view import RunView
@@ -29,7 +29,7 @@ class RunTools(MethodToolset):
         if row is None:
             return f"{reference(found.id)} has had no run."
         state = RunView(row).state
-        parts = [run_reports.summary(row)]
+        parts = [f"{reference(found.id)} is {status_text.describe(row, state)}."]
         if state.position.question:
             parts.append(wrap_untrusted(clip(state.position.question.text, 6000), "open_question"))
         if state.position.ending and state.position.ending.why:

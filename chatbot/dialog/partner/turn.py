@@ -13,20 +13,21 @@ from agent.conversation import Conversation
 from agent.loop import Agent, Role
 from agent.pull_request_tools import PullRequestTools
 from chatbot.dialog import revisions
-from chatbot.dialog.partner import context
+from chatbot.dialog.partner import context, replies
 from chatbot.dialog.partner.citations import Citations
+from chatbot.dialog.partner.offer_tools import OfferTools
 from chatbot.dialog.partner.proposal_tools import ProposalTools
 from chatbot.dialog.partner.run_tools import RunTools
 from chatbot.dialog.partner.streaming import Preview
 from chatbot.dialog.partner.ticket_tools import TicketTools
 from chatbot.dialog.partner.turn_slots import TurnSlots
 from chatbot.dialog.permissions import IncomingMessage
-from chatbot.dialog.posts import cards, run_reports
+from chatbot.dialog.posts import cards, needs, run_reports
 from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import lifecycle, rendering
-from chatbot.dialog.proposals.model import Proposal
+from chatbot.dialog.proposals.model import Proposal, Status
 from chatbot.dialog.session import DELETED, Answering, Idle, Interrupted, Session, Turn
-from chatbot.platforms.chat import Button, Post, Tone
+from chatbot.platforms.chat import Button, Mention, Post, Tone
 from core.errors import ThreadsmithError
 from core.markdown import clip
 from core.retry import Outage
@@ -41,6 +42,8 @@ T = TypeVar("T")
 PARTNER = Role("partner", "chatbot/dialog/partner/prompts/partner.md")
 _NEW_COMMITS = "The code has new commits since your last turn. Read a file again before you cite it."
 _PROPOSED = "Here is the draft."
+_DRAFT = Button("Draft a ticket", "create-phase")
+_UNCHANGED = "The draft has not changed, so its card above still stands."
 _PROPOSE = (
     "They ask for the card now. Propose what the thread has settled on: a bug, a phase or an epic. "
     "Ask instead only if you cannot tell what the work is."
@@ -60,20 +63,29 @@ async def begin(
         await PostWriter(session, tx).disable_buttons(cards.turn_name(earlier.upto))
     session.state.activity = Answering(turn=turn)
     session.row.focus = None
-    await lifecycle.withdraw(session, tx, "Set aside after a reply.")
+    session.state.has_asked = False
+    session.state.is_draft_discussed = True
+    if session.state.offer:
+        await PostWriter(session, tx).disable_buttons(cards.turn_name(session.state.offer.turn))
+        session.state.offer = None
+    if await lifecycle.latest(session, tx, Status.EDITING):
+        await lifecycle.withdraw(session, tx, "Set aside to be corrected.")
     doing = "Drafting the ticket…" if must_propose else "Looking into it…"
     await PostWriter(session, tx).say(Post(doing, is_transient=True), name=cards.turn_name(turn.upto))
 
 
-async def cut_short(session: Session, tx: Transaction, text: str, *buttons: Button) -> None:
+async def cut_short(
+    session: Session, tx: Transaction, text: str, *buttons: Button, mentions: tuple[Mention, ...] = ()
+) -> None:
     """End the turn with no answer. What people said is kept, for `retry` or for the next turn."""
     turn = session.state.turn
     session.state.activity = Idle()
-    placeholder = None
+    post = Post(text, buttons=buttons, mentions=mentions)
     if turn:
         session.state.activity = Interrupted(turn=turn)
-        placeholder = cards.turn_name(turn.upto)
-    await PostWriter(session, tx).say(text, *buttons, name=placeholder)
+        await replies.show(session, tx, turn, post)
+    else:
+        await PostWriter(session, tx).say(post)
 
 
 async def _mount_what_was_read(code_tools: CodeTools, conversation: Conversation) -> None:
@@ -92,6 +104,7 @@ class Partner:
         self._slots = slots
         self._settings = project.settings.agent
         self._read: list[MessageRow] = []
+        self._offer_tools = OfferTools(session, project, turn.upto)
 
     async def take_turn(self, outage: Outage) -> Progress:
         try:
@@ -116,6 +129,7 @@ class Partner:
         proposal_tools = ProposalTools(session, project, code_tools)
         tools = [code_tools, TicketTools(project.tracker), proposal_tools]
         tools += [PullRequestTools(code_tools.view, project.repos), RunTools(session.db, session.run_service, project)]
+        tools.append(self._offer_tools)
         meter = Meter(session.db, self._settings, project.name, turn.account, "usd_per_turn", turn.person.id)
         agent = Agent(PARTNER, project.model, meter, "DesignPartner")
         async with Preview(session, cards.turn_name(turn.upto), citations.checked) as preview:
@@ -192,7 +206,7 @@ class Partner:
         return "\n\n".join(filter(None, known))
 
     def _answer(self, text: str, proposal_tools: ProposalTools, citations: Citations) -> Post:
-        buttons = [Button("Draft a ticket", "create-phase")]
+        buttons = [_DRAFT]
         unreadable = self._turn.unreadable[:5]
         if proposal_tools.proposal:
             stand_in = "I could not read all that was attached." if unreadable else _PROPOSED
@@ -204,22 +218,39 @@ class Partner:
             buttons = cards.options(cards.turn_name(self._turn.upto), options)
             buttons[0] = replace(buttons[0], tone=Tone.PRIMARY)
             self._session.state.questions[self._turn.upto] = question
+            self._session.state.has_asked = True
+        elif not self._offer_tools.offer:
+            self._session.state.has_asked = "?" in text.strip().rpartition("\n\n")[2]
+        text = citations.checked(text)
+        if self._offer_tools.offer:
+            text = f"{text}\n\n{self._offer_tools.shown}".strip()
+            buttons = [Button("Pass it on", f"pass-on {cards.turn_name(self._turn.upto)}", Tone.PRIMARY)]
         read = ", ".join(rendering.at_commit(*each) for each in self._session.state.commits.items())
-        return Post(citations.checked(text), note=" ".join([f"Based on {read}.", *unreadable]), buttons=tuple(buttons))
+        return Post(text, note=" ".join([f"Based on {read}.", *unreadable]), buttons=tuple(buttons))
 
     async def _finish(self, conversation: Conversation, answer: Post, proposal: Proposal | None) -> None:
         """Put the answer in the placeholder's place, and a proposal's card after it."""
         session = self._session
-        placeholder = cards.turn_name(self._turn.upto)
         if proposal:
             tickets = "\n\n".join(f"{each.title}\n\n{each.body}" for each in proposal.tickets)
             conversation.state.pinned["draft"] = wrap_untrusted(clip(tickets, 20_000), "latest_draft")
         async with session.transaction(*self._read) as tx:
             await conversation.save(tx)
             session.state.activity = Idle()
-            await PostWriter(session, tx).say(answer, name=placeholder)
+            session.state.offer = self._offer_tools.offer
+            session.state.is_draft_discussed = proposal is None
+            mentions = await replies.asker_if_slow(tx, self._turn)
+            if proposal and not await lifecycle.is_on_open_card(session, tx, proposal):
+                if self._project.is_approver(self._turn.person.id) is False:
+                    mentions += needs.approvers(self._project, session.thread.platform)
+                await replies.show(session, tx, self._turn, answer)
+                await lifecycle.offer(session, tx, self._project, proposal, mentions)
+                return
             if proposal:
-                await lifecycle.offer(session, tx, self._project, proposal)
+                answer = replace(answer, text=f"{answer.text.removesuffix(_PROPOSED)}\n\n{_UNCHANGED}".strip())
+            elif await lifecycle.latest(session, tx, Status.PENDING):
+                answer = replace(answer, buttons=tuple(each for each in answer.buttons if each != _DRAFT))
+            await replies.show(session, tx, self._turn, replace(answer, mentions=mentions))
 
     async def _fail(self, error: Exception) -> None:
         session = self._session
@@ -231,7 +262,9 @@ class Partner:
                 session.state.turn.limit = error.account
                 more = self._settings.budget.usd_per_turn
                 text = f"{error} What I have read so far is kept. An approver can say `extend` to allow ${more:g} more."
-                await cut_short(session, tx, text, Button("Extend", f"extend {placeholder}"))
+                needed = needs.approvers(self._project, session.thread.platform) or needs.mention(self._turn.person)
+                await cut_short(session, tx, text, Button("Extend", f"extend {placeholder}"), mentions=needed)
             else:
                 text = f"I could not answer. {error}\n\nYour message is kept: say `retry` when you are ready."
-                await cut_short(session, tx, text, Button("Retry", f"retry {placeholder}"))
+                asker = await replies.asker_if_slow(tx, self._turn)
+                await cut_short(session, tx, text, Button("Retry", f"retry {placeholder}"), mentions=asker)

@@ -1,6 +1,6 @@
 """Reports an epic in its thread: one post shows every slice, and only what needs a person gets a post of its own."""
 
-from chatbot.dialog.posts.writer import PostWriter, post_named
+from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.session import Session
 from chatbot.platforms.chat import Button, Post
 from core.store.database import Transaction
@@ -12,17 +12,13 @@ _MOST_WAIVERS = 3
 
 
 async def show(session: Session, tx: Transaction, board: Board) -> None:
-    """Update the board. An edit notifies nobody, so the first pull request and the epic's end are announced too."""
+    """Update the board. An edit notifies nobody, so the epic's end is announced too."""
     writer = PostWriter(session, tx)
     name = f"epic:{board.epic.id}"
     is_transient = any(line.run and line.run.row.status in ACTIVE for line in board.lines)
     await writer.put(
         name, Post(board.text(session.chat.text_limit), buttons=_buttons(board), is_transient=is_transient)
     )
-    ready = next((line for line in board.lines if line.is_ready), None)
-    if ready and not await post_named(session, tx, f"{name}:ready"):
-        text = f"The first slice of epic {board.name} is verified, and ready for review in {ready.place}."
-        await writer.say(f"{text} The epic's message above shows the others as they follow.", name=f"{name}:ready")
     if board.is_finished:
         await writer.say(board.ending, name=f"{name}:end")
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from dataclasses import replace
 from difflib import SequenceMatcher
 
 from sqlalchemy import select
@@ -11,7 +12,7 @@ from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import rendering
 from chatbot.dialog.proposals.model import Planned, Proposal, Revision, Status, keys_of, proposal_in
 from chatbot.dialog.session import Session
-from chatbot.platforms.chat import Button
+from chatbot.platforms.chat import Button, Mention
 from core.errors import Refused, ThreadsmithError
 from core.markdown import clip, code, link, literal
 from core.store.database import Transaction
@@ -55,7 +56,16 @@ async def complete(session: Session, project: Project, tickets: list[Planned], r
     return proposal
 
 
-async def offer(session: Session, tx: Transaction, project: Project, proposal: Proposal) -> None:
+async def is_on_open_card(session: Session, reader: Transaction, proposal: Proposal) -> bool:
+    """Return whether approving the open card would file what this proposal does."""
+    row = await latest(session, reader, Status.PENDING)
+    effect = {"tracker", "tickets", "revises", "starts_run", "warning"}
+    return row is not None and proposal_in(row).model_dump(include=effect) == proposal.model_dump(include=effect)
+
+
+async def offer(
+    session: Session, tx: Transaction, project: Project, proposal: Proposal, mentions: tuple[Mention, ...] = ()
+) -> None:
     old = await latest(session, tx, *OPEN, Status.REPLACED)
     if old:
         await settle(session, tx, old, Status.REPLACED, "Replaced by a newer card. It was not filed.")
@@ -67,7 +77,7 @@ async def offer(session: Session, tx: Transaction, project: Project, proposal: P
     stopped = await unfinished(session, tx)
     caution = f"An earlier draft is unfinished; `retry` would finish it instead. {stopped.note}" if stopped else ""
     card = rendering.card(row.id, proposal, project, clip(caution, 1000))
-    await PostWriter(session, tx).show_card(cards.proposal_name(row.id), card)
+    await PostWriter(session, tx).show_card(cards.proposal_name(row.id), replace(card, mentions=mentions))
 
 
 async def of_thread(session: Session, reader: Transaction, id: int) -> ProposalRow:
@@ -153,7 +163,7 @@ async def decide(session: Session, tx: Transaction, project: Project, id: int, v
 async def _changes(session: Session, tickets: list[Planned]) -> str:
     """Return how these tickets differ from the thread's last proposal, or nothing if that was on another subject."""
     async with session.db.reading() as reader:
-        row = await latest(session, reader, Status.REPLACED, Status.REJECTED)
+        row = await latest(session, reader, *OPEN, Status.REPLACED, Status.REJECTED)
     if row is None:
         return ""
     before, after = ("\n".join(map(rendering.in_full, each)) for each in (proposal_in(row).tickets, tickets))

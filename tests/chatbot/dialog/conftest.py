@@ -1,6 +1,7 @@
 """People in a thread, with the real dialog behind it. Each thing that they do waits for all that follows from it."""
 
 import io
+import re
 from contextlib import AsyncExitStack
 
 import pytest
@@ -98,7 +99,7 @@ class TerminalTeam(Team):
         return self.posts[-1]
 
     async def press(self, label):
-        return await self.say(self.screen.getvalue().rpartition(f"` {label}")[0][-1])
+        return await self.say(re.findall(rf"(.)` {re.escape(label)}(?! and )", self.screen.getvalue())[-1])
 
     @property
     def posts(self):

@@ -91,8 +91,7 @@ async def test_a_bare_word_at_the_top_of_a_direct_chat_goes_to_the_thread_in_vie
 
     await team.propose(direct=True)
     assert "has anything to stop" in await at_the_top("stop")
-    await at_the_top("status")
-    assert "waiting for approval" in team.posts[-1].text
+    assert "waiting for approval" in await at_the_top("status")
     assert "I will answer in “we need discounts”" in await at_the_top("approve")
     assert "Filed #1" in team.posts[-1].text
 

@@ -61,7 +61,7 @@ async def test_after_a_restart_a_run_reports_to_teams_unasked(team):
     assert "Retry" in team.posts[-1].buttons
 
 
-async def test_replies_go_to_whoever_spoke_last_and_a_word_switches(team):
+async def test_a_change_goes_to_the_waiting_plan_and_a_word_chooses_the_listener(team):
     team.github.add_issue("dana", "Discounts", "The cart needs a discount argument.")
     first = await team.say("/feature 1")
     assert "has a run already" in (await team.say("fix #1")).text
@@ -69,11 +69,10 @@ async def test_replies_go_to_whoever_spoke_last_and_a_word_switches(team):
 
     await team.say("keep the old signature", mention=False)
     assert "keep the old signature" in team.world.asked("planner")[-1].last
-    assert any("ask:" in post.text for post in team.posts)
     assert "earlier version" in (await team.press("Approve", first)).text
 
     await team.say("ask: is that plan wise?", mention=False)
-    assert "Run 1 for" in team.asked[0].last
+    assert "(Discounts) is waiting for approval" in team.asked[0].last
     team.script.append(slow := say("At length").stalled())
     await team.send("why?", mention=False)
     await slow.reached.wait()

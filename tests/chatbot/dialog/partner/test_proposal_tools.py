@@ -180,7 +180,7 @@ async def test_an_epics_card_is_one_post_and_says_each_thing_once(team):
 async def test_a_corrected_proposal_begins_with_what_changed_and_one_about_something_else_does_not(team):
     first = await team.propose()
     await team.say("why that file?")
-    assert "Set aside after a reply" in team.now(first).text
+    assert team.now(first) == first
 
     card = await team.propose(phase(done=[*SPEC["done"], "Never negative"]))
 

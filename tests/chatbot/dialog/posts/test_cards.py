@@ -93,7 +93,7 @@ async def test_every_accepted_spec_gives_a_card_that_fits_both_platforms_with_no
             thread = Recorder(limit)
             await thread.show_card("card", card)
             assert all(len(post.text) <= limit for post in thread.posts)
-            assert [len(post.buttons) for post in thread.posts] == [0] * (len(thread.posts) - 1) + [3]
+            assert [len(post.buttons) for post in thread.posts] == [0] * (len(thread.posts) - 1) + [len(card.buttons)]
             shown = squeezed("".join(map(show, thread.posts)))
             texts = texts_in(spec.model_dump(exclude_defaults=True))
             words = {squeezed(word) for text in texts for word in re.findall(r"[\w/-]+", text)}

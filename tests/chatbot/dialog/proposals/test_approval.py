@@ -53,8 +53,8 @@ async def test_guests_outsiders_and_shared_channels_get_no_code_spend_nothing_an
 
 
 async def test_with_approvers_listed_only_they_decide_and_the_card_says_so(team):
-    team.world.project["approvers"] = [approver := f"slack:{team.chat.ids[GUEST]}"]
-    assert approver in (await team.propose()).text
+    team.world.project["approvers"] = [f"slack:{team.chat.ids[GUEST]}"]
+    assert team.chat.mentioned(await team.propose()) == [GUEST]
 
     for word in ("approve", "reject", "/fix 1"):
         assert "Only an approver" in (await team.say(word)).text
@@ -73,7 +73,7 @@ async def test_neither_a_word_typed_before_the_card_nor_a_loose_one_nor_the_mode
 
     team.script += [CORRECTED, say("approve")]
     await team.say("approve, but never go below zero")
-    await team.say("looks good")
+    await team.say("that looks right to me")
     assert (len(team.asked), team.github.issues) == (3, {})
 
 
