@@ -58,7 +58,8 @@ async def start_filed(
     approved_specs: Mapping[str, PhaseSpec],
 ) -> None:
     """Start the runs of tickets that were just filed, unless their label has started them already."""
-    await start(session, tx, project, work, by, thread_link, only_if_first=True, approved_specs=approved_specs)
+    only_if_first = not approved_specs  # a rewritten ticket that a person asks to run may have had a run before
+    await start(session, tx, project, work, by, thread_link, only_if_first=only_if_first, approved_specs=approved_specs)
 
 
 def has_failed(row: RunRow) -> bool:
