@@ -11,11 +11,11 @@ from agent.tools import Arguments, Effect, MethodToolset, tool
 from chatbot.dialog.partner.citations import Citations
 from chatbot.dialog.partner.spec_validation import SpecValidator
 from chatbot.dialog.partner.ticket_tools import fit_for_chat
-from chatbot.dialog.proposals import lifecycle, rendering
+from chatbot.dialog.proposals import assignment, lifecycle, rendering
 from chatbot.dialog.proposals.model import Planned, Proposal, Revision, as_title
 from chatbot.dialog.session import Session
 from core.errors import Refused
-from core.markdown import rewrite_prose
+from core.markdown import literal, prose, rewrite_prose
 from core.templates import render
 from pipelines.project import Project
 from pipelines.specs import ticket_fields
@@ -44,6 +44,13 @@ Spec = Annotated[
     WithJsonSchema({"type": "object", "properties": _SPEC_FIELDS, "required": ["goal", "done"]}),
 ]
 Words = Annotated[str, Field(pattern=r"\S")]
+Labels = Annotated[tuple[str, ...], Field(description="Only those that people asked for.")]
+Assignee = Annotated[str, Field(description="Their user name on the tracker, if people gave it.")]
+
+
+class TradeOff(Arguments):
+    gains: Words
+    costs: Words
 
 
 class Slice(Arguments):
@@ -67,10 +74,18 @@ class ProposalTools(MethodToolset):
 
     @tool(Effect.ENDS)
     async def ask_team(
-        self, question: Words, options: Annotated[tuple[Words, ...], Field(min_length=2, max_length=5)]
+        self,
+        question: Words,
+        options: Annotated[tuple[Words, ...], Field(min_length=2, max_length=5)],
+        trade_offs: tuple[TradeOff, ...] = (),
     ) -> str:
         """Ask one question that has a few clear answers, shown as buttons. Put the one you recommend first,
-        and say why in the question."""
+        and say why in the question. For a choice of design, give each option's `trade_offs` in the same order, in a
+        line each."""
+        if trade_offs and len(trade_offs) != len(options):
+            raise Refused("Give one entry of `trade_offs` for each option.")
+        for option, each in zip(options, trade_offs, strict=False):
+            question += f"\n\n**{literal(option)}**\n\n- For: {prose(each.gains)}\n- Against: {prose(each.costs)}"
         self.asked = question, options
         return "Asked."
 
@@ -83,21 +98,30 @@ class ProposalTools(MethodToolset):
         how_to_reproduce: Words,
         must_not_change: Words,
         files: Annotated[list[str], Field(min_length=1, description="Paths to start from.")],
+        repo: str = "",
+        labels: Labels = (),
+        assignee: Assignee = "",
     ) -> str:
-        """Show the team a card for a bug ticket."""
+        """Show the team a card for a bug ticket. If `files` are in several repositories, `repo` is the one to fix."""
         located = [self._code_tools.locate(re.sub(r":\d+(-\d+)?$", "", path)) for path in files]
-        repo = located[0][0]
-        if any(name != repo for name, _ in located):
-            raise Refused("A ticket changes one repository. For work across several, propose an epic.")
-        paths = [path for _, path in located]
-        self._specs.require_files(repo, paths)
+        repos = {name for name, _ in located}
+        if len(repos) > 1 and not repo:
+            raise Refused("A ticket changes one repository. Name it in `repo`, or for work in several propose an epic.")
+        repo = self._repo(repo) if repo else located[0][0]
+        paths = [path for name, path in located if name == repo]
+        elsewhere = [f"{name}/{path}" for name, path in located if name != repo]
+        for each in sorted(repos):
+            self._specs.require_files(each, [path for name, path in located if name == each])
         words = [each.strip() for each in (what_happens, what_should_happen, how_to_reproduce, must_not_change)]
         commit = self._code_tools.sources[repo].commit
-        body = self._checked(render("chatbot/dialog/texts/bug.md", words=words, files=paths, commit=commit))
-        return await self._offer([Planned(kind=Kind.BUG, title=as_title(title), body=body, repo=self._named(repo))])
+        body = render("chatbot/dialog/texts/bug.md", words=words, files=paths, elsewhere=elsewhere, commit=commit)
+        planned = Planned(kind=Kind.BUG, title=as_title(title), body=self._checked(body), repo=self._named(repo))
+        return await self._offer([planned], labels, assignee)
 
     @tool(Effect.ENDS)
-    async def propose_phase(self, spec: Spec, repo: str = "", ticket: str | int | None = None) -> str:
+    async def propose_phase(
+        self, spec: Spec, repo: str = "", ticket: str | int | None = None, labels: Labels = (), assignee: Assignee = ""
+    ) -> str:
         """Show the team a card for one pull request's worth of work. Code gives it its id. With `ticket`, that ticket
         is rewritten in place instead. `repo` is needed only if the project has several."""
         old = await fit_for_chat(self._project.tracker, ticket) if ticket else None
@@ -113,11 +137,16 @@ class ProposalTools(MethodToolset):
         revision = None
         if old:
             planned, revision = rendering.in_place_of(self._project.tracker, old, planned)
-        return await self._offer([planned], revision)
+        return await self._offer([planned], labels, assignee, revision)
 
     @tool(Effect.ENDS)
     async def propose_epic(
-        self, title: Words, summary: Words, slices: Annotated[list[Slice], Field(min_length=2, max_length=MAX_SLICES)]
+        self,
+        title: Words,
+        summary: Words,
+        slices: Annotated[list[Slice], Field(min_length=2, max_length=MAX_SLICES)],
+        labels: Labels = (),
+        assignee: Assignee = "",
     ) -> str:
         """Show the team a card for work that needs several pull requests. Each slice must merge by itself."""
         ordered = _in_order(slices)
@@ -144,13 +173,16 @@ class ProposalTools(MethodToolset):
             after = [ids[name] for name in each.after]
             named = self._named(each.repo)
             planned.append(rendering.planned(specs[each.name], ids[each.name], named, after, self._citations.verbatim))
-        return await self._offer(planned)
+        return await self._offer(planned, labels, assignee)
 
     def _checked(self, text: str) -> str:
         """Check the citations, and escape lines like `[note]: text`, which a card would hide from its approver."""
         return rewrite_prose(self._citations.checked(text), lambda prose: prose.replace("]:", "]\\:"))
 
-    async def _offer(self, planned: list[Planned], revises: Revision | None = None) -> str:
+    async def _offer(
+        self, planned: list[Planned], labels: Sequence[str], assignee: str, revises: Revision | None = None
+    ) -> str:
+        planned = assignment.assigned(self._project, planned, labels, assignee)
         longest_id = "X" * 20
         for each in planned:
             self._project.tracker.check(each.new_ticket(longest_id, (longest_id,) * len(each.after)))

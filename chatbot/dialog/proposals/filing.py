@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from chatbot.dialog.posts import cards
 from chatbot.dialog.posts.writer import PostWriter
-from chatbot.dialog.proposals import lifecycle
+from chatbot.dialog.proposals import assignment, lifecycle
 from chatbot.dialog.proposals.model import Planned, Proposal, Revision, Status, keys_of, proposal_in
 from chatbot.dialog.session import Session
 from chatbot.platforms.chat import Button, Post, Tone
@@ -47,6 +47,9 @@ class Filer:
                 await self._revise(self._proposal.revises)
             else:
                 await self._create()
+            for planned, ticket in zip(self._proposal.tickets, self._filed, strict=True):
+                refusals = await assignment.apply(self._tracker, planned, ticket)
+                self._warnings += [f"{_link(ticket)} {refusal}" for refusal in refusals]
         except ThreadsmithError as error:
             if outage.is_worth_waiting(error):
                 raise

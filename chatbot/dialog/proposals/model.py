@@ -38,6 +38,9 @@ class Planned(Stored):
     phase: str | None = None
     after: list[str] = []
     """The phase ids of the siblings that it requires."""
+    labels: list[str] = []
+    """Those beside its kind."""
+    assignee: str = ""
 
     @property
     def spec(self) -> PhaseSpec | None:

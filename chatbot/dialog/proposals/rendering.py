@@ -147,6 +147,8 @@ def card(id: int, proposal: Proposal, project: Project, caution: str = "") -> Po
         "Rewrites": link(ticket_fields.reference(old.ticket), old.url) if old else "",
         "Repository": ", ".join(at_commit(name, proposal.commits.get(name)) for name in repos),
         "Label": f"{code(Kind.EPIC)}; {code(Kind.PHASE)} on each slice" if slices else code(first.kind),
+        "Further labels": ", ".join(map(code, first.labels)),
+        "Assignee": code(first.assignee) if first.assignee else "",
         "Run": _start_of(slices) if proposal.starts_run else "when you ask",
         "Requested by": proposal.origin,
         "Across repositories": proposal.across_repos,
