@@ -24,6 +24,7 @@ from core.store.tables import (
     CursorRow,
     EntryRow,
     KnownProjectRow,
+    MemoryRow,
     PostRow,
     ProposalRow,
     RunRow,
@@ -169,7 +170,10 @@ async def _move_threads(tx: Transaction, lane: str, old: str, new: str) -> None:
                 state.interrupted_turn.limit = state.interrupted_turn.limit.replace(f"day:{old}:", f"day:{new}:")
             row.state = state.model_dump_json()
             row.version += 1
-    sessions = set(await tx.scalars(select(SessionRow.id).where(SessionRow.lane == lane)))
+    in_lane = select(SessionRow.id).where(SessionRow.lane == lane)
+    memories = update(MemoryRow).where(MemoryRow.project == old, MemoryRow.session.in_(in_lane))
+    await tx.execute(memories.values(project=new))
+    sessions = set(await tx.scalars(in_lane))
     for id in (await tx.scalars(select(ConversationRow.id).where(ConversationRow.id.startswith("session:")))).all():
         kind, session, project, *topic = id.split(":")
         if project == old and int(session) in sessions:

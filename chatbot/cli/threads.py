@@ -10,6 +10,7 @@ from sqlalchemy import delete, select, text
 
 from chatbot.cli.options import ConfigOption, JsonOption, ProjectOption, RepoOption, print_json, say
 from chatbot.config import load_config
+from chatbot.dialog.memory.forgetting import forget_thread
 from chatbot.dialog.session import RUN_REPORT_JOB, SessionState, said_in
 from core.errors import ConfigError, Refused
 from core.store.database import Database
@@ -45,7 +46,7 @@ def delete_thread(
     thread: Annotated[int, typer.Argument(min=1, max=2**63 - 1, help="Its number in `threads list`.")],
     config: ConfigOption = None,
 ) -> None:
-    """Delete a thread's stored messages, replies, drafts and model conversations, for good."""
+    """Delete a thread's stored messages, replies, drafts, decisions and model conversations, for good."""
     load_config(config)  # for the .env beside it, which may name the database
     asyncio.run(forget(thread))
     say(f"Deleted thread {thread}. What is in the chat platform, its tickets and runs, and its costs remain.")
@@ -84,6 +85,7 @@ async def forget(thread: int) -> None:
             await tx.execute(delete(EntryRow).where(EntryRow.conversation.in_(conversations)))
             await tx.execute(delete(ConversationRow).where(ConversationRow.id.in_(conversations)))
             await tx.execute(delete(WatcherRow).filter_by(job=RUN_REPORT_JOB, address=str(thread)))
+            await forget_thread(tx, thread)
             for table in (MessageRow, PostRow, ProposalRow):
                 await tx.execute(delete(table).filter_by(session=thread))
             await tx.delete(row)

@@ -254,6 +254,12 @@ class Chat(Protocol):
         It is false for another platform's, and refused if we cannot tell.
         """
 
+    async def is_public_to(self, source: Thread, message: Message) -> bool:
+        """Return whether another conversation is, right now, a public channel to the members where this was said."""
+
+    def threads_linked(self, message: Message) -> dict[str, Thread]:
+        """Return the threads that a message's own words link to, by the address as it was written."""
+
     async def download(self, file: Attachment) -> bytes: ...
 
     async def link(self, thread: Thread) -> str | None:

@@ -172,6 +172,12 @@ class Terminal:
     async def download(self, file: Attachment) -> bytes:
         raise Refused("the terminal takes no attachments")
 
+    async def is_public_to(self, source: Thread, message: Message) -> bool:
+        return False
+
+    def threads_linked(self, message: Message) -> dict[str, Thread]:
+        return {}
+
     async def link(self, thread: Thread) -> str | None:
         return None
 

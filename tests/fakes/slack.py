@@ -34,6 +34,7 @@ from tests.support import ROOT
 
 TEAM, OTHER_TEAM, BOT = "T0HOME", "T0ELSEWHERE", "U0BOT"
 CHANNEL, SHARED_CHANNEL, PRIVATE_CHANNEL = "C0DESIGN", "C0SHARED", "C0PRIVATE"
+JOINED = ("C0GENERAL", "C0BOARD", "C0LEGAL")  # further channels that the bot is in
 BOT_TOKEN, APP_TOKEN, SIGNING_SECRET = "xoxb-fake-bot", "xapp-fake-app", "fake-signing-secret"
 _PAGE = 15
 
@@ -56,6 +57,7 @@ class FakeSlack(FakeService):
         self.socket, self.acknowledged = None, {}
         self.can_read_files = True
         self.absent = set()
+        self.private = set(JOINED[1:])
         self.homes, self.working = {}, []
         self.longest = 12_000
         self.scopes = yaml.safe_load((ROOT / "manifests/slack.yaml").read_text())["oauth_config"]["scopes"]["bot"]
@@ -318,7 +320,9 @@ class FakeSlack(FakeService):
         return _page(roots[::-1], arguments)
 
     def _conversations_info(self, arguments):
-        return {"channel": {"id": _visible(arguments), "is_ext_shared": arguments["channel"] == SHARED_CHANNEL}}
+        id = _visible(arguments)
+        kind = {"is_im": True} if id.startswith("D") else {"is_private": id in self.private}
+        return {"channel": {"id": id, "is_ext_shared": id == SHARED_CHANNEL, "is_shared": id == SHARED_CHANNEL} | kind}
 
     def _conversations_members(self, arguments):
         """One member a page, since Slack may give fewer than were asked for."""
@@ -453,7 +457,7 @@ def _team_of(user):
 
 def _visible(arguments):
     channel = arguments.get("channel", "")
-    if channel not in (CHANNEL, SHARED_CHANNEL) and not channel.startswith("DU"):
+    if channel not in (CHANNEL, SHARED_CHANNEL, *JOINED) and not channel.startswith("DU"):
         raise SlackError("channel_not_found")
     return channel
 

@@ -35,6 +35,7 @@ TENANT, OTHER_TENANT = "bbbbbbbb-0000-4000-8000-000000000001", "bbbbbbbb-0000-40
 FRAMEWORK, BOT = "https://api.botframework.com", {"id": f"28:{APP_ID}", "name": "Threadsmith"}
 CHANNEL, SHARED_CHANNEL = "19:design@thread.tacv2", "19:shared@thread.tacv2"
 FOREIGN_CHANNEL = "19:foreign@thread.tacv2"  # of a team that has not added the app
+JOINED = ("19:general@thread.tacv2", "19:board@thread.tacv2", "19:legal@thread.tacv2")  # more of the same team
 GROUP_CHAT, MIXED_CHAT = "19:group@thread.v2", "19:mixed@thread.v2"
 TEAM, GROUP = "19:team@thread.tacv2", "cccccccc-0000-4000-8000-000000000001"
 _PAGE = 15
@@ -54,6 +55,7 @@ class FakeTeams(FakeService):
         self.ids = {user: f"dddddddd-0000-4000-8000-00000000000{number}" for number, user in enumerate(USERS)}
         self.activities, self.files = [], {}
         self.absent = set()
+        self.private = set(JOINED[1:])
         self.working = []
         self.app.middlewares.insert(0, self._typing)
         self.keys = {"current": ["msteams"], "webchat": ["webchat"]}
@@ -73,6 +75,7 @@ class FakeTeams(FakeService):
                 web.get(conversation + "/members/{id}", self._one_member),
                 web.get(conversation + "/pagedmembers", self._members),
                 web.get(f"/amer/v3/teams/{TEAM}", self._team),
+                web.get(f"/amer/v3/teams/{TEAM}/conversations", self._channels),
                 web.get("/amer/v3/attachments/{id}/views/original", self._image),
                 web.get("/download/{id}", self._file),
                 web.get(thread + "/{root}", self._root),
@@ -334,6 +337,12 @@ class FakeTeams(FakeService):
     async def _team(self, request):
         _require_token(request, FRAMEWORK)
         return web.json_response({"id": TEAM, "name": "Engineering", "aadGroupId": GROUP})
+
+    async def _channels(self, request):
+        _require_token(request, FRAMEWORK)
+        kinds = dict.fromkeys((CHANNEL, *JOINED), "standard") | dict.fromkeys(self.private, "private")
+        kinds[SHARED_CHANNEL] = "shared"
+        return web.json_response({"conversations": [{"id": id, "type": kind} for id, kind in kinds.items()]})
 
     async def _image(self, request):
         _require_token(request, FRAMEWORK)

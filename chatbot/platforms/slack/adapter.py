@@ -179,6 +179,18 @@ class Slack:
             if not paging["cursor"]:
                 return False
 
+    async def is_public_to(self, source: Thread, message: Message) -> bool:
+        if not source.channel.startswith("C"):
+            return False
+        there = (await self._call("conversations.info", channel=source.channel))["channel"]
+        here = (await self._look_up("conversations.info", channel=message.thread.channel))["channel"]
+        # A channel that is shared, if only within one organisation, has readers from another workspace.
+        is_shared = there.get("is_ext_shared") or here.get("is_shared")
+        return there.get("is_private") is False and not is_shared
+
+    def threads_linked(self, message: Message) -> dict[str, Thread]:
+        return references.threads_linked(message)
+
     async def download(self, file: Attachment) -> bytes:
         url = file.url
         if url.startswith(FILE_BY_ID):

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from chatbot.platforms.chat import MOST_LINKS, Message
+from chatbot.platforms.chat import MOST_LINKS, Message, Thread
 from chatbot.platforms.contents import Contents
 from chatbot.platforms.slack.api import Json
 from chatbot.platforms.slack.incoming import Installation
@@ -16,6 +16,7 @@ Call = Callable[..., Awaitable[Json]]
 _MOST_NAMES = 30
 _PERSON = re.compile(r"@([UW](?=[A-Z]*\d)[A-Z0-9]+)\b", re.ASCII)
 _PERMALINK = re.compile(r"https?://[^\s/]+/archives/([CDG][A-Z0-9]+)/p(\d{10})(\d{6})")
+_ROOT = re.compile(r"\?\S*?thread_ts=(\d+\.\d+)")
 
 
 def name_of(user: Json) -> str:
@@ -48,6 +49,15 @@ async def with_links(message: Message, bot: Installation, call: Call) -> tuple[M
             except Refused as error:
                 contents.miss("link", address, str(error))
     return contents.added_to(message), [replace(one, thread=message.thread) for one in linked]
+
+
+def threads_linked(message: Message) -> dict[str, Thread]:
+    threads = {}
+    for found in _PERMALINK.finditer(message.text):
+        reply = _ROOT.match(message.text, found.end())
+        root = reply[1] if reply else f"{found[2]}.{found[3]}"
+        threads[found[0]] = replace(message.thread, channel=found[1], id=root)
+    return threads
 
 
 async def _message(bot: Installation, call: Call, channel: str, ts: str) -> list[Message]:

@@ -165,6 +165,25 @@ class Teams:
         except Refused as error:
             raise Refused(f"{error} Add the app to that channel's team.") from error
 
+    async def is_public_to(self, source: Thread, message: Message) -> bool:
+        """A standard channel is public only within its team: in the team's channels, and to a member in person."""
+        there = Route.of(source)
+        here = Route.of(message.thread)
+        if there.kind != "channel":
+            return False
+        if here.kind == "personal":
+            is_in_team = await self.is_in_channel(message, source.channel)
+        else:
+            is_in_team = here.kind == "channel" and here.team == there.team
+        if not is_in_team:
+            return False
+        listed = await self._microsoft.get(f"{there.service_url.rstrip('/')}/v3/teams/{there.team}/conversations")
+        kinds = {channel["id"]: channel.get("type") for channel in listed["conversations"]}
+        return source.channel == there.team or kinds.get(source.channel) == "standard"
+
+    def threads_linked(self, message: Message) -> dict[str, Thread]:
+        return history.threads_linked(message)
+
     async def download(self, file: Attachment) -> bytes:
         access, _, url = file.url.partition(" ")
         if access == Access.WITH_TOKEN:

@@ -88,6 +88,14 @@ async def with_links(microsoft: Microsoft, message: Message) -> tuple[Message, l
     return contents.added_to(message), linked
 
 
+def threads_linked(message: Message) -> dict[str, Thread]:
+    threads = {}
+    for found in _LINK.finditer(message.text):
+        root = URL(found[0]).query.get("parentMessageId") or found[2]
+        threads[found[0]] = replace(message.thread, channel=unquote(found[1]), id=root, route="")
+    return threads
+
+
 def message_in(post: Json, thread: Thread, url: str, app_id: str) -> Message | None:
     """Read a post that Graph has at this address, unless it is ours, deleted, or a notice of Teams itself."""
     sender = post.get("from") or {}
