@@ -9,6 +9,7 @@ from chatbot.dialog.commands import addressee, deletions, open_cards, parser, pr
 from chatbot.dialog.commands.handlers import CommandHandler
 from chatbot.dialog.commands.overview import NOTHING, Overview
 from chatbot.dialog.commands.parser import Command
+from chatbot.dialog.memory import keeping
 from chatbot.dialog.partner import turn
 from chatbot.dialog.partner.turn import Partner
 from chatbot.dialog.partner.turn_slots import TurnSlots
@@ -59,6 +60,8 @@ class Dispatcher:
                 approver = state.filing.approver
                 start_runs = partial(runs.start_filed, session, project, approver)
                 await Filer(session, project, row, approver, start_runs).carry_out(self._outage)
+                async with session.transaction() as tx:
+                    await keeping.remember(tx, session.row, project.name)
             elif state.turn:
                 async for _ in Partner(session, self._project(), state.turn, self._slots).take_turn(self._outage):
                     yield

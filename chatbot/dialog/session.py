@@ -63,6 +63,13 @@ class Offer(Stored):
     text: str
 
 
+class Choice(Stored):
+    """Holds the option that one person has pressed."""
+
+    name: str
+    option: str
+
+
 class Idle(Stored):
     """Nothing is under way, and no turn waits for `retry`."""
 
@@ -114,7 +121,9 @@ class SessionState(Stored):
     news: list[str] = []
     """What has been decided since the partner's last turn. It outlasts every compaction."""
     questions: dict[int, str] = {}
-    """By turn, what the partner has asked with buttons that nobody has pressed yet."""
+    """By turn, what the partner has asked with buttons."""
+    choices: dict[int, dict[str, Choice]] = {}
+    """By turn and then by person, the answers to those questions."""
     has_asked: bool = False
     """Whether the partner's last reply asked something, so that a "yes" is for it."""
     offer: Offer | None = None

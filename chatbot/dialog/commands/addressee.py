@@ -64,6 +64,8 @@ async def reply_to_assent(session: Session, messages: Sequence[IncomingMessage],
         return "Nothing is approved yet. Press **Approve** on the card that you mean."
     if targets:
         what = "draft" if targets[0].proposal else "plan"
+        if targets[0].decision:
+            what = "decision"
         return f"Nothing is approved yet. To approve the {what}, press **Approve** or say `approve`."
     return ""
 

@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from agent.erasure import ERASED, Eraser
 from chatbot.dialog.commands import parser
+from chatbot.dialog.memory import forgetting, keeping
 from chatbot.dialog.partner.turn import cut_short
 from chatbot.dialog.session import UNREAD, Session, body_of, message_in
 from chatbot.platforms.chat import Message
@@ -35,6 +36,8 @@ async def erase(session: Session, deleted: list[MessageRow]) -> None:
                 row.body = body_of(replace(emptied, text=ERASED))
                 row.waits_for = None
         await _drop_turn(session, tx, ids, others)
+        await keeping.remember(tx, session.row, session.state.project)
+        await forgetting.withdraw_copies(tx, session.id)
 
 
 def _versions(row: MessageRow) -> list[Message]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from agent.budget import extend
-from chatbot.dialog.commands import open_cards, project_choice, runs
+from chatbot.dialog.commands import choices, decisions, open_cards, project_choice, runs
 from chatbot.dialog.commands.parser import Command
 from chatbot.dialog.partner import context
 from chatbot.dialog.partner.turn import begin
@@ -14,7 +14,6 @@ from chatbot.dialog.proposals import lifecycle
 from chatbot.dialog.proposals.model import proposal_in
 from chatbot.dialog.session import UNREAD, Session, Turn, set_waiting_for
 from core.errors import NotFound, Refused
-from core.markdown import literal
 from core.store.database import Transaction
 from core.store.tables import RunRow
 from pipelines.project import TERMINAL, Project
@@ -43,7 +42,7 @@ class CommandHandler:
                 return await self._create_phase()
             case "tell":
                 return await self._tell_run()
-            case "approve" | "reject" | "edit" | "waive":
+            case "approve" | "reject" | "edit" | "waive" | "agree" | "record" | "forget":
                 act = self._decide
             case "approve-and-run":
                 act = self._approve_and_run
@@ -155,8 +154,11 @@ class CommandHandler:
         session = self.session
         verb = self.command.verb
         target = self.command
-        if not (target.proposal or target.run):
+        if not (target.proposal or target.run or target.decision):
             target = await self._only_open_card(tx)
+        if target.decision:
+            await decisions.carry_out(session, tx, self.project, self.said, verb, target.decision)
+            return
         if verb != "edit" or not target.proposal:  # anyone may correct a proposal, but a plan's correction steers a run
             self.said.require_approver(self.project)
         if target.proposal:
@@ -222,16 +224,7 @@ class CommandHandler:
 
     async def _answer_partner(self, tx: Transaction) -> None:
         """Take a pressed option as an answer, even if its words are a command's."""
-        session = self.session
-        name = self.said.person.name
-        choice = self.command.rest
-        question = session.state.questions.pop(self.command.turn or 0, None)
-        if question is None:
-            raise Refused("That question has been answered already, or put aside. Reply to give another answer.")
-        await PostWriter(session, tx).disable_pressed_card(self.said.message)
-        session.state.news.append(f"You asked: {question}\n\n{name} chose: {choice}")
-        await PostWriter(session, tx).say(f"{literal(name)} chose: {literal(choice)}")
-        await begin(session, tx, self.said)
+        await choices.count(self.session, tx, self.said, self.command.turn or 0, self.command.rest)
 
     async def _answer_run(self, tx: Transaction) -> None:
         self.said.require_approver(self.project)

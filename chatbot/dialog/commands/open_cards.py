@@ -7,6 +7,7 @@ from dataclasses import replace
 from sqlalchemy import select
 
 from chatbot.dialog.commands.parser import Command
+from chatbot.dialog.memory import decisions
 from chatbot.dialog.permissions import IncomingMessage
 from chatbot.dialog.posts import cards
 from chatbot.dialog.posts.writer import PostWriter, post_named
@@ -92,6 +93,9 @@ async def open_to(session: Session, reader: Transaction, verb: str) -> dict[str,
     proposal = await lifecycle.latest(session, reader, Status.PENDING)
     if proposal and kind is Wait.APPROVAL:
         found[cards.proposal_name(proposal.id)] = Command(verb, proposal=proposal.id)
+    decision = await decisions.proposed(session, reader)
+    if decision and kind is Wait.APPROVAL:
+        found[decisions.card_name(decision.id)] = Command(verb, decision=decision.id)
     for row in await session.runs(reader):
         question = RunView(row).state.position.question
         if question and question.kind is kind:

@@ -13,11 +13,13 @@ IMMEDIATE = ("stop", "status", "mute", "unmute")
 _NEED_A_PAST = ("create-phase", "execute-phase", "approve", "reject", "retry", "extend", "stop", "status")
 _TICKET = r"#?\d+|[A-Za-z][A-Za-z0-9_]*-\d+|local:\d+|<?https?://\S+"
 _PRESS = re.compile(
-    r"(?P<verb>[a-z-]+)(?: (?P<kind>draft|run|thread|turn):(?P<id>\d{1,9})(?::(?P<number>\d{1,9}))?)? ?(?P<rest>.*)",
+    r"(?P<verb>[a-z-]+)"
+    r"(?: (?P<kind>decision|draft|run|thread|turn):(?P<id>\d{1,9})(?::(?P<number>\d{1,9}))?)? ?(?P<rest>.*)",
     re.S,
 )
-_TARGET_FIELDS = {"draft": "proposal", "run": "run", "thread": "thread", "turn": "turn"}
+_TARGET_FIELDS = {"decision": "decision", "draft": "proposal", "run": "run", "thread": "thread", "turn": "turn"}
 """For each kind of target as a stored button spells it, the field of `Command` that takes its id."""
+_ABOUT_A_DECISION = re.compile(r"/?(forget|record) decision #?([1-9]\d{0,8})[.!]?", re.I)
 _TYPED = re.compile(r"(?P<slash>/?)(?P<verb>[a-z-]+)(?:[.!?]|(?P<colon>:?)\s+(?P<rest>.*))?", re.S | re.I)
 
 
@@ -32,6 +34,7 @@ class Command:
     question: int | None = None
     thread: int | None = None
     turn: int | None = None
+    decision: int | None = None
 
 
 def meant_in(message: Message, projects: Collection[str], *, is_for_bot: bool) -> Command | None:
@@ -68,6 +71,9 @@ def _typed(text: str, projects: Collection[str]) -> Command | None:
     word, rest = split_verb(text)
     if word and not rest:
         return Command(word)
+    about = _ABOUT_A_DECISION.fullmatch(text.strip())
+    if about:
+        return Command(about[1].lower(), decision=int(about[2]))
     found = _TYPED.fullmatch(text.strip())
     if not found:
         return None

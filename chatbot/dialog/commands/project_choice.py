@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from chatbot.dialog.memory import decisions
 from chatbot.dialog.permissions import IncomingMessage
 from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import lifecycle
@@ -67,6 +68,7 @@ def _likely(session: Session, choices: list[Project]) -> list[Project]:
 
 async def start_afresh(session: Session, tx: Transaction, project: str, why: str = _MOVED) -> None:
     await lifecycle.withdraw(session, tx, why)
+    await decisions.withdraw(session, tx, why)
     before = session.state
     session.state = SessionState(project=project, topic=before.topic, has_history=before.has_history)
     session.row.focus = None

@@ -10,10 +10,12 @@ from agent.code_tools import CodeTools
 from agent.conversation import Conversation
 from agent.messages import Image, Part, Text
 from chatbot.dialog import revisions
+from chatbot.dialog.memory.recall import Recall
 from chatbot.dialog.permissions import IncomingMessage
 from chatbot.dialog.session import UNREAD, Session, stored
+from chatbot.platforms.chat import MOST_LINKS
 from core.errors import Refused
-from core.markdown import clip, literal
+from core.markdown import clip, code, literal
 from core.store.tables import MessageRow
 from core.templates import wrap_untrusted
 from pipelines.project import Project
@@ -54,7 +56,9 @@ async def take_in_history(session: Session) -> None:
             tx.add_all(stored(session.id, each, UNREAD, received=0) for each in earlier if each.id not in known)
 
 
-async def unread(session: Session, project: Project, conversation: Conversation, code_tools: CodeTools) -> Unread:
+async def unread(
+    session: Session, project: Project, conversation: Conversation, code_tools: CodeTools, recall: Recall
+) -> Unread:
     """Return the unread messages and their files. If they do not all fit, the newest messages stay."""
     settings = project.settings.agent
     for row in (await session.waiting_for(UNREAD))[-_FOLLOWED_MESSAGES:]:  # a link adds to what is unread
@@ -70,6 +74,12 @@ async def unread(session: Session, project: Project, conversation: Conversation,
     typed = "\n".join(said.message.text for said in messages)
     parts: list[Part | str] = [_for_model(said, longest, typed) for said in messages]
     missed = _missed(session, project, messages, longest)
+    linked: dict[str, str] = {}
+    for said in reversed(messages):
+        if said.may_use(project) and len(linked) < MOST_LINKS:
+            linked |= await recall.linked(said.message)
+    missed = [note for note in missed if not any(code(clip(address, 100)) in note for address in linked)]
+    parts += dict.fromkeys(linked.values())
     parts += [wrap_untrusted(note, "message", unread="yes") for note in missed]
     left_out = len(rows) - len(messages)
     if left_out:
@@ -89,6 +99,8 @@ async def unread(session: Session, project: Project, conversation: Conversation,
         ranked = await code_tools.ranked(asked, 5)
         if ranked:
             parts.append(wrap_untrusted(ranked, "ranked_files"))
+    if not conversation.entries and not linked:
+        parts += await recall.close_matches(asked)
     notes = [part.text for part in attached if isinstance(part, Text) and "\n" not in part.text]
     missed += [note for note in notes if " was not read: " in note]
     if len(missed) > _MOST_NOTES:

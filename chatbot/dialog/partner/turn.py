@@ -13,6 +13,10 @@ from agent.conversation import Conversation
 from agent.loop import Agent, Role
 from agent.pull_request_tools import PullRequestTools
 from chatbot.dialog import revisions
+from chatbot.dialog.memory import decisions, forgetting, keeping
+from chatbot.dialog.memory.audience import Audience
+from chatbot.dialog.memory.decisions import DecisionTools
+from chatbot.dialog.memory.recall import Recall
 from chatbot.dialog.partner import context, replies
 from chatbot.dialog.partner.citations import Citations
 from chatbot.dialog.partner.offer_tools import OfferTools
@@ -34,7 +38,7 @@ from core.retry import Outage
 from core.store.database import Transaction
 from core.store.queue.job import Progress, Stopped, unless_stopped
 from core.store.tables import MessageRow, SessionRow
-from core.templates import wrap_untrusted
+from core.templates import render, wrap_untrusted
 from pipelines.project import Project
 
 T = TypeVar("T")
@@ -80,6 +84,7 @@ async def cut_short(
     """End the turn with no answer. What people said is kept, for `retry` or for the next turn."""
     turn = session.state.turn
     session.state.activity = Idle()
+    await forgetting.erase_withdrawn(tx, session.id)
     post = Post(text, buttons=buttons, mentions=mentions)
     if turn:
         session.state.activity = Interrupted(turn=turn)
@@ -104,6 +109,7 @@ class Partner:
         self._slots = slots
         self._settings = project.settings.agent
         self._read: list[MessageRow] = []
+        self._decision_tools = DecisionTools(session, project.name)
         self._offer_tools = OfferTools(session, project, turn.upto)
 
     async def take_turn(self, outage: Outage) -> Progress:
@@ -122,7 +128,8 @@ class Partner:
         project = self._project
         turn = self._turn
         await context.take_in_history(session)
-        code_tools, conversation = await self._unless_stopped(self._prepare)
+        recall = Recall(session, project.name, await Audience.of(session, turn.upto))
+        code_tools, conversation = await self._unless_stopped(partial(self._prepare, recall))
         await self._unless_stopped(partial(_mount_what_was_read, code_tools, conversation))
         sources = {root.prefix: root.source for root in code_tools.view.roots}
         citations = Citations(code_tools, project.repos)
@@ -130,6 +137,7 @@ class Partner:
         tools = [code_tools, TicketTools(project.tracker), proposal_tools]
         tools += [PullRequestTools(code_tools.view, project.repos), RunTools(session.db, session.run_service, project)]
         tools.append(self._offer_tools)
+        tools += [recall, self._decision_tools]
         meter = Meter(session.db, self._settings, project.name, turn.account, "usd_per_turn", turn.person.id)
         agent = Agent(PARTNER, project.model, meter, "DesignPartner")
         async with Preview(session, cards.turn_name(turn.upto), citations.checked) as preview:
@@ -150,7 +158,21 @@ class Partner:
                     await conversation.save(tx)
                 self._read = []
                 yield
-        await self._finish(conversation, self._answer(round.text, proposal_tools, citations), proposal_tools.proposal)
+        answer = self._answer(round.text, proposal_tools, citations)
+        answer = await self._with_related_decisions(answer, proposal_tools.proposal, recall)
+        await self._finish(conversation, answer, proposal_tools.proposal)
+
+    async def _with_related_decisions(self, answer: Post, proposal: Proposal | None, recall: Recall) -> Post:
+        decision = self._decision_tools.decision
+        if proposal:
+            related = await recall.related_decisions(proposal.tickets[0].title)
+        elif decision:
+            related = await recall.related_decisions(decision.what)
+        else:
+            return answer
+        if not related:
+            return answer
+        return replace(answer, note=f"{answer.note} Decided before: {related}.")
 
     async def _unless_stopped(self, work: Callable[[], Awaitable[T]]) -> T:
         async def is_stopped() -> bool:
@@ -160,7 +182,7 @@ class Partner:
             raise Stopped
         return await unless_stopped(self._session.worker, f"session:{self._session.id}", is_stopped, work())
 
-    async def _prepare(self) -> tuple[CodeTools, Conversation]:
+    async def _prepare(self, recall: Recall) -> tuple[CodeTools, Conversation]:
         """Pin the commits, and tell the model what is new. All of it is stored with the first round, or not at all."""
         session = self._session
         project = self._project
@@ -168,6 +190,8 @@ class Partner:
         id = f"session:{session.id}:{project.name}"
         if state.topic:
             id += f":{state.topic}"
+        async with session.db.transaction() as tx:
+            await forgetting.erase_withdrawn(tx, session.id)
         conversation = await Conversation.load(session.db, id)
         if conversation and self._turn.has_begun and state.commits.keys() == project.repos.keys():
             sources = {name: await repo.mirror.having(state.commits[name]) for name, repo in project.repos.items()}
@@ -179,7 +203,7 @@ class Partner:
         notices += await run_reports.for_partner(session)
         conversation = conversation or PARTNER.begin(id, self._settings, await self._background(code_tools))
         conversation.state.pinned |= {news: wrap_untrusted(news, "event") for news in state.news}
-        unread = await context.unread(session, project, conversation, code_tools)
+        unread = await context.unread(session, project, conversation, code_tools, recall)
         events = [wrap_untrusted(each, "event") for each in (*state.news, *notices)]
         parts = [*events, *unread.parts]
         if self._turn.must_propose:
@@ -194,7 +218,7 @@ class Partner:
         return code_tools, conversation
 
     async def _background(self, code_tools: CodeTools) -> str:
-        known = []
+        known = [render("chatbot/dialog/partner/prompts/platform.md", platform=self._session.thread.platform)]
         for name, source in code_tools.sources.items():
             known.append(await repo_context.code_map(name, source, self._project.index, self._settings))
             known += [
@@ -208,7 +232,7 @@ class Partner:
     def _answer(self, text: str, proposal_tools: ProposalTools, citations: Citations) -> Post:
         buttons = [_DRAFT]
         unreadable = self._turn.unreadable[:5]
-        if proposal_tools.proposal:
+        if proposal_tools.proposal or self._decision_tools.decision:
             stand_in = "I could not read all that was attached." if unreadable else _PROPOSED
             text = text.strip() or stand_in
             buttons = []
@@ -239,18 +263,26 @@ class Partner:
             session.state.activity = Idle()
             session.state.offer = self._offer_tools.offer
             session.state.is_draft_discussed = proposal is None
-            mentions = await replies.asker_if_slow(tx, self._turn)
-            if proposal and not await lifecycle.is_on_open_card(session, tx, proposal):
-                if self._project.is_approver(self._turn.person.id) is False:
-                    mentions += needs.approvers(self._project, session.thread.platform)
-                await replies.show(session, tx, self._turn, answer)
-                await lifecycle.offer(session, tx, self._project, proposal, mentions)
-                return
-            if proposal:
-                answer = replace(answer, text=f"{answer.text.removesuffix(_PROPOSED)}\n\n{_UNCHANGED}".strip())
-            elif await lifecycle.latest(session, tx, Status.PENDING):
-                answer = replace(answer, buttons=tuple(each for each in answer.buttons if each != _DRAFT))
-            await replies.show(session, tx, self._turn, replace(answer, mentions=mentions))
+            await self._show(tx, answer, proposal)
+            if self._decision_tools.decision:
+                await decisions.offer(session, tx, self._project.name, self._decision_tools.decision)
+            await forgetting.erase_withdrawn(tx, session.id)
+            await keeping.remember(tx, session.row, self._project.name)
+
+    async def _show(self, tx: Transaction, answer: Post, proposal: Proposal | None) -> None:
+        session = self._session
+        mentions = await replies.asker_if_slow(tx, self._turn)
+        if proposal and not await lifecycle.is_on_open_card(session, tx, proposal):
+            if self._project.is_approver(self._turn.person.id) is False:
+                mentions += needs.approvers(self._project, session.thread.platform)
+            await replies.show(session, tx, self._turn, answer)
+            await lifecycle.offer(session, tx, self._project, proposal, mentions)
+            return
+        if proposal:
+            answer = replace(answer, text=f"{answer.text.removesuffix(_PROPOSED)}\n\n{_UNCHANGED}".strip())
+        elif await lifecycle.latest(session, tx, Status.PENDING):
+            answer = replace(answer, buttons=tuple(each for each in answer.buttons if each != _DRAFT))
+        await replies.show(session, tx, self._turn, replace(answer, mentions=mentions))
 
     async def _fail(self, error: Exception) -> None:
         session = self._session

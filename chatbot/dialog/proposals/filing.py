@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
-from chatbot.dialog.memory import keeping
 from chatbot.dialog.posts import cards
 from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import assignment, lifecycle
@@ -110,7 +109,6 @@ class Filer:
             await lifecycle.settle(session, tx, row, Status.FILED, f"Approved by {literal(self._by.name)}.", outcome)
             session.state.end_filing()
             session.state.filed = first.id
-            await keeping.remember(tx, session.row, self._project.name)
             await session.run_service.set_up_for(tx, self._project, first)
             session.state.phase_ids = []
             session.state.news.append(f"{self._by.name} approved the draft. {text}")

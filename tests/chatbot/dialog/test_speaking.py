@@ -175,7 +175,7 @@ async def test_what_is_being_read_and_the_text_so_far_show_and_a_mention_in_piec
     assert (len(team.posts), team.chat.pings) == (1, [])
 
 
-async def test_a_question_offers_its_options_once_and_an_option_is_never_a_command(team):
+async def test_a_question_offers_its_options_and_an_option_is_never_a_command(team):
     ask = call("ask_team", question="What should a bad coupon do?", options=["stop", "warn"])
     team.script.append(calls(say("See `cart.py:2`."), ask))
     question = await team.say("we need coupons")
@@ -184,9 +184,23 @@ async def test_a_question_offers_its_options_once_and_an_option_is_never_a_comma
     await team.press("stop", user=OTHER_MEMBER)
 
     assert "You asked: What should a bad coupon do?\n\nother-member chose: stop" in team.asked[1].last
-    assert team.now(question).buttons == []
-    assert "answered already" in (await team.press("warn", question)).text
-    assert len(team.asked) == 2
+    assert team.now(question).buttons == ["stop", "warn"]
+
+
+async def test_options_show_their_trade_offs_and_every_persons_choice_is_counted(team):
+    trade_offs = [{"gains": "Hard to miss", "costs": "Loses the sale"}, {"gains": "Keeps it", "costs": "Quiet"}]
+    team.script.append(call("ask_team", question="A bad coupon?", options=["fail", "warn"], trade_offs=trade_offs))
+    question = await team.say("we need coupons")
+    assert question.text.index("Against: Loses the sale") < question.text.index("warn") < question.text.index("Quiet")
+    assert all(words in str(team.asked[0]["system"]) for words in ("is in Slack", "`new topic`"))
+
+    await team.press("fail", question)
+    await team.press("fail", question, user=OTHER_MEMBER)
+    assert (team.posts[1].text, len(team.asked)) == ("member, other-member chose: fail", 2)
+
+    await team.press("warn", question, user=OTHER_MEMBER)
+    for text in (team.posts[1].text, team.asked[2].last):
+        assert all(words in text for words in ("chosen differently", "member chose: fail", "other-member chose: warn"))
 
 
 async def test_a_waiting_thread_goes_on_after_a_deploy_and_learns_of_new_commits(team):
