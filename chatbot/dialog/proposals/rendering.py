@@ -10,7 +10,7 @@ from chatbot.dialog.posts.cards import decision, proposal_name
 from chatbot.dialog.proposals.model import Planned, Proposal, Revision, as_title
 from chatbot.platforms.chat import Button, Post
 from core.errors import Refused
-from core.markdown import clip, code, code_blocks, fenced, link, literal, prose
+from core.markdown import code, code_blocks, fenced, link, literal, prose
 from pipelines.project import Project
 from pipelines.specs import ticket_fields
 from pipelines.specs.phase_spec import HEADING, PhaseSpec
@@ -21,6 +21,7 @@ Verbatim = Callable[[str], str]
 
 _ORIGINAL = "## Original request"
 _CITATION = re.compile(r"\[(`[^`\n]+`)\]\(http[^\s)]*\)")
+_CODE_OR_FULL_STOP = re.compile(r"(`+).+?\1|(?:(?<=[\w)`]{2})|(?<=`))(?P<stop>[.;])(?=\s|$)")
 _HEADINGS = {"decisions": "Decisions", "steps": "Changes", "tests": "Tests", "done": "Done when"}
 _SCOPE = {"in": "In scope", "out": "Not in scope"}
 _GIST = ("goal", "scope", "decisions", "done")
@@ -74,10 +75,17 @@ def difference(before: str, after: str) -> str:
     return fenced("\n".join(lines).removeprefix("…\n"), "diff") if lines else "Nothing."
 
 
+def _first_sentence(text: str) -> str:
+    for found in _CODE_OR_FULL_STOP.finditer(text):
+        if found["stop"]:
+            return text[: found.start()]
+    return text
+
+
 def _headline(id: str, goal: str) -> tuple[str, str]:
     """Return the title, and what the goal says beyond it. A title cannot hold a link, so a citation is repeated."""
     goal = " ".join(goal.split())
-    first = re.split(r"(?<=[\w)]{2})[.;](?=\s|$)", goal)[0]
+    first = _first_sentence(goal)
     title = as_title(f"{id}: {first}")
     rest = goal[len(first) + 2 :]
     says_it = title.endswith(first) and not goal.startswith(f"{first};") and not re.search(r"(:|#L|lines? )\d", first)
@@ -155,7 +163,7 @@ def card(id: int, proposal: Proposal, project: Project, caution: str = "") -> Po
         "Similar open tickets": proposal.similar,
         "Warning": f"{proposal.warning} {caution}".strip(),
     }
-    approver = clip(" or ".join(map(code, project.settings.approvers)), 300) or "someone"
+    approver = "an approver" if project.settings.approvers else "someone"
     note = f"Nothing is filed until {approver} approves. To correct it, reply."
     buttons = decision(proposal_name(id))
     if first.kind is Kind.PHASE:
