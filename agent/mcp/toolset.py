@@ -43,8 +43,7 @@ class McpToolset:
     def __init__(self, name: str, settings: McpServerSettings) -> None:
         self.name = name
         self.settings = settings
-        self.is_down = False
-        """Whether the last attempt to reach the server failed."""
+        self._failed_at: float | None = None
         self._listed: dict[str, RemoteTool] | None = None
         self._connections: list[Connection] = []
         self._paused_until = 0.0
@@ -52,7 +51,7 @@ class McpToolset:
 
     async def tools(self) -> Sequence[Tool]:
         """List the allowed tools as the server first described them. Only the first attempt is waited for."""
-        if self._listed is None and self.is_down:
+        if self._listed is None and self._failed_at is not None:
             self._background.start(f"connecting to {self.name}", self._connected)
         elif self._listed is None:
             with suppress(Unavailable):
@@ -61,6 +60,10 @@ class McpToolset:
             about = "Its server could not be reached. If you would have used it, say that you could not."
             return [self._tool(RemoteTool(name, about, {}, only_reads=True)) for name in self._allowed]
         return [self._tool(self._listed[name]) for name in self._allowed if name in self._listed]
+
+    def has_failed_since(self, moment: float) -> bool:
+        """Whether the server was needed and not reached since this time on the monotonic clock."""
+        return self._failed_at is not None and self._failed_at >= moment
 
     async def probe(self) -> str:
         """Say what the server offers, or raise an error that names the fix. No tool is called."""
@@ -106,16 +109,15 @@ class McpToolset:
             raise self._failed(error) from error
         if self._listed is None:
             self._listed = {tool.name: tool for tool in remote if _fits(tool)}
-        self.is_down = False
         return connection
 
     def _failed(self, error: Unavailable) -> Unavailable:
         """Log the reason for the operator. It may name hosts and paths, so the model is not told it."""
         log.warning("The MCP server %s failed. %s", self.name, error)
-        self.is_down = True
         return self._unreachable()
 
     def _unreachable(self) -> Unavailable:
+        self._failed_at = time.monotonic()
         return Unavailable(f"{self.name} failed or did not answer in time. Go on without it, and say so.")
 
     def _tool(self, remote: RemoteTool) -> Tool:

@@ -14,7 +14,16 @@ from chatbot.dialog.memory.forgetting import forget_thread
 from chatbot.dialog.session import RUN_REPORT_JOB, SessionState, said_in
 from core.errors import ConfigError, Refused
 from core.store.database import Database
-from core.store.tables import ConversationRow, EntryRow, MessageRow, PostRow, ProposalRow, SessionRow, WatcherRow
+from core.store.tables import (
+    ConversationRow,
+    EntryRow,
+    ExperimentRow,
+    MessageRow,
+    PostRow,
+    ProposalRow,
+    SessionRow,
+    WatcherRow,
+)
 
 threads = typer.Typer()
 
@@ -86,7 +95,7 @@ async def forget(thread: int) -> None:
             await tx.execute(delete(ConversationRow).where(ConversationRow.id.in_(conversations)))
             await tx.execute(delete(WatcherRow).filter_by(job=RUN_REPORT_JOB, address=str(thread)))
             await forget_thread(tx, thread)
-            for table in (MessageRow, PostRow, ProposalRow):
+            for table in (MessageRow, PostRow, ProposalRow, ExperimentRow):
                 await tx.execute(delete(table).filter_by(session=thread))
             await tx.delete(row)
         if db.is_sqlite:  # its log still holds the old pages

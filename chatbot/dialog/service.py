@@ -11,7 +11,7 @@ from chatbot.dialog.commands import immediate
 from chatbot.dialog.dispatcher import Dispatcher
 from chatbot.dialog.inbox import RateLimits
 from chatbot.dialog.partner.turn_slots import TurnSlots
-from chatbot.dialog.posts import delivery, reminders, run_reports
+from chatbot.dialog.posts import delivery, experiment_reports, reminders, run_reports
 from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.session import (
     IMMEDIATE_JOB,
@@ -27,6 +27,7 @@ from core.errors import ConfigError
 from core.store.queue.job import EVENT_SECONDS, Job, Progress, Superseded, despite_outages
 from core.store.queue.worker import Worker
 from core.store.tables import SessionRow
+from pipelines.experiments.state import REPORT_JOB
 from pipelines.project import Project
 from pipelines.runs.service import Runs
 
@@ -47,6 +48,7 @@ class Dialog:
             Job(IMMEDIATE_JOB, handle_immediate, self._give_up_immediate),
             Job(POST_JOB, self._in_session(delivery.deliver)),
             Job(RUN_REPORT_JOB, report),
+            Job(REPORT_JOB, self._in_session(experiment_reports.report)),
             Job(REMINDER_JOB, self._in_session(reminders.remind)),
         )
 

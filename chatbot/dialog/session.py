@@ -129,6 +129,8 @@ class SessionState(Stored):
     offer: Offer | None = None
     is_draft_discussed: bool = False
     """Whether the partner has had a turn since it last proposed."""
+    experiments_told: dict[int, int] = {}
+    """By experiment, the version whose ending the partner has been told of."""
     proposal: int | None = None
     """The id of the latest proposal."""
     phase_ids: list[str] = []

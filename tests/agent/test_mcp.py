@@ -14,6 +14,8 @@ from core.errors import ConfigError, Unavailable
 from core.redaction import redact
 from tests.fakes import mcp_server
 from tests.fakes.mcp_server import SIGNED_IN
+from tests.fakes.model import call, say
+from tests.fakes.slack import FakeSlack
 
 
 @pytest.fixture
@@ -87,7 +89,7 @@ async def test_a_program_gets_only_its_own_secrets_and_starts_again_after_a_cras
 async def test_a_server_that_does_not_start_costs_an_error_result_and_doctor_says_why(connect, settings, reason):
     toolset = await connect("get_error", **settings)
     assert (await use(toolset, "get_error", event="E1")).is_error
-    assert toolset.is_down
+    assert toolset.has_failed_since(0)
     with pytest.raises(Unavailable, match=reason):
         await toolset.probe()
 
@@ -103,3 +105,18 @@ def test_a_variable_given_to_a_server_is_masked_whatever_its_name(tmp_path, monk
     (tmp_path / "threadsmith.yml").write_text(f"projects: {{shop: {{repos: [.], mcp: {{logs: {server}}}}}}}")
     assert load_config(tmp_path / "threadsmith.yml").sole.mcp["logs"].folder == tmp_path
     assert redact("pat-of-the-logs in production") == "[redacted] in production"
+
+
+async def test_the_partner_uses_one_server_and_notes_that_another_is_down(world):
+    async with mcp_server.over_http() as url:
+        world.project["mcp"] = {
+            "errors": {"url": url, "headers": SIGNED_IN, "tools": ["get_error"]},
+            "logs": {"command": ["false"], "tools": ["query"]},
+        }
+        world.cast.partner += [call("errors__get_error", event="E1"), say("It is a TypeError.")]
+        slack = await world.add_chat(FakeSlack())
+        async with world.serving():
+            answer = await world.post_with(await slack.say("What is E1?"), "Based on")
+    assert "TypeError in cart.py, line 2" in str(world.asked("partner")[-1]["messages"])
+    assert "It is a TypeError." in answer.text
+    assert "I could not reach logs." in answer.text

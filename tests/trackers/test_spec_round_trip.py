@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from core.errors import Refused
 from core.markdown import code_blocks, fenced
+from pipelines.verification.failing_test import FailingTest
 from tests.support import shared
 from trackers.tracker import Kind, NewTicket
 
@@ -53,6 +54,14 @@ async def test_every_accepted_real_spec_reads_back_or_is_refused_with_the_limit(
             assert len(spec) > SMALLEST_LIMIT and re.search(r"\d\d,?\d{3}", str(refusal)), (name, refusal)
         else:
             assert await read_back(tracker_rig.tracker, draft_with(spec)) == [("yaml", spec)], name
+
+
+async def test_a_failing_test_reads_back(tracker_rig):
+    text = '@mark.slow\ndef test_it():\n\n\n\tassert f("<b>&amp;") == {"*a*": 1}  # fixes #1\n'
+    test = FailingTest(path="tests/test_it.py", command="pytest -k 'a and b' && true", text=text)
+    draft = NewTicket("A bug", f"## The failing test\n\n{test.block}", ("bug",), Kind.BUG)
+    ticket = await tracker_rig.tracker.create(draft, "0123456789abcdef")
+    assert FailingTest.in_ticket((await tracker_rig.tracker.read(ticket.id)).body) == test
 
 
 @settings(max_examples=25, suppress_health_check=list(HealthCheck))

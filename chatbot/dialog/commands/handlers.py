@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from agent.budget import extend
-from chatbot.dialog.commands import choices, decisions, open_cards, project_choice, runs
+from chatbot.dialog.commands import choices, decisions, experiments, open_cards, project_choice, runs
 from chatbot.dialog.commands.parser import Command
 from chatbot.dialog.partner import context
 from chatbot.dialog.partner.turn import begin
@@ -48,6 +48,8 @@ class CommandHandler:
                 act = self._approve_and_run
             case "retry" | "extend":
                 act = self._retry
+            case "experiment":
+                act = self._experiment
             case "update":
                 act = self._update
             case "answer":
@@ -207,6 +209,9 @@ class CommandHandler:
             await self._steer(tx, row, None)
             await runs.confirm(session, tx, row, "is taken up again.")
         await PostWriter(session, tx).disable_pressed_card(self.said.message)
+
+    async def _experiment(self, tx: Transaction) -> None:
+        await experiments.carry_out(self.session, tx, self.project, self.said, self.command.rest)
 
     async def _update(self, tx: Transaction) -> None:
         row = await self._run(tx, self.command)

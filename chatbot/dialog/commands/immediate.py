@@ -5,10 +5,10 @@ from functools import partial
 
 from sqlalchemy import select
 
-from chatbot.dialog.commands import open_cards, parser
+from chatbot.dialog.commands import experiments, open_cards, parser
 from chatbot.dialog.commands.overview import NOTHING, Overview
 from chatbot.dialog.permissions import IncomingMessage
-from chatbot.dialog.posts import run_reports
+from chatbot.dialog.posts import experiment_reports, run_reports
 from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import lifecycle
 from chatbot.dialog.proposals.model import Status
@@ -38,7 +38,7 @@ async def handle_immediate(session: Session, projects: Mapping[str, Project]) ->
             try:
                 said.choices(projects, session.state.project)
                 if command.verb == "stop":
-                    reply = await _stop(session, tx, said, command.run)
+                    reply = await _stop(session, tx, projects, said, command.run)
                 elif command.verb == "status":
                     await open_cards.bring_back(session, tx)
                     reply = await _status(session, tx, overview)
@@ -51,7 +51,9 @@ async def handle_immediate(session: Session, projects: Mapping[str, Project]) ->
         yield
 
 
-async def _stop(session: Session, tx: Transaction, said: IncomingMessage, run: int | None) -> str:
+async def _stop(
+    session: Session, tx: Transaction, projects: Mapping[str, Project], said: IncomingMessage, run: int | None
+) -> str:
     """Stop a reply on its way, or else the runs, and return what to say. A stopped turn or run says so itself."""
     state = session.state
     live = [row for row in await session.runs(tx) if row.status in LIVE and run in (None, row.id)]
@@ -68,7 +70,8 @@ async def _stop(session: Session, tx: Transaction, said: IncomingMessage, run: i
             return "That stops my reply only. Say `stop` again to stop the run." if live else ""
         if not live:
             return "Stopped."
-    if not live:
+    has_stopped_experiment = run is None and await experiments.stop_all(session, tx, projects, said)
+    if not (live or has_stopped_experiment):
         raise Refused("There is nothing to stop.")
     for row in live:
         project = session.run_service.project_of(row)
@@ -94,6 +97,7 @@ async def _status(session: Session, tx: Transaction, overview: str | None) -> st
     for row in await session.runs(tx):
         if overview is None or row.status == RunStatus.CLOSED:
             items.append(run_reports.summary(session, row))
+    items += await experiment_reports.summaries(session, tx)
     here = "\n".join(f"- {line}" for line in items)
     if overview is None:
         return here or "Nothing is going on in this thread."

@@ -9,6 +9,7 @@ from pydantic import Field, JsonValue, WithJsonSchema
 from agent.code_tools import CodeTools
 from agent.tools import Arguments, Effect, MethodToolset, tool
 from chatbot.dialog.partner.citations import Citations
+from chatbot.dialog.partner.experiment_tools import failing_test_section
 from chatbot.dialog.partner.spec_validation import SpecValidator
 from chatbot.dialog.partner.ticket_tools import fit_for_chat
 from chatbot.dialog.proposals import assignment, lifecycle, rendering
@@ -101,6 +102,7 @@ class ProposalTools(MethodToolset):
         repo: str = "",
         labels: Labels = (),
         assignee: Assignee = "",
+        experiment: Annotated[int | None, Field(description="The one whose failing test shows this bug.")] = None,
     ) -> str:
         """Show the team a card for a bug ticket. If `files` are in several repositories, `repo` is the one to fix."""
         located = [self._code_tools.locate(re.sub(r":\d+(-\d+)?$", "", path)) for path in files]
@@ -115,7 +117,8 @@ class ProposalTools(MethodToolset):
         words = [each.strip() for each in (what_happens, what_should_happen, how_to_reproduce, must_not_change)]
         commit = self._code_tools.sources[repo].commit
         body = render("chatbot/dialog/texts/bug.md", words=words, files=paths, elsewhere=elsewhere, commit=commit)
-        planned = Planned(kind=Kind.BUG, title=as_title(title), body=self._checked(body), repo=self._named(repo))
+        body = self._checked(body) + await failing_test_section(self._session, repo, experiment)
+        planned = Planned(kind=Kind.BUG, title=as_title(title), body=body, repo=self._named(repo))
         return await self._offer([planned], labels, assignee)
 
     @tool(Effect.ENDS)

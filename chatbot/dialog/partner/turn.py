@@ -1,6 +1,7 @@
 """The design partner's turn leads from people's unread messages to an answer, a question or a card."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
@@ -12,6 +13,7 @@ from agent.code_tools import CodeTools
 from agent.conversation import Conversation
 from agent.loop import Agent, Role
 from agent.pull_request_tools import PullRequestTools
+from agent.tools import Toolset
 from chatbot.dialog import revisions
 from chatbot.dialog.memory import decisions, forgetting, keeping
 from chatbot.dialog.memory.audience import Audience
@@ -19,6 +21,7 @@ from chatbot.dialog.memory.decisions import DecisionTools
 from chatbot.dialog.memory.recall import Recall
 from chatbot.dialog.partner import context, replies
 from chatbot.dialog.partner.citations import Citations
+from chatbot.dialog.partner.experiment_tools import ExperimentTools
 from chatbot.dialog.partner.offer_tools import OfferTools
 from chatbot.dialog.partner.proposal_tools import ProposalTools
 from chatbot.dialog.partner.run_tools import RunTools
@@ -26,7 +29,7 @@ from chatbot.dialog.partner.streaming import Preview
 from chatbot.dialog.partner.ticket_tools import TicketTools
 from chatbot.dialog.partner.turn_slots import TurnSlots
 from chatbot.dialog.permissions import IncomingMessage
-from chatbot.dialog.posts import cards, needs, run_reports
+from chatbot.dialog.posts import cards, experiment_reports, needs, run_reports
 from chatbot.dialog.posts.writer import PostWriter
 from chatbot.dialog.proposals import lifecycle, rendering
 from chatbot.dialog.proposals.model import Proposal, Status
@@ -107,8 +110,11 @@ class Partner:
         self._project = project
         self._turn = turn
         self._slots = slots
+        self._servers = project.servers_for(PARTNER.name)
+        self._began = time.monotonic()
         self._settings = project.settings.agent
         self._read: list[MessageRow] = []
+        self._experiments = ExperimentTools(session)
         self._decision_tools = DecisionTools(session, project.name)
         self._offer_tools = OfferTools(session, project, turn.upto)
 
@@ -134,10 +140,12 @@ class Partner:
         sources = {root.prefix: root.source for root in code_tools.view.roots}
         citations = Citations(code_tools, project.repos)
         proposal_tools = ProposalTools(session, project, code_tools)
-        tools = [code_tools, TicketTools(project.tracker), proposal_tools]
+        tools: list[Toolset] = [code_tools, TicketTools(project.tracker), proposal_tools]
         tools += [PullRequestTools(code_tools.view, project.repos), RunTools(session.db, session.run_service, project)]
         tools.append(self._offer_tools)
         tools += [recall, self._decision_tools]
+        tools += self._servers
+        tools.append(self._experiments)
         meter = Meter(session.db, self._settings, project.name, turn.account, "usd_per_turn", turn.person.id)
         agent = Agent(PARTNER, project.model, meter, "DesignPartner")
         async with Preview(session, cards.turn_name(turn.upto), citations.checked) as preview:
@@ -202,6 +210,7 @@ class Partner:
         notices = [_NEW_COMMITS] if conversation and commits != state.commits else []
         notices += await run_reports.for_partner(session)
         conversation = conversation or PARTNER.begin(id, self._settings, await self._background(code_tools))
+        state.news += await experiment_reports.news_for_partner(session)
         conversation.state.pinned |= {news: wrap_untrusted(news, "event") for news in state.news}
         unread = await context.unread(session, project, conversation, code_tools, recall)
         events = [wrap_untrusted(each, "event") for each in (*state.news, *notices)]
@@ -236,6 +245,9 @@ class Partner:
             stand_in = "I could not read all that was attached." if unreadable else _PROPOSED
             text = text.strip() or stand_in
             buttons = []
+        elif self._experiments.proposed:
+            text = text.strip() or "This can be tried."
+            buttons = []
         elif proposal_tools.asked:
             question, options = proposal_tools.asked
             text = f"{text}\n\n{question}".strip()
@@ -249,8 +261,9 @@ class Partner:
         if self._offer_tools.offer:
             text = f"{text}\n\n{self._offer_tools.shown}".strip()
             buttons = [Button("Pass it on", f"pass-on {cards.turn_name(self._turn.upto)}", Tone.PRIMARY)]
+        down = [f"I could not reach {each.name}." for each in self._servers if each.has_failed_since(self._began)]
         read = ", ".join(rendering.at_commit(*each) for each in self._session.state.commits.items())
-        return Post(text, note=" ".join([f"Based on {read}.", *unreadable]), buttons=tuple(buttons))
+        return Post(text, note=" ".join([f"Based on {read}.", *unreadable, *down]), buttons=tuple(buttons))
 
     async def _finish(self, conversation: Conversation, answer: Post, proposal: Proposal | None) -> None:
         """Put the answer in the placeholder's place, and a proposal's card after it."""
@@ -266,6 +279,8 @@ class Partner:
             await self._show(tx, answer, proposal)
             if self._decision_tools.decision:
                 await decisions.offer(session, tx, self._project.name, self._decision_tools.decision)
+            if self._experiments.proposed:
+                await experiment_reports.offer(session, tx, self._project, self._experiments.proposed)
             await forgetting.erase_withdrawn(tx, session.id)
             await keeping.remember(tx, session.row, self._project.name)
 
