@@ -143,6 +143,14 @@ async def test_a_slow_check_holds_up_no_other(world):
     assert await examining == {}
 
 
+async def test_each_permission_that_a_fine_grained_token_lacks_is_named(world):
+    world.github.denied = {"issues=write", "pull_requests=write"}
+    failed = await failures(world)
+    assert "issues=write" in failed["shop tracker"] and "pull_requests=write" in failed["shop repository"]
+    world.github.denied = {"statuses=read"}
+    assert "statuses=read" in (await failures(world))["shop repository"]
+
+
 async def test_writing_needs_a_named_project(world, command):
     with pytest.raises(ConfigError, match="--project"):
         await command(write=True)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 import uuid
 from base64 import b64encode
 from datetime import UTC, datetime, timedelta
@@ -70,6 +71,9 @@ class FakeAzureDevOps(FakeService):
         self.required, self.visibility = {}, "private"
         self.departures = []
         self.builds = {}
+        self.entra_tokens, self.entra_seconds = [], 3600
+        self.starts_with_empty_page = False
+        self.app.router.add_get("/identity", self._entra_token)
         self.git = GitHttp(self.app, "acme/{project}/_git/shop", lambda password, _: password == self.token)
         self._clock = datetime.now(UTC)
         ours, project = "/acme/{project}/_apis", "/acme/_apis/projects/{project}"
@@ -183,13 +187,28 @@ class FakeAzureDevOps(FakeService):
             if "api-version" not in request.query:
                 refuse(400, "No api-version was supplied for the request.")
             body = await request.json() if request.can_read_body else None
+            is_continued = request.method == "GET" and request.path.endswith(("/comments", "/builds"))
+            if self.starts_with_empty_page and is_continued and "continuationToken" not in request.query:
+                if request.path.endswith("/comments"):
+                    return web.json_response({"comments": [], "continuationToken": "at0"})
+                return web.json_response({"value": []}, headers={"X-MS-ContinuationToken": "at0"})
             answer = handler(request, body)
             self.departures += [f"{request.path}: {each}" for each in departures(request, body, answer)]
             return web.json_response(answer)
 
         return serve
 
+    async def _entra_token(self, request):
+        """A managed identity's endpoint."""
+        if request.query["resource"] != "499b84ac-1321-427f-aa17-267ca6975798":
+            refuse(400, "No such resource.")
+        self.entra_tokens.append(uuid.uuid4().hex)
+        expiry = int(time.time()) + self.entra_seconds
+        return web.json_response({"access_token": self.entra_tokens[-1], "token_type": "Bearer", "expires_on": expiry})
+
     def _is_signed_in(self, request):
+        if self.entra_tokens:
+            return request.headers.get("Authorization") == f"Bearer {self.entra_tokens[-1]}"
         return request.headers.get("Authorization") == "Basic " + b64encode(f":{self.token}".encode()).decode()
 
     async def _download(self, request):
@@ -330,6 +349,8 @@ class FakeAzureDevOps(FakeService):
         return {"authenticatedUser": {"providerDisplayName": "Bot", "properties": account}}
 
     def _create_pull(self, request, body):
+        if not {"sourceRefName", "targetRefName"} <= body.keys():
+            refuse(400, "Both a source and target reference is required.")
         ends = {end: body[end] for end in ("sourceRefName", "targetRefName")}
         if not all(map(self._tip, ends.values())):
             refuse(400, "TF401398: The pull request cannot be activated because a branch no longer exists.")
@@ -348,7 +369,9 @@ class FakeAzureDevOps(FakeService):
         for part, limit in {"title": 400, "description": 4000}.items():
             if len(body.get(part, "").encode("utf-16-le")) // 2 > limit:
                 refuse(400, f"Invalid argument value. A {part} for a pull request must not be longer than {limit}.")
-        pull |= {part: body[part] for part in ("title", "description", "isDraft", "targetRefName") if part in body}
+        pull |= {
+            part: body[part] for part in ("title", "description", "isDraft", "targetRefName", "status") if part in body
+        }
         return self.shown(pull)
 
     def _tip(self, ref):

@@ -318,6 +318,8 @@ class FakeGitea(FakeService):
         return page(request, self._pulls(request.query.get("state", "open")))
 
     def _create_pull(self, request, user, body):
+        if not (body.get("head") and body.get("base")):
+            refuse(422, "[Head]: Required")
         head, base = body["head"], body["base"]
         if not (self._tip(head) and self._tip(base)):
             refuse(404, "not found")

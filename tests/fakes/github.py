@@ -74,7 +74,9 @@ class FakeGitHub(FakeService):
         super().__init__()
         self.tokens = {self.token: "bot"}
         self.access = {"bot": "write", "dana": "admin", "sam": "read"}
-        self.private = self.has_drafts = self.has_links = True
+        self.private = self.has_drafts = self.has_links = self.has_issues = True
+        self.denied = set()
+        """What an App or a fine-grained token lacks, such as `issues=write`."""
         self.app_key = None
         """The public key of App 7, if that is installed."""
         self.app_token_lasts = timedelta(hours=1)
@@ -232,6 +234,7 @@ class FakeGitHub(FakeService):
         async def serve(request):
             body = await request.json() if request.can_read_body else None
             try:
+                self._require_permission(request)
                 answer, headers = self._page(request, handler(Call(self, request, self._caller(request), body)))
             except Answer as refusal:
                 return refusal.response
@@ -241,6 +244,17 @@ class FakeGitHub(FakeService):
             return web.json_response(answer, status=status, headers=headers)
 
         return serve
+
+    def _require_permission(self, request):
+        area = re.match(rf"/api/v3{REPO}/(issues|pulls|actions|commits/\w+/status)", request.path)
+        if not area:
+            return
+        name = {"issues": "issues", "pulls": "pull_requests", "actions": "actions"}.get(area[1], "statuses")
+        needed = f"{name}={'read' if request.method == 'GET' else 'write'}"
+        if needed in self.denied:
+            refusal = Answer(403, "Resource not accessible by personal access token")
+            refusal.response.headers["X-Accepted-GitHub-Permissions"] = needed
+            raise refusal
 
     def _caller(self, request):
         token = request.headers.get("Authorization", "").partition(" ")[2]
@@ -284,7 +298,9 @@ class FakeGitHub(FakeService):
         is_person = not call.user.endswith("[bot]")
         writes = is_person and self._writes(call.user)
         permissions = {"admin": False, "push": writes, "triage": writes, "pull": is_person}
-        return {"full_name": PATH, "private": self.private, "default_branch": "main", "permissions": permissions}
+        return {"full_name": PATH, "private": self.private, "default_branch": "main", "permissions": permissions} | {
+            "has_issues": self.has_issues
+        }
 
     def _permission(self, call):
         if (login := call.match["login"]) not in self.access:
@@ -391,6 +407,8 @@ class FakeGitHub(FakeService):
         return {"incomplete_results": False, "items": items}
 
     def _create_issue(self, call):
+        if not self.has_issues:
+            raise Answer(410, "Issues are disabled for this repo")
         labels = call.labels() if self._writes(call.user) else ()
         issue = self.add_issue(call.user, call.text("title"), call.body.get("body") and call.text("body"), labels)
         issue["_sent"] = call.body
@@ -482,6 +500,8 @@ class FakeGitHub(FakeService):
         ]
 
     def _edit_pull(self, call):
+        if call.body.get("state") == "closed":
+            self.close(call.user, call.number)
         if base := call.body.get("base"):
             if call.item.get("stack"):
                 raise invalid("base", "Cannot change the base branch because the pull request is part of a stack.")
@@ -517,6 +537,8 @@ class FakeGitHub(FakeService):
         raise Answer(204, "")
 
     def _create_pull(self, call):
+        if not {"head", "base"} <= call.body.keys():
+            raise Answer(422, "Invalid request: base and head were not supplied.")
         ends = {end: call.body[end] for end in ("head", "base")}
         for end, branch in ends.items():
             if not self._tip(branch):
@@ -577,7 +599,7 @@ class FakeGitHub(FakeService):
 
     def _workflow_runs(self, call):
         """Each job of Actions has a workflow run of its own, with the same id."""
-        jobs = [run for run in self.check_runs if run["head_sha"] == call.request.query["head_sha"] and run["_log"]]
+        jobs = [run for run in self.check_runs if run["head_sha"] == call.request.query.get("head_sha") and run["_log"]]
         runs = [
             {"id": job["id"], "workflow_id": job["check_suite"]["id"], "conclusion": job["conclusion"]} for job in jobs
         ]

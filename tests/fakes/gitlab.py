@@ -331,6 +331,8 @@ class FakeGitLab(FakeService):
         ]
 
     def _create_merge_request(self, call):
+        if not ("source_branch" in call and "target_branch" in call):
+            raise Answer(400, "source_branch is missing, target_branch is missing")
         for other in self._list_merge_requests(call | {"state": "opened"}):
             if (other["source_project_id"], other["target_branch"]) == (self.project["id"], call["target_branch"]):
                 raise Answer(

@@ -224,6 +224,33 @@ async def test_a_pipeline_is_a_check_through_its_build_policy(repos, fake):
     assert await repos.host.failed_checks(await repos.host.find("fix")) == []
 
 
+async def test_an_entra_token_is_renewed_near_its_end_and_also_signs_git_in(fake, repos, monkeypatch):
+    monkeypatch.setattr("trackers.azure_devops.entra.ORIGIN", fake.url)
+    monkeypatch.setenv("AZURE_TOKEN_CREDENTIALS", "ManagedIdentityCredential")
+    monkeypatch.setenv("IDENTITY_ENDPOINT", f"{fake.url}/identity")
+    monkeypatch.setenv("IDENTITY_HEADER", "fake")
+    host = repos.connect(token=None, entra=True)
+    for seconds in (200, 3600, 3600):
+        fake.entra_seconds = seconds
+        assert await host.find("fix") is None
+    assert [(await host.credentials()).token] == fake.entra_tokens[1:]
+
+
 def test_an_entra_token_goes_to_no_other_server(rig):
     with pytest.raises(ConfigError, match="only to Azure DevOps Services"):
         rig.connect(token=None, entra=True)
+
+
+async def test_a_project_that_the_organisation_sees_is_neither_public_nor_private(fake, repos):
+    fake.visibility = "organization"
+    assert not await repos.host.is_public() and not await repos.host.is_private()
+
+
+async def test_older_comments_and_what_follows_an_empty_page_are_read(fake, rig, repos):
+    id = await rig.file_as(rig.writer, "T", "B")
+    old = fake.comment(rig.writer, int(id), "Words")
+    old["commentId"] = old.pop("id")
+    fake.end_build("abc", "CI", "failed", "")
+    fake.starts_with_empty_page = True
+    assert [comment.id for comment in await rig.tracker.comments(id)] == ["1"]
+    assert [check.name for check in await repos.host.failed_on("abc")] == ["CI"]

@@ -282,3 +282,14 @@ async def test_a_webhook_without_the_secret_is_refused(rig, host, pull):
     ):
         with pytest.raises(Refused):
             host.pulls_in(delivery, secret)
+
+
+async def test_a_probe_passes_with_a_good_token(host):
+    assert host.type == "local" or await host.probe() is None
+
+
+async def test_a_pull_request_can_be_closed(host, pull):
+    if host.type == "local":
+        pytest.skip("a branch cannot be closed")
+    await host.close(pull.id)
+    assert (await host.find(BRANCH)).state is PullState.CLOSED

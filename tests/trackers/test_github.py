@@ -331,6 +331,13 @@ async def test_each_reviewer_counts_with_their_latest_verdict(fake):
         assert await host.verdict(pull.id) == verdict
 
 
+async def test_issues_that_are_switched_off_are_named_with_the_fix(fake, tracker):
+    fake.has_issues = False
+    for attempt in (tracker.probe(), tracker.create(NewTicket("T", "B"), "0123456789abcdef")):
+        with pytest.raises(Refused, match=r"switched off.*Settings"):
+            await attempt
+
+
 async def test_the_older_wording_of_the_rate_limit_is_a_rate_limit(fake, tracker, monkeypatch):
     def refuse(request):
         raise Answer(403, "You have triggered an abuse detection mechanism. Please wait a few minutes.")
@@ -340,3 +347,8 @@ async def test_the_older_wording_of_the_rate_limit_is_a_rate_limit(fake, tracker
     with pytest.raises(Unavailable) as raised:
         await tracker.search(Query())
     assert raised.value.retry_after == 60
+
+
+async def test_a_token_that_cannot_read_logs_is_told_so(fake, host):
+    fake.denied = {"actions=read"}
+    assert "Actions: read" in await host.probe()

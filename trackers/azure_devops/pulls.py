@@ -31,6 +31,7 @@ from trackers.tracker import Comment, Delivery
 _TITLE_LIMIT = 200  # of 400, where an emoji counts twice
 _DESCRIPTION_LIMIT = 4_000
 _COMMENT_LIMIT = 150_000
+_LATEST_BUILDS = 200
 _STATES = {"active": PullState.OPEN, "completed": PullState.MERGED, "abandoned": PullState.CLOSED}
 _BUILD = "0609b952-1397-4640-95ec-e00a01b2c241"  # the type of policy that runs a pipeline
 _VOTES = {10: Verdict.APPROVED, 5: Verdict.APPROVED, -5: Verdict.CHANGES_REQUESTED, -10: Verdict.CHANGES_REQUESTED}
@@ -59,6 +60,18 @@ class AzurePulls(AzureProject, Pulls):
         user = (await self._api.get("/_apis/connectionData", **preview))["authenticatedUser"]
         name = user.get("customDisplayName") or user.get("providerDisplayName") or ""
         return Account(name, at(user, "properties", "Account", "$value") or "")
+
+    async def probe(self) -> str | None:
+        await self._api.probe_write(self._pulls)
+        query: dict[str, Any] = {"$top": 1}
+        try:
+            await self._api.get("build/builds", **query)
+        except _DENIED:
+            return "Without Build: Read, the logs of failed builds cannot be read."
+        return None
+
+    async def close(self, id: str) -> None:
+        await self._api.send("PATCH", self._path(id), {"status": "abandoned"})
 
     async def details(self, id: str) -> PullDetails:
         raw = await self._api.get(self._path(id))
@@ -124,8 +137,11 @@ class AzurePulls(AzureProject, Pulls):
         statuses = await self._api.get(f"git/repositories/{quote(self._name)}/commits/{commit}/statuses")
         builds = []
         with suppress(*_DENIED):
-            query: dict[str, Any] = {"statusFilter": "completed", "queryOrder": "finishTimeDescending", "$top": 200}
-            builds = (await self._api.get("build/builds", **query))["value"]
+            query: dict[str, Any] = {"statusFilter": "completed", "queryOrder": "finishTimeDescending"}
+            async for build in self._api.each("build/builds", within="value", **query):
+                builds.append(build)
+                if len(builds) == _LATEST_BUILDS:
+                    break
         ours = [build for build in reversed(builds) if build["sourceVersion"] == commit]
         latest = {build["definition"]["name"]: build for build in ours}
         failed = [self._build(name, build["id"]) for name, build in latest.items() if build["result"] == "failed"]
@@ -146,9 +162,6 @@ class AzurePulls(AzureProject, Pulls):
             if record["type"] == "Task" and record.get("log"):
                 lines += (await self._api.get(f"build/builds/{check.job}/logs/{record['log']['id']}"))["value"]
         return CheckLog("\n".join(lines), tuple(annotations))
-
-    async def is_private(self) -> bool:
-        return not await self.is_public()
 
     async def ask_to_review(self, id: str, reviewer: str) -> None:
         member = await self._member(reviewer)

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from core.errors import NotFound, Refused
-from trackers.api import at
+from trackers.api import Forbidden, at
 from trackers.code_host import Account, CheckLog, CodeHost, FailedCheck, PullDraft, PullRequest
 from trackers.forge import ForgePulls, comment_in
 from trackers.github import checks
@@ -27,6 +27,14 @@ class GitHubPulls(GitHub, ForgePulls):
         # The account's own address may be private, and GitHub then refuses a push that shows it.
         email = f"{user['id']}+{user['login']}@users.noreply.{urlsplit(self._repository.root).hostname}"
         return Account(user.get("name") or user["login"], email)
+
+    async def probe(self) -> str | None:
+        await super().probe()
+        try:
+            await self._api.get("actions/runs", per_page=1)
+        except Forbidden:
+            return "Without Actions: read, the logs of failed jobs cannot be read."
+        return None
 
     async def update(self, id: str, draft: PullDraft) -> None:
         pull = await self._edit(id, self._text(replace(draft, is_draft=False)))
