@@ -98,7 +98,7 @@ async def test_what_was_on_a_pull_request_before_any_server_followed_it_starts_n
     await desk.poll()
     assert desk.commits() == 2 and "old remark" not in world.asked("coder")[-1].text
 
-    desk.fake.fail("PUT", "/issues/1$", 403)
+    desk.fake.fail("PUT", "/issues/1$", 403, times=2)  # its status, and then its closing
     await desk.code.merge(pull)
     await desk.poll()
     assert await desk.waits() == [(id, "success")] and "could not close" in (await desk.notices(id))[-1]
