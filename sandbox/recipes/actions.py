@@ -81,8 +81,7 @@ class _Reader:
         self._add_steps(job, items(definition.get("steps")), defaults, context)
         # A job may install the matrix's version by a script of its own.
         for axis, version in variables(context["matrix"]).items():
-            if axis.endswith("-version"):
-                job.add_image(f"{axis.removesuffix('-version')}:{version}")
+            job.add_image(f"{axis.removesuffix('-version')}:{version}")
         return job
 
     def _add_steps(self, job: Job, steps: list[object], defaults: Table, outer: Context) -> None:

@@ -66,7 +66,7 @@ def follow(source: Source, recipe: Recipe, selection: Selection, parts: Sequence
     # Debian has no `python` outside a virtual environment.
     if not steps and not any(re.search(r"\bpython ", check.command) for check in checks):
         languages.discard("python")
-    required = [step for step in steps if not any(step == _optional(other) for other in steps)]
+    required = [step for step in steps if not any(step == _optional(_adding_only(other)) for other in steps)]
     setup = [
         *_tools(source, selection, [*steps, *(check.command for check in checks)], "python" in languages),
         *required,
@@ -95,7 +95,11 @@ def _job_setup(
         repeats = [
             has_node_tests and each.language == "node" and offline.installs_project(each.text) for each in installs
         ]
-        steps = [(_optional(step), origin) for (step, origin), skip in zip(steps, repeats, strict=True) if not skip]
+        steps = [
+            (_optional(_adding_only(step)), origin)
+            for (step, origin), skip in zip(steps, repeats, strict=True)
+            if not skip
+        ]
     for check in chosen.checks:
         split = offline.split(check.text)
         own = [(_placed(check, step, shared_env), chosen.job.origin) for step in split.setup]
@@ -152,6 +156,14 @@ def _placed(command: Command, text: str, shared_env: dict[str, str]) -> str:
     elif "\n" in text:
         text = f"(\n{text}\n)"
     return from_root(command.folder, text)
+
+
+def _adding_only(step: str) -> str:
+    """Hold a linter's `pip install` to the versions that are there, since all jobs share one virtual environment."""
+    if not re.search(r"(?<!uv )pip3? install", step):
+        return step
+    held = re.sub(r"(?<!uv )(pip3? install)", r"\1 -c /tmp/installed.txt", step)
+    return f"python3 -m pip freeze --exclude-editable >/tmp/installed.txt && {held}"
 
 
 def _optional(step: str) -> str:

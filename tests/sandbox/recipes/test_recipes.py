@@ -21,7 +21,12 @@ def test_a_workflow_gives_each_kind_of_check_with_its_origin(found, path):
         "mypy shop": "types",
     }
     assert environment.origins["mypy shop"] == f"{path}, job lint"
-    assert environment.setup.split("\n")[1:] == ["pip install -e .[test]", "{ pip install ruff mypy; } || true"]
+
+
+def test_the_linters_tools_come_last_and_can_neither_fail_the_set_up_nor_change_the_tests_versions(found):
+    _, for_tests, for_linters = found(PYTHON | {CI: samples.ACTIONS}).setup.split("\n")
+    assert for_tests == "pip install -e .[test]"
+    assert for_linters.endswith(">/tmp/installed.txt && pip install -c /tmp/installed.txt ruff mypy; } || true")
 
 
 def test_one_linux_cell_gives_the_runtime_the_service_and_the_variables(found):
