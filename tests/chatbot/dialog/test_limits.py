@@ -4,12 +4,11 @@ import asyncio
 import re
 
 import pytest
-from sqlalchemy import delete
 
+from chatbot.cli.threads import forget
 from chatbot.dialog import inbox
 from chatbot.dialog.partner import turn_slots
 from chatbot.platforms.chat import Message, Thread
-from core.store.tables import MessageRow, PostRow, SessionRow
 from tests.fakes.chat import OTHER_MEMBER
 from tests.fakes.model import say
 from tests.support import commit, statements
@@ -74,9 +73,7 @@ async def test_a_thread_deleted_during_a_turn_ends_quietly_and_can_begin_again(t
     await slow.reached.wait()
     await team.world.post_with(team.thread, "Looking into it")
 
-    async with team.world.app.db.transaction() as tx:
-        for table in (MessageRow, PostRow, SessionRow):
-            await tx.execute(delete(table))
+    await forget(1)
     slow.release.set()
 
     assert "Too late." not in (await team.settled()).text
