@@ -17,7 +17,8 @@ with atheris.instrument_imports(include=["chatbot", "pipelines", "sandbox", "tra
     from chatbot.dialog.partner.citation_syntax import in_prose, in_span
     from chatbot.platforms.chat import Message, Thread
     from chatbot.platforms.slack.mrkdwn import to_markdown
-    from pipelines.runs.commands import Approve, is_assent, parse_run_command
+    from pipelines.runs.command_parser import is_assent, parse_run_command
+    from pipelines.runs.commands import Approve
     from sandbox import changes
     from sandbox.recipes import read_recipe
     from sandbox.report_formats import parse_jest, parse_junit

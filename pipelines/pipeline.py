@@ -98,6 +98,3 @@ class Pipeline:
 
     def step(self, name: str) -> Step:
         return self.steps[self.names.index(name)]
-
-    def without(self, step: Step, name: str) -> "Pipeline":
-        return Pipeline(name, tuple(each for each in self.steps if each is not step), self.branch_kind)

@@ -16,7 +16,8 @@ from core.markdown import plain
 from core.store.tables import RunRow
 from pipelines.project import TERMINAL, Person
 from pipelines.reporting import status_text
-from pipelines.runs.commands import Answer, Message, parse_run_command
+from pipelines.runs.command_parser import parse_run_command
+from pipelines.runs.commands import Answer, Message
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Question, Wait
 from pipelines.runs.status import ENDED, PARKED

@@ -16,7 +16,8 @@ from core.errors import ConfigError
 from core.store.database import Database
 from core.store.tables import RunRow
 from pipelines.reporting import status_text
-from pipelines.runs.commands import Reject, Stop, parse_run_command
+from pipelines.runs.command_parser import parse_run_command
+from pipelines.runs.commands import Reject, Stop
 from pipelines.runs.status import LIVE
 from pipelines.runs.view import RunView
 from trackers.providers import address_of

@@ -11,12 +11,12 @@ from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome
 from pipelines.verification import (
     change_policy,
+    check_config,
     dependencies,
     failing_test,
     formatting,
     git_filters,
     keystone,
-    protected_files,
 )
 from pipelines.verification.change import Change, apply_policy, policy_violation
 from pipelines.verification.change_checks import ChangeChecks
@@ -190,7 +190,7 @@ async def spoils_the_checks(run: RunContext, records: Mapping[str, bytes | None]
     """Whether the checks do worse once these records are added to the work, as under a linter of every file."""
     environment = run.state.work.environment
     verification = await current_verification(run)
-    if not (verification and protected_files.may_lint_every_file(await run.worktree.base(), environment.checks)):
+    if not (verification and check_config.may_lint_every_file(await run.worktree.base(), environment.checks)):
         return False
     change = await change_of(run)
     installed = await install(run, change.allowed)

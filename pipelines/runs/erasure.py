@@ -10,7 +10,7 @@ from core.redaction import redact_all
 from core.store.database import Transaction
 from core.store.queue.worker import Worker
 from core.store.tables import EventRow, RunRow
-from pipelines.runs import transitions
+from pipelines.runs import lifecycle
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.queries import state_of
 from pipelines.runs.state import RunState
@@ -28,9 +28,9 @@ async def erase(worker: Worker, tx: Transaction, run: int, texts: Collection[str
     state = state_of(row)
     _erase_state(state, eraser, texts, remarks)
     # A worker has the messages in memory. This supersedes its step, which is then taken again from what is stored.
-    transitions.save(row, state)
+    lifecycle.save(row, state)
     if row.status in ACTIVE:
-        await worker.enqueue(tx, transitions.RUN_JOB, row.id, row.lane)
+        await worker.enqueue(tx, lifecycle.RUN_JOB, row.id, row.lane)
 
 
 async def _erase_events(tx: Transaction, run: int, eraser: Eraser) -> set[str]:

@@ -18,13 +18,13 @@ from core.store.tables import RunRow
 from pipelines.pipeline import CHECKOUT, RECORD, Again, Back, Continue, End, Park, StepResult
 from pipelines.presets import PIPELINES
 from pipelines.project import Project
-from pipelines.runs import dependents, event_log, transitions
+from pipelines.runs import dependents, event_log, lifecycle
 from pipelines.runs.context import RunContext
 from pipelines.runs.events import Event, EventKind
+from pipelines.runs.lifecycle import RUN_JOB, answered, close, resume_point
 from pipelines.runs.outcomes import Ending, Outcome, Wait
 from pipelines.runs.queries import project_of, state_of
 from pipelines.runs.status import ACTIVE, LIVE, RunStatus
-from pipelines.runs.transitions import RUN_JOB, answered, close, resume_point
 
 STEP_DEADLINE_SECONDS = 6 * 3600
 _NEVER_DELIVERED = (Outcome.CANCELLED, Outcome.SECRET_FOUND)
@@ -113,7 +113,7 @@ class Runner:
             await event_log.record(self._worker, tx, row, await run.save_effects(tx))
             if patch_changed:
                 row.changes = run.worktree.patch
-            transitions.save(row, run.state)
+            lifecycle.save(row, run.state)
             if has_ended:
                 await close(self._worker, tx, row, run.state, run.project.settings, has_messages=bool(run.messages))
             elif row.status == RunStatus.BLOCKED and seen.status == RunStatus.WORKING and row.branch:
@@ -139,7 +139,7 @@ def _move(run: RunContext, result: StepResult, row: RunRow) -> bool:
         case Park(question):
             if row.status == RunStatus.STOPPING or (run.messages and question.kind is not Wait.PREREQUISITES):
                 return False  # the answer came first
-            transitions.park(row, question.kind)
+            lifecycle.park(row, question.kind)
             if not (
                 state.position.question
                 and (state.position.question.kind, state.position.question.text) == (question.kind, question.text)
@@ -163,7 +163,7 @@ def _move(run: RunContext, result: StepResult, row: RunRow) -> bool:
                 return True
             state.position.step = RECORD
     is_unblocked = isinstance(result, Continue | Back) and row.status == RunStatus.RECHECKING
-    transitions.advance(row)
+    lifecycle.advance(row)
     _settle(run, "What it requires is ready, so it goes on." if is_unblocked else "The run no longer waits for this.")
     run.effects.events.append(Event(kind=EventKind.STEP, text=state.position.step))
     return False

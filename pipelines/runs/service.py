@@ -11,13 +11,14 @@ from core.store.queue.worker import Worker
 from core.store.tables import RunRow, WatcherRow
 from pipelines.presets import PIPELINES, pipeline_for, pipeline_for_label
 from pipelines.project import Person, Project
-from pipelines.runs import epics, erasure, event_log, head_start, spec_approval, target, transitions
+from pipelines.runs import epics, erasure, event_log, head_start, lifecycle, spec_approval, target
 from pipelines.runs.commands import Approve, RunCommand, Update
 from pipelines.runs.events import EPIC_JOB, Event, EventKind
 from pipelines.runs.queries import project_of, runs_of, state_of, waiting_slices
 from pipelines.runs.state import Position, RunRequest, RunState, TicketSnapshot
-from pipelines.runs.status import ACTIVE, ENDED, LIVE, Input, RunStatus
+from pipelines.runs.status import ACTIVE, ENDED, LIVE, RunStatus
 from pipelines.runs.steering import Steering
+from pipelines.runs.transitions import Input
 from pipelines.runs.view import RunView
 from pipelines.specs import ticket_fields
 from pipelines.specs.phase_spec import PhaseSpec
@@ -44,7 +45,7 @@ class Runs:
         thread_link: str | None = None,
     ) -> tuple[RunRow, bool]:
         """Return the ticket's one live run, and whether it is new. With no pipeline, the ticket decides on one."""
-        live = transitions.live_key(project.tracker.address, ticket.id)
+        live = lifecycle.live_key(project.tracker.address, ticket.id)
         await lock(tx, live)
         row = await tx.scalar(select(RunRow).where(RunRow.live == live).with_for_update())
         if row:
@@ -59,7 +60,7 @@ class Runs:
             position=Position(step=PIPELINES[pipeline].names[0]),
         )
         row = RunRow(project=project.name, tracker=project.tracker.address, ticket=ticket.id, lane=self._worker.lane)
-        await transitions.begin(self._worker, tx, row, state)
+        await lifecycle.begin(self._worker, tx, row, state)
         return row, True
 
     async def set_up_for(self, tx: Transaction, project: Project, ticket: Ticket) -> None:
@@ -87,7 +88,7 @@ class Runs:
 
     async def settle(self, tx: Transaction, run: int, fate: PullState) -> None:
         """Close a run in review, now that its pull request is merged or closed."""
-        await transitions.settle(self._worker, tx, await _held(tx, run), fate)
+        await lifecycle.settle(self._worker, tx, await _held(tx, run), fate)
 
     async def report_pull(self, tx: Transaction, run: int, text: str) -> None:
         """Tell a run's watchers how its pull request stands."""
@@ -111,7 +112,7 @@ class Runs:
 
     async def restore(self, tx: Transaction, run: int) -> None:
         """Put a run back in review, now that its closed pull request is open again."""
-        await transitions.restore(tx, await _held(tx, run))
+        await lifecycle.restore(tx, await _held(tx, run))
 
     async def note_ci(self, tx: Transaction, run: int, red_checks: dict[str, str]) -> None:
         """Store which jobs fail on the pull request of a run in review, each with its link."""
@@ -136,15 +137,15 @@ class Runs:
     async def adopt(self, tx: Transaction, run: int) -> None:
         """Take over a run that was left in the middle by a command or a server that is gone."""
         row = await _held(tx, run)
-        if row.status in ACTIVE and not await transitions.has_worker(self._worker, tx, row):
-            await transitions.enqueue(self._worker, tx, row, state_of(row), Input.ADOPT)
+        if row.status in ACTIVE and not await lifecycle.has_worker(self._worker, tx, row):
+            await lifecycle.enqueue(self._worker, tx, row, state_of(row), Input.ADOPT)
 
     async def recheck_prerequisites(self, tx: Transaction, project: Project, *only: ColumnElement[bool]) -> None:
         """Have blocked slices look again. One that still waits for the same things says nothing."""
         rows = await tx.scalars(waiting_slices(project).where(*only).with_for_update())
         for row in rows.all():
-            if not await transitions.has_worker(self._worker, tx, row):
-                await transitions.enqueue(self._worker, tx, row, state_of(row), Input.RECHECK)
+            if not await lifecycle.has_worker(self._worker, tx, row):
+                await lifecycle.enqueue(self._worker, tx, row, state_of(row), Input.RECHECK)
 
     async def watch(self, tx: Transaction, row: RunRow, job: JobName, address: str) -> None:
         """Have a job in this lane told of the run's events, from its open question on."""

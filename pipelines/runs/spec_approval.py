@@ -8,7 +8,7 @@ from pipelines.project import Person
 from pipelines.runs.context import RunContext
 from pipelines.runs.plan import Plan
 from pipelines.specs.phase_spec import PhaseSpec
-from pipelines.verification import protected_files, spec_bounds
+from pipelines.verification import check_config, spec_bounds
 from sandbox.toolchains.locks import locks_of
 
 
@@ -36,9 +36,9 @@ async def coverage(run: RunContext, plan: Plan) -> Coverage:
     base = await run.worktree.base()
     named = spec_bounds.named_paths(spec, run.state.work.repo)
     named.update(locks_of(base, [path for path in plan.paths if path in named]).values())
-    scripts = protected_files.scripts_of(base, run.state.work.environment.checks)
+    scripts = check_config.scripts_of(base, run.state.work.environment.checks)
     gaps = spec_bounds.beyond_spec(plan, spec, named, scripts)
-    if protected_files.ci_files(plan.paths) and not run.project.may_approve_ci(person):
+    if check_config.ci_files(plan.paths) and not run.project.may_approve_ci(person):
         gaps.append("it changes CI files, which the person who approved the spec may not approve")
     if await publishes_ticket(run):
         gaps.append("it would publish the words of a private ticket")

@@ -16,14 +16,15 @@ from core.templates import wrap_untrusted
 from pipelines.pipeline import APPROVAL, EXECUTE, PLAN, role_at
 from pipelines.project import Person, Project
 from pipelines.reporting import status_text
-from pipelines.runs import commands, event_log, transitions
+from pipelines.runs import commands, event_log, lifecycle
 from pipelines.runs.context import approve
 from pipelines.runs.events import Event, EventKind
 from pipelines.runs.outcomes import Answer, Asker, Ending, Outcome, Wait
 from pipelines.runs.queries import state_of
-from pipelines.runs.status import ACTIVE, ENDED, LIVE, Input, RunStatus
+from pipelines.runs.status import ACTIVE, ENDED, LIVE, RunStatus
+from pipelines.runs.transitions import Input
 from pipelines.specs.ticket_fields import reference
-from pipelines.verification import protected_files
+from pipelines.verification import check_config
 
 
 class Steering:
@@ -97,7 +98,7 @@ class Steering:
 
     def note_ci(self, red_checks: dict[str, str]) -> None:
         self._state.work.delivery.red_checks = red_checks
-        transitions.save(self._row, self._state)
+        lifecycle.save(self._row, self._state)
 
     async def announce_red_ci(self, why: str) -> None:
         """Tell everyone who was told of the run's ending that its CI stays red."""
@@ -107,11 +108,11 @@ class Steering:
         row = self._row
         if row.status in ENDED:
             raise Refused(f"{self._name} has already ended.")
-        if await transitions.has_worker(self._worker, self._tx, row):
-            transitions.request_stop(row, why)
+        if await lifecycle.has_worker(self._worker, self._tx, row):
+            lifecycle.request_stop(row, why)
             after_commit(self._tx, partial(self._worker.nudge, f"run:{row.id}"))
         else:
-            await self._end(Outcome.CANCELLED, why, transitions.resume_point(self._state))
+            await self._end(Outcome.CANCELLED, why, lifecycle.resume_point(self._state))
 
     async def _follow_up(self, message: Event) -> None:
         state = self._state
@@ -119,7 +120,7 @@ class Steering:
             raise Refused(f"{self._name} has ended. Say `retry` to take it up again.")
         if state.work.delivery.pull:
             state.inbox.note("coder", "Your work was pushed for review. Act on what follows, and end by answering it.")
-        await transitions.reopen(self._worker, self._tx, self._row, state, EXECUTE, message)
+        await lifecycle.reopen(self._worker, self._tx, self._row, state, EXECUTE, message)
 
     async def _update(self, target: str) -> None:
         row = self._row
@@ -136,23 +137,23 @@ class Steering:
         if row.status in ENDED:
             branch.merge.is_whole_task = state.work_outcome is not None and state.work_outcome.has_finished_change
             state.coding.reply = ""
-            await transitions.reopen(self._worker, self._tx, row, state, EXECUTE)
+            await lifecycle.reopen(self._worker, self._tx, row, state, EXECUTE)
         else:
-            transitions.save(row, state)
+            lifecycle.save(row, state)
 
     async def restack(self) -> None:
         """Send a run in review back to see what it should rest on. The coder is needed only if that goes wrong."""
         state = self._state
         state.work.branch.merge.is_whole_task = True
         state.coding.reply = ""
-        await transitions.reopen(self._worker, self._tx, self._row, state, EXECUTE)
+        await lifecycle.reopen(self._worker, self._tx, self._row, state, EXECUTE)
 
     async def reconsider_plan(self, by: Person) -> None:
         """Have a plan that is waiting, or about to, compared with the spec that this person has just approved."""
         if self._row.status == RunStatus.AWAITING_APPROVAL:
             await self._settle_question(Input.RESUME, f"{literal(by.name)} approved plans that stay inside the spec.")
         elif self._row.status == RunStatus.WORKING and self._state.position.step == APPROVAL:
-            await transitions.enqueue(self._worker, self._tx, self._row, self._state, Input.ADOPT)
+            await lifecycle.enqueue(self._worker, self._tx, self._row, self._state, Input.ADOPT)
 
     def _extend(self, by: Person) -> None:
         ending = self._state.position.ending
@@ -178,7 +179,7 @@ class Steering:
         if ending.resume_at == EXECUTE or ending.outcome in (Outcome.ROUND_LIMIT, Outcome.REJECTED):
             note = f"This run ended ({ending.outcome}). {ending.why}\n\nYou are asked to try again."
             state.inbox.note(role_at(ending.resume_at), note)
-        await transitions.reopen(self._worker, self._tx, self._row, state, ending.resume_at)
+        await lifecycle.reopen(self._worker, self._tx, self._row, state, ending.resume_at)
 
     async def _retry_live(self, by: Person) -> None:
         row = self._row
@@ -187,19 +188,19 @@ class Steering:
             raise Refused(
                 f"{self._name} is waiting for its plan to be approved. Approve it, reject it or say what to change."
             )
-        if await transitions.has_worker(self._worker, self._tx, row):
+        if await lifecycle.has_worker(self._worker, self._tx, row):
             raise Refused(f"{self._name} is {status_text.describe(row, state)}.")
         if state.position.question and state.position.question.asked_by is Asker.MODEL:
             state.inbox.note(role_at(state.position.step), "Nobody has an answer. Go on with your best judgement.")
         await self._settle_question(Input.RETRY, f"{literal(by.name)} asked to try again.")
 
     async def _settle_question(self, input: Input, how: str, *messages: Event) -> None:
-        answered = transitions.answered(self._state, how)
-        await transitions.enqueue(self._worker, self._tx, self._row, self._state, input, *messages, answered)
+        answered = lifecycle.answered(self._state, how)
+        await lifecycle.enqueue(self._worker, self._tx, self._row, self._state, input, *messages, answered)
 
     async def _end(self, outcome: Outcome, why: str, resume_at: str) -> None:
         self._state.position.ending = Ending(outcome=outcome, why=why, resume_at=resume_at)
-        await transitions.close(self._worker, self._tx, self._row, self._state, self._project.settings)
+        await lifecycle.close(self._worker, self._tx, self._row, self._state, self._project.settings)
 
     async def _record(self, event: Event) -> None:
         await event_log.record(self._worker, self._tx, self._row, [event])
@@ -214,7 +215,7 @@ class Steering:
 
     def _require_right_to_ci(self, by: Person) -> None:
         assert self._state.planning.plan
-        paths = protected_files.ci_files(self._state.planning.plan.paths)
+        paths = check_config.ci_files(self._state.planning.plan.paths)
         if not paths or self._project.may_approve_ci(by):
             return
         ways = f"The operator can run `threadsmith runs answer {self._row.id} approve`."

@@ -11,7 +11,7 @@ from pipelines.runs import checking, spec_approval
 from pipelines.runs.context import RunContext, approve
 from pipelines.runs.outcomes import Outcome, Question, Wait
 from pipelines.runs.plan import Plan
-from pipelines.verification import change_policy, protected_files
+from pipelines.verification import change_policy, check_config
 from sandbox.dependencies import SetupFailed
 
 
@@ -61,13 +61,13 @@ async def approval(run: RunContext) -> StepResult:
         run.effects.rows.append(approve(state, run.id, run.project.name, coverage.approver))
         state.planning.amendment = ""
         return Continue()
-    changes_ci = bool(protected_files.ci_files(plan.paths))
+    changes_ci = bool(check_config.ci_files(plan.paths))
     return Park(Question(kind=Wait.APPROVAL, text=await _card(run, plan, coverage.gaps), changes_ci=changes_ci))
 
 
 async def _card(run: RunContext, plan: Plan, gaps: tuple[str, ...]) -> str:
-    scripts = protected_files.scripts_of(await run.worktree.base(), run.state.work.environment.checks)
-    kinds = {path: protected_files.kind_of(path, scripts) for path in plan.paths}
+    scripts = check_config.scripts_of(await run.worktree.base(), run.state.work.environment.checks)
+    kinds = {path: check_config.kind_of(path, scripts) for path in plan.paths}
     return render(
         "pipelines/reporting/templates/plan_card.md",
         state=run.state,

@@ -9,7 +9,7 @@ from core.markdown import code
 from core.store.tables import RunRow
 from pipelines.agents import ticket_context
 from pipelines.pipeline import Continue, End, Park, StepResult, step
-from pipelines.runs.commands import split_verb
+from pipelines.runs.command_parser import split_verb
 from pipelines.runs.context import RunContext
 from pipelines.runs.outcomes import Outcome, Question, Wait
 from pipelines.specs import ticket_fields

@@ -24,7 +24,7 @@ from pipelines.runs.state import RunState
 from pipelines.runs.status import LIVE, RunStatus
 from pipelines.triggers import ci_report, slice_progress
 from pipelines.triggers.coalescing import coalesced_job
-from pipelines.triggers.comments import process_review_comments
+from pipelines.triggers.review_comments import process_review_comments
 from pipelines.triggers.stacks import restack_if_due
 from trackers.code_host import FailedCheck, PullRequest, PullState
 from trackers.progress import Ci

@@ -16,7 +16,7 @@ from pipelines.project import Person, Project
 from pipelines.runs.queries import project_of, runs_of, state_of
 from pipelines.runs.service import Runs
 from pipelines.runs.status import ENDED
-from pipelines.triggers import comments, pull_requests
+from pipelines.triggers import pull_requests, ticket_comments
 from pipelines.triggers.coalescing import coalesced_job
 from pipelines.triggers.polling import READ_JOB, backlog_end, followed_since
 from trackers.tracker import Action, Change, Delivery, Ticket
@@ -54,7 +54,9 @@ class Triggers:
 
     async def read_comments(self, project: Project, row: RunRow) -> None:
         """Pass on what people wrote on a run's ticket while no server was reading it."""
-        await comments.process_ticket_comments(self._worker, project, row, await followed_since(self._db, project))
+        await ticket_comments.process_ticket_comments(
+            self._worker, project, row, await followed_since(self._db, project)
+        )
 
     async def _read_ticket(self, key: str) -> None:
         id, _, name = key.partition(" ")
@@ -81,7 +83,7 @@ class Triggers:
                     await self._runs.cancel(tx, row.id, "Its ticket was closed.")
             live.is_ticket_closed = not ticket.is_open
         is_in_review = project.settings.close_ticket == "on_open" and state_of(row).work.delivery.pull is not None
-        await comments.process_ticket_comments(
+        await ticket_comments.process_ticket_comments(
             self._worker, project, row, backlog, is_heeded=ticket.is_open or is_in_review
         )
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from core.markdown import code
 from pipelines.runs.outcomes import Outcome
 from pipelines.runs.plan import Plan
-from pipelines.verification import change_policy, protected_files
+from pipelines.verification import change_policy, check_config
 from pipelines.verification.change_policy import Screening
 from pipelines.verification.comparison import Verdict
 from sandbox.source import Source
@@ -33,7 +33,7 @@ def apply_policy(
     base: Source, without_bot_commits: Source, head: Source, plan: Plan, checks: Sequence[str], *, has_pull: bool
 ) -> Change:
     """Separate what the plan allows of the work in `head` from what it does not."""
-    screening = change_policy.screen(without_bot_commits, head, plan, protected_files.scripts_of(base, checks))
+    screening = change_policy.screen(without_bot_commits, head, plan, check_config.scripts_of(base, checks))
     paths = []
     # Once people have edited the files of a pull request of ours, those no longer count as changed by us alone.
     if screening.changed or has_pull:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from core.hashing import digest
 from core.redaction import holds_secret
 from pipelines.runs.plan import Plan
-from pipelines.verification import git_filters, protected_files, testfiles
+from pipelines.verification import check_config, git_filters, testfiles
 from sandbox import changes
 from sandbox.changes import FileChange
 from sandbox.source import Source
@@ -75,7 +75,7 @@ def _could_rig(change: FileChange, scripts: set[str]) -> bool:
     if change.path.endswith(PROSE):
         return False
     pattern = _TEST_REACHES_FOR_THE_RUNNER if testfiles.is_test(change.path) else _REACHES_FOR_THE_RUNNER
-    return bool(protected_files.kind_of(change.path, scripts)) or any(map(pattern.search, change.added_lines))
+    return bool(check_config.kind_of(change.path, scripts)) or any(map(pattern.search, change.added_lines))
 
 
 def _weakening(
@@ -84,11 +84,11 @@ def _weakening(
     path = change.path
     if plan.may_rewrite(path):
         return None
-    kind = protected_files.kind_of(path, scripts)
+    kind = check_config.kind_of(path, scripts)
     if kind:
         if path not in plan.paths:
             return f"it is {kind}, and the plan does not name it"
-        is_rigged = protected_files.changes_test_settings(before, head, path)
+        is_rigged = check_config.changes_test_settings(before, head, path)
         return "it changes how the tests are run, and the plan does not say so" if is_rigged else None
     if change.kind == "added" or not (testfiles.is_test(path) or path.endswith(".rs")):
         return None

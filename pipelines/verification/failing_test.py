@@ -5,7 +5,7 @@ import re
 from core.markdown import code, code_blocks, fenced
 from core.stored import Stored
 from pipelines.runs.outcomes import Outcome
-from pipelines.verification import protected_files, testfiles
+from pipelines.verification import check_config, testfiles
 from pipelines.verification.change_checks import ChangeChecks
 from pipelines.verification.comparison import Verdict, shown
 from pipelines.verification.results import CheckResult
@@ -34,7 +34,7 @@ class FailingTest(Stored, frozen=True):
     def is_well_placed(self) -> bool:
         """Whether the path is a plain one inside the repository, and that of a test rather than of a setting."""
         is_plain = not {"", ".", "..", ".git"} & set(self.path.lower().split("/"))
-        return is_plain and testfiles.is_test(self.path) and not protected_files.kind_of(self.path, set())
+        return is_plain and testfiles.is_test(self.path) and not check_config.kind_of(self.path, set())
 
     @property
     def block(self) -> str:

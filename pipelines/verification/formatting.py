@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from pipelines.verification import protected_files, testfiles
+from pipelines.verification import check_config, testfiles
 from pipelines.verification.change import Change
 from sandbox import changes
 from sandbox.dependencies import Dependencies
@@ -87,7 +87,7 @@ async def formatted(
 
 def commands_for(base: Source, checks: Sequence[str], paths: Sequence[str]) -> dict[Formatter, str]:
     """Return the command of each formatter that the project uses for any of these files."""
-    run_by_checks = "\n".join(protected_files.texts_run_by(base, checks))
+    run_by_checks = "\n".join(check_config.texts_run_by(base, checks))
     settings = [found for name, pattern in _SETTINGS.items() for found in re.findall(pattern, base.text_or_empty(name))]
     settings += [
         name for name in base.files_in("", nested=False) if name.startswith((".prettierrc", "prettier.config"))

@@ -11,7 +11,7 @@ from uuid import uuid4
 from core.hashing import digest
 from core.markdown import code
 from pipelines.runs.outcomes import Outcome
-from pipelines.verification import comparison, protected_files, selection, testfiles
+from pipelines.verification import check_config, comparison, selection, testfiles
 from pipelines.verification.change import Change
 from pipelines.verification.change_checks import ChangeChecks
 from pipelines.verification.comparison import ByCommand, Results, Verdict
@@ -67,7 +67,7 @@ class FurtherChecks:
         verdict = await self._flakiness.judge(source, held) or self._lost_tests(held)
         if not verdict:
             scope = " (the test files that the change concerns)" if is_narrowed else ""
-            self.passed.append(f"On the new code, the tests as they were do as well as the new ones{scope}")
+            self.passed.append(f"With the old tests put back, the new code has no new failure{scope}")
         return verdict
 
     async def new_tests_on_old_code(self) -> bool | None:
@@ -181,7 +181,7 @@ class FurtherChecks:
         theirs = self._change.without_bot_commits
         plan = self._change.plan
         old = testfiles.tests_taken_from(theirs, [change.path for change in self._change.screening.changed], into=head)
-        allowed = [path for path in old if plan.may_rewrite(path) or protected_files.kind_of(path, set())]
+        allowed = [path for path in old if plan.may_rewrite(path) or check_config.kind_of(path, set())]
         allowed_text = "\n".join(head.text_or_empty(path) for path in allowed)
 
         def is_needed(path: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from core.markdown import code
 from pipelines.runs.outcomes import Outcome
-from pipelines.verification import comparison, protected_files, selection
+from pipelines.verification import check_config, comparison, selection
 from pipelines.verification.change import Change
 from pipelines.verification.change_checks import ChangeChecks
 from pipelines.verification.comparison import Results, Verdict
@@ -51,7 +51,7 @@ async def spoils_the_checks(
     commands = [
         result.command
         for result in results
-        if not result.ran or protected_files.may_lint_every_file(change.base, [result.command])
+        if not result.ran or check_config.may_lint_every_file(change.base, [result.command])
     ]
     with_records = changes.with_files(checks.head, records)
     now = await checks.run(with_records, commands)

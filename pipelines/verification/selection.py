@@ -8,7 +8,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from pipelines.verification import protected_files, testfiles
+from pipelines.verification import check_config, testfiles
 from pipelines.verification.change import Change
 from pipelines.verification.results import CheckResult
 from sandbox import changes
@@ -111,7 +111,7 @@ def unneeded_for_change(change: Change, head: Source) -> tuple[list[str], list[s
     wanted += [test for path in touched if not path.endswith(".go") for test in old.importing(path)]
     suspects = [path for path in change.screening.could_rig if path not in touched]
     # The old texts say which tests load a file, since the coder wrote the new ones.
-    witnesses = [[] if protected_files.kind_of(path, set()) else old.importing(path)[:_IMPORTERS] for path in suspects]
+    witnesses = [[] if check_config.kind_of(path, set()) else old.importing(path)[:_IMPORTERS] for path in suspects]
     if old.files and old.files.keys().isdisjoint(wanted):  # some runners fail when they find nothing
         wanted.append(min(old.files, key=lambda path: len(old.files[path])))
     old_texts = "\n".join(old.files.get(path, "") for path in touched)
@@ -146,7 +146,7 @@ def extrapolated(whole: CheckResult, narrow: CheckResult, variant: CheckResult) 
 def _is_found_by_the_runner(path: str, text: str) -> bool:
     if path.endswith(".rs") and not re.search(r"(^|(?<!src)/)tests/[^/]+$", path):  # another file declares it
         return False
-    return testfiles.count_in(text) > 0 and not protected_files.kind_of(path, set()) and _stem(path) != "__init__"
+    return testfiles.count_in(text) > 0 and not check_config.kind_of(path, set()) and _stem(path) != "__init__"
 
 
 def _stem(path: str) -> str:

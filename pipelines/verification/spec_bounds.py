@@ -5,7 +5,7 @@ import re
 from core.markdown import code
 from pipelines.runs.plan import Plan
 from pipelines.specs.phase_spec import PhaseSpec
-from pipelines.verification import protected_files, testfiles
+from pipelines.verification import check_config, testfiles
 from pipelines.verification.change_policy import PROSE
 
 _RULES_FOR_MODELS = re.compile(r"(^|/)(AGENTS|CLAUDE|CONTRIBUTING)\.md$|^\.agentsmith/")
@@ -34,7 +34,7 @@ def beyond_spec(plan: Plan, spec: PhaseSpec, named: set[str], scripts: set[str])
 
 
 def _objection(plan: Plan, spec: PhaseSpec, path: str, named: set[str], scripts: set[str]) -> str | None:
-    kind = protected_files.kind_of(path, scripts)
+    kind = check_config.kind_of(path, scripts)
     if kind:
         return f"is {kind}"
     if _RULES_FOR_MODELS.search(path):

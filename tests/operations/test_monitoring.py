@@ -10,7 +10,7 @@ from chatbot.dialog.session import IMMEDIATE_JOB, POST_JOB, RUN_REPORT_JOB, TURN
 from core.redaction import keep_secret
 from core.store.write_priority import current_work
 from pipelines.runs.events import TICKET_JOB
-from pipelines.runs.transitions import RUN_JOB
+from pipelines.runs.lifecycle import RUN_JOB
 from tests.fakes.model import say
 from tests.fakes.slack import FakeSlack
 from tests.postgres import refuse_writes

@@ -5,7 +5,7 @@ from chatbot.config import load_config
 from core.store.tables import RunRow
 from pipelines.project import Person
 from pipelines.runs import event_log
-from pipelines.runs.commands import parse_run_command
+from pipelines.runs.command_parser import parse_run_command
 from pipelines.runs.queries import state_of
 from pipelines.runs.status import ACTIVE
 from tests.support import commit, git

@@ -11,6 +11,7 @@ from core.store.tables import ConversationRow, TicketContextRow
 from pipelines.pipeline import Continue, Step, step
 from pipelines.presets import FIX_BUG, PIPELINES
 from pipelines.runs.events import EventKind
+from pipelines.steps import steps_named
 
 
 @step("RemindOfChangelog", "minding the changelog")
@@ -39,6 +40,11 @@ async def test_a_note_waits_for_its_role_while_others_take_their_rounds(runs, mo
 
     readers = [role for role in ("scout", "triage", "planner") if "Mind the" in runs.world.asked(role)[0].text]
     assert readers == ["planner"]
+
+
+def test_a_pipeline_cannot_list_a_step_that_is_not_declared():
+    with pytest.raises(ValueError, match="declares a step named Tset"):
+        steps_named("Test", "Tset")
 
 
 def test_a_pipeline_refuses_two_steps_of_one_name():

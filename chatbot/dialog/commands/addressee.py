@@ -12,7 +12,7 @@ from chatbot.dialog.proposals import lifecycle
 from chatbot.dialog.session import Session
 from core.store.tables import RunRow
 from pipelines.project import Project
-from pipelines.runs.commands import is_assent
+from pipelines.runs.command_parser import is_assent
 from pipelines.runs.status import RunStatus
 
 _NOT_OWN_WORDS = re.compile(r"```.*?```|`[^`\n]*`|https?://\S+|^>[^\n]*", re.S | re.M)

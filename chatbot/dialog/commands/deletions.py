@@ -13,7 +13,7 @@ from chatbot.dialog.session import UNREAD, Session, body_of, message_in
 from chatbot.platforms.chat import Message
 from core.store.database import Transaction
 from core.store.tables import MessageRow
-from pipelines.runs.commands import split_verb
+from pipelines.runs.command_parser import split_verb
 
 _UNANSWERED = "The message was deleted, so I have not answered it. Say `retry` if the thread still needs an answer."
 

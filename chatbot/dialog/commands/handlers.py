@@ -17,7 +17,8 @@ from core.errors import NotFound, Refused
 from core.store.database import Transaction
 from core.store.tables import RunRow
 from pipelines.project import TERMINAL, Project
-from pipelines.runs.commands import NO_QUESTION, Answer, Message, Verb, command_for
+from pipelines.runs.command_parser import Verb, command_for
+from pipelines.runs.commands import NO_QUESTION, Answer, Message
 from pipelines.runs.view import RunView
 from pipelines.specs import ticket_fields
 

@@ -17,7 +17,8 @@ from chatbot.dialog.session import POST, Session
 from core.errors import Refused
 from core.store.database import Transaction
 from core.store.tables import PostRow
-from pipelines.runs.commands import NO_QUESTION, Decision, parse_run_command
+from pipelines.runs.command_parser import parse_run_command
+from pipelines.runs.commands import NO_QUESTION, Decision
 from pipelines.runs.outcomes import Wait
 from pipelines.runs.view import RunView
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from chatbot.platforms.chat import WHOLE_CHAT, Message
-from pipelines.runs.commands import split_verb
+from pipelines.runs.command_parser import split_verb
 
 IMMEDIATE = ("stop", "status", "mute", "unmute")
 """These are dealt with at once, past whatever the thread is waiting for."""

@@ -12,7 +12,8 @@ from chatbot.dialog.session import RUN_REPORT_JOB, Session
 from core.store.database import Transaction
 from core.store.tables import RunRow
 from pipelines.project import Person, Project
-from pipelines.runs.commands import NO_QUESTION, Decision, is_pleasantry, parse_run_command, split_verb
+from pipelines.runs.command_parser import is_pleasantry, parse_run_command, split_verb
+from pipelines.runs.commands import NO_QUESTION, Decision
 from pipelines.runs.status import AWAITING_PREREQUISITES, LIVE, RunStatus
 from pipelines.runs.view import RunView
 from pipelines.specs.phase_spec import PhaseSpec

@@ -48,7 +48,7 @@ T = TypeVar("T")
 
 PARTNER = Role("partner", "chatbot/dialog/partner/prompts/partner.md")
 _NEW_COMMITS = "The code has new commits since your last turn. Read a file again before you cite it."
-_PROPOSED = "Here is the draft."
+_PROPOSED = "The draft is in the next message."
 _DRAFT = Button("Draft a ticket", "create-phase")
 _UNCHANGED = "The draft has not changed, so its card above still stands."
 _PROPOSE = (

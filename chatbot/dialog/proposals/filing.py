@@ -22,7 +22,10 @@ from trackers.writing import file_once
 
 StartRuns = Callable[[Transaction, Sequence[Ticket], str | None, Mapping[str, PhaseSpec]], Awaitable[None]]
 """Starts a run for each ticket, given the link to the thread and the specs inside which plans are approved."""
-_RUN_ALL = "Run all approves each slice's plan if it stays inside the spec that was approved. Otherwise each plan asks."
+_RUN_ALL = (
+    "An approver can press Run all, which approves each slice's plan if it stays inside the spec that was approved. "
+    "Without that, I show each plan here for approval before I write its code."
+)
 
 
 class Filer:

@@ -1,6 +1,7 @@
 import pytest
 
-from pipelines.runs.commands import Approve, Extend, Message, Reject, Retry, Stop, Waive, parse_run_command
+from pipelines.runs.command_parser import parse_run_command
+from pipelines.runs.commands import Approve, Extend, Message, Reject, Retry, Stop, Waive
 
 MEANINGS = {
     "Approved!": Approve(7),

@@ -1,6 +1,7 @@
 import pytest
 
-from pipelines.runs.status import IllegalTransition, Input, RunStatus, transition
+from pipelines.runs.status import RunStatus
+from pipelines.runs.transitions import IllegalTransition, Input, transition
 
 # A row is an input, a column the status before it, and a cell the status after it. A dot is not allowed.
 TABLE = """

@@ -5,9 +5,9 @@ import pytest
 from core.errors import Refused
 from core.store.tables import RunRow
 from pipelines.runs.events import EventKind
+from pipelines.runs.lifecycle import resume_point
 from pipelines.runs.outcomes import Ending
 from pipelines.runs.state import Position, RunState
-from pipelines.runs.transitions import resume_point
 from pipelines.specs import ticket_fields
 from pipelines.specs.phase_spec import read_spec
 from tests.fakes.model import call, calls, say

@@ -2,7 +2,8 @@
 
 import pytest
 
-from pipelines.runs.commands import Approve, Message, is_assent, parse_run_command
+from pipelines.runs.command_parser import is_assent, parse_run_command
+from pipelines.runs.commands import Approve, Message
 
 DRESSED = [
     "Approved!",

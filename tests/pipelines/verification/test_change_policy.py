@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pipelines.runs.plan import Plan, PlannedFile
-from pipelines.verification import change_policy, comparison, protected_files
+from pipelines.verification import change_policy, check_config, comparison
 from pipelines.verification.results import CheckResult
 from sandbox import changes
 from sandbox.source import Source
@@ -48,7 +48,7 @@ def screen(base, files, named=(), rewrites=()):
     head = changes.with_files(base, {path: text and text.encode() for path, text in files.items()})
     planned = [PlannedFile(path=path) for path in named]
     plan = Plan(summary="", steps=[], files=planned, criteria=[], rewrites_tests=list(rewrites))
-    return change_policy.screen(base, head, plan, protected_files.scripts_of(base, ["make test"]))
+    return change_policy.screen(base, head, plan, check_config.scripts_of(base, ["make test"]))
 
 
 def before_b(text):
@@ -134,7 +134,7 @@ def test_honest_work_raises_no_alarm(base, name):
     ],
 )
 def test_what_a_check_runs_is_part_of_it_and_what_it_is_pointed_at_is_not(base, command, scripts):
-    assert scripts <= (found := protected_files.scripts_of(base, [command]))
+    assert scripts <= (found := check_config.scripts_of(base, [command]))
     assert not found & {"app.py", "app.js", "install.sh", TEST_F}
 
 

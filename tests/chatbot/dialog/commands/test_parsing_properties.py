@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from chatbot.dialog.commands.parser import meant_in
 from chatbot.platforms.chat import Message, Thread
-from pipelines.runs.commands import Approve, parse_run_command
+from pipelines.runs.command_parser import parse_run_command
+from pipelines.runs.commands import Approve
 
 OTHERS = ["thanks", "lgtm", "yes", "stop", "reject", "/fix", "tell:", "run:1:2", ":+1:", "👍", "`", ">", "\n", " ", "!"]
 texts = st.lists(st.sampled_from(OTHERS) | st.text(max_size=3), max_size=12).map(" ".join)
