@@ -23,6 +23,8 @@ class _Program:
     package: str
     says_version: str
     """A command whose first number is the version."""
+    is_linter: bool = False
+    """Whether the tests can do without it. If it cannot be had, only its own check is not made."""
 
 
 _PROGRAMS = {
@@ -31,7 +33,7 @@ _PROGRAMS = {
     "bun": _Program("bun", "bun --version"),
     "deno": _Program("deno", "deno --version"),
     "go": _Program("go-nocgo", "GOTOOLCHAIN=local go version"),
-    "golangci-lint": _Program("golangci-lint", "golangci-lint --version"),
+    "golangci-lint": _Program("golangci-lint", "golangci-lint --version", is_linter=True),
     "rust": _Program("rust", "rustc --version"),
     "java": _Program("openjdk", "javac -version 2>&1 | sed 's/ 1[.]/ /'"),
     "maven": _Program("maven", "mvn --version"),
@@ -52,13 +54,24 @@ class Runtimes:
         self._isolation = isolation
         self._settings = settings
         self._host_versions: dict[str, str | None] = {}
+        self._unavailable: set[Runtime | Service] = set()
 
     async def provide(self, needs: Needs) -> tuple[Path, ...]:
         """Return the folders that hold what the sandbox lacks, installing each once. An image has its runtimes."""
         wanted: list[Runtime | Service] = list(needs.services)
         if not self._settings.image:
             wanted = [*needs.runtimes, *wanted]
-        return tuple([await self._installed(each) for each in wanted if not await self._host_has(each)])
+        folders = []
+        for each in wanted:
+            if each in self._unavailable or await self._host_has(each):
+                continue
+            try:
+                folders.append(await self._installed(each))
+            except SetupFailed:
+                if not _PROGRAMS[each.name].is_linter:
+                    raise
+                self._unavailable.add(each)
+        return tuple(folders)
 
     async def _host_has(self, wanted: Runtime | Service) -> bool:
         if wanted.name not in self._host_versions:

@@ -89,3 +89,8 @@ async def test_a_runtime_that_cannot_be_installed_names_who_asked_and_the_fix(ru
     needs = Needs(runtimes=(Runtime(name="python", version="9.9.*", origin=".python-version"),))
     with pytest.raises(SetupFailed, match=r"(?s)\.python-version asks for python 9\.9.*under `runtimes`"):
         await run("true", needs, sandbox={"conda_channel": (tmp_path / "empty").as_uri()})
+
+
+async def test_a_linter_that_cannot_be_installed_leaves_the_other_checks_running(run, tmp_path):
+    needs = Needs(runtimes=(Runtime(name="golangci-lint", version="0.0.*"),))
+    assert await run("echo ran", needs, sandbox={"conda_channel": (tmp_path / "empty").as_uri()}) == "ran\n"
