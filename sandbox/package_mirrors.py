@@ -128,7 +128,7 @@ def _go(mirrors: PackageMirrors) -> None:
 
 
 def _cargo(mirrors: PackageMirrors) -> None:
-    """Pass on the registry that replaces crates.io. Its files are kept by its address, so checks need it named too."""
+    """Pass on the registry that replaces Cargo's own. Its files are kept by its address, so checks need it too."""
     folder = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
     config = _toml(folder / "config") or _toml(folder / "config.toml")
     name = config.get("source", {}).get("crates-io", {}).get("replace-with", "")

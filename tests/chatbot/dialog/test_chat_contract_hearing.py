@@ -135,7 +135,8 @@ async def test_teams_is_welcomed_once_and_is_told_when_the_history_is_out_of_rea
     await team.start()
     await team.chat.install()
     await team.chat.redeliver()
-    (welcome,) = team.chat.posts(team.chat.channel)
+    threads = {each["conversation"]["id"] for each in team.chat.activities}
+    (welcome,) = [post for thread in threads for post in team.chat.posts(thread)]
     assert "Mention me" in welcome.text
 
     team.thread = team.chat.write("root")["conversation"]["id"]
