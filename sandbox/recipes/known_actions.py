@@ -32,6 +32,8 @@ def apply(job: Job, uses: str, inputs: Mapping[str, str]) -> str:
         runtime, key = _RUNTIMES[name]
         default = revision if name == "rust-toolchain" and "." in revision else ""
         *_, version = "", *inputs.get(key, default).strip().splitlines()
+        if runtime == "golangci-lint" and re.match(r"v[1-6]\b", revision) and version in ("", "latest"):
+            version = "1"  # these releases of the action stop there, and version 2 refuses the older settings
         job.add_runtime(runtime, version)
         if runtime == "rust" and "nightly" in f"{revision} {version}":
             job.name += " (nightly)"
