@@ -61,10 +61,11 @@ class ForgeIssues(Forge, ABC):
     def ticket_id(self, reference: str) -> str | None:
         return self._repository.ticket_id(reference)
 
-    async def probe(self) -> None:
+    async def probe(self, *, tries_writing: bool = False) -> None:
         await self._check_may_label()
-        with explained("Tickets cannot be filed."):
-            await self._api.probe_write("issues")
+        if tries_writing:
+            with explained("Tickets cannot be filed."):
+                await self._api.probe_write("issues")
 
     async def _check_may_label(self) -> None:
         """Refuse a token that cannot label, with which the service would file a ticket and silently drop its labels."""

@@ -51,7 +51,7 @@ class LocalTracker:
             return None
         return found[1]
 
-    async def probe(self) -> None:
+    async def probe(self, *, tries_writing: bool = False) -> None:
         """Do nothing, since anyone who can open the database may file."""
 
     async def create(self, draft: NewTicket, mark: str) -> Ticket:

@@ -151,8 +151,11 @@ class Tracker(Protocol):
     def ticket_id(self, reference: str) -> str | None:
         """Return the id in `12`, `#12`, `SHOP-12` or a ticket's URL, or None unless it is a ticket of this project."""
 
-    async def probe(self) -> None:
-        """Refuse, naming the fix, if the token or the settings would stop a filing. Changes nothing."""
+    async def probe(self, *, tries_writing: bool = False) -> None:
+        """Refuse, naming the fix, if the token or the settings would stop a filing. Changes nothing.
+
+        With `tries_writing` it may send a blank ticket, which the service refuses once it has checked access.
+        """
 
     async def create(self, draft: NewTicket, mark: str) -> Ticket:
         """File a ticket in one request, so that a failure never leaves half a ticket."""

@@ -146,7 +146,7 @@ async def _mcp_server(name: str, settings: McpServerSettings) -> str:
 async def _tracker(project: ProjectSettings) -> str:
     tracker = tracker_for(project.tracker, Database())
     latest = await tracker.search(Query(limit=1, only_open=False))
-    await tracker.probe()
+    await tracker.probe(tries_writing=True)
     with explained("Its visibility cannot be read."):
         await tracker.is_public()
     for ticket in latest:

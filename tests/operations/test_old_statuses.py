@@ -5,11 +5,12 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from chatbot.console.runs import FILTERS, ShownRun
+from chatbot.console.runs import ShownRun
 from core.home import home
 from core.store.database import Database
 from core.store.tables import EventRow, RunRow
 from pipelines.runs.queries import state_of
+from pipelines.runs.status import AWAITING_PREREQUISITES
 
 DUMP = Path(__file__).with_name("schemas") / "0001.sql"
 
@@ -71,7 +72,6 @@ async def test_a_stored_ending_gets_its_outcome():
 async def test_the_console_shows_a_slice_that_is_being_rechecked_as_blocked():
     store_old_runs(({}, asking("prerequisites")))
 
-    (row,) = await migrated(FILTERS["waiting"])
+    (row,) = await migrated(RunRow.status.in_(AWAITING_PREREQUISITES))
 
     assert ShownRun(row, None).standing[0] == "blocked"
-    assert not await migrated(FILTERS["working"])

@@ -6,6 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from sandbox.destinations import Destination, is_public
+from sandbox.isolation import registries
 from sandbox.isolation.registries import host_registries, named_in
 from sandbox.settings import SandboxSettings
 
@@ -74,5 +75,7 @@ def test_registries_come_from_the_tools_and_their_settings(tmp_path, monkeypatch
     monkeypatch.setenv("UV_CONFIG_FILE", str(tmp_path / "missing"))
     monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
     monkeypatch.delenv("CARGO_HOME", raising=False)
+    for name in ("pip_settings", "npm_settings"):  # an earlier test may have cached the real tools' answers
+        monkeypatch.setattr(registries, name, getattr(registries, name).__wrapped__)
     at_443 = {f"{tool}.test:443" for tool in ("npm", "go", "sums", "uv", "cargo")}
     assert set(map(str, host_registries.__wrapped__())) == {"pip.test:3141", "maven.test:8081", *at_443}

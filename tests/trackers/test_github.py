@@ -333,7 +333,7 @@ async def test_each_reviewer_counts_with_their_latest_verdict(fake):
 
 async def test_issues_that_are_switched_off_are_named_with_the_fix(fake, tracker):
     fake.has_issues = False
-    for attempt in (tracker.probe(), tracker.create(NewTicket("T", "B"), "0123456789abcdef")):
+    for attempt in (tracker.probe(tries_writing=True), tracker.create(NewTicket("T", "B"), "0123456789abcdef")):
         with pytest.raises(Refused, match=r"switched off.*Settings"):
             await attempt
 

@@ -53,7 +53,7 @@ async def test_what_needs_no_request_makes_none(rig, tracker):
 
 
 async def test_a_probe_files_nothing(rig, tracker):
-    await tracker.probe()
+    await tracker.probe(tries_writing=True)
     assert await found(rig, only_open=False) == []
 
 

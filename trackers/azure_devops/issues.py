@@ -45,7 +45,7 @@ class AzureIssues(AzureProject):
     def ticket_id(self, reference: str) -> str | None:
         return self._place.ticket_id(reference)
 
-    async def probe(self) -> None:
+    async def probe(self, *, tries_writing: bool = False) -> None:
         for kind in Kind:
             await self._file(NewTicket("Check", "Check", kind=kind), "check", validateOnly="true")
 

@@ -63,7 +63,7 @@ class JiraIssues:
     def ticket_id(self, reference: str) -> str | None:
         return self._place.ticket_id(reference)
 
-    async def probe(self) -> None:
+    async def probe(self, *, tries_writing: bool = False) -> None:
         asked = await self._api.get("mypermissions", projectKey=self._place.project, permissions=",".join(_PERMISSIONS))
         lacking = [name for key, name in _PERMISSIONS.items() if not at(asked, "permissions", key, "havePermission")]
         if lacking:

@@ -11,7 +11,7 @@ OFFLINE = "OSError: [Errno 101] Network is unreachable"
 
 
 def result(output, command="python3 -m unittest", exit_code=1):
-    return check_runner._result(command, Completed(exit_code, output), read_report(output))
+    return check_runner.result_of(command, Completed(exit_code, output), read_report(output))
 
 
 def unittest(command="python3 -m unittest", ran=3, **errors):

@@ -79,6 +79,7 @@ async def test_status_moves_an_open_plan_card_to_the_end_of_the_thread(team):
     await team.say("status")
 
     assert team.now(card).buttons == []
-    assert (team.posts[-2].text, team.posts[-2].buttons) == (card.text, card.buttons)
+    without_mention = card.text.partition("\n")[2]
+    assert (team.posts[-2].text, team.posts[-2].buttons) == (without_mention, card.buttons)
     await team.say("reject")
     assert not any("Approve" in post.buttons for post in team.posts)
