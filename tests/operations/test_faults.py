@@ -40,6 +40,7 @@ class Write:
     path: str
     job: str
     skip: int = 0
+    method: str = "POST"
 
 
 WRITES = {
@@ -58,7 +59,7 @@ WRITES = {
     "push": Write("code", "git", "git-receive-pack$", "run"),
     "pull request": Write("code", "code host", "/pulls$", "run"),
     "ending": Write("code", "chat", "post", "post"),
-    "closing comment": Write("code", "tracker", "/issues/2/comments$", "report-to-ticket"),
+    "edit of the progress": Write("code", "tracker", "/issues/comments/", "report-to-ticket", method="PATCH"),
 }
 
 
@@ -129,7 +130,7 @@ class Story:
 
     def _arm(self, write, kind):
         fake = {"chat": self.chat, "model": self.world.model}.get(write.service, self.world.github)
-        method, path = CHAT_PATHS[type(self.chat)].get(write.path, ("POST", write.path))
+        method, path = CHAT_PATHS[type(self.chat)].get(write.path, (write.method, write.path))
         is_after = kind not in ("kill before", "429", "503 before") and write.service != "model"
         status = int(kind[:3]) if kind[0].isdigit() else None
         headers = {"Retry-After": "1"} if status == 429 else {}
